@@ -1,0 +1,3 @@
+//! PTX text to a syntax tree with spans.
+
+#![forbid(unsafe_code)]

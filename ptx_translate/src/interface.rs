@@ -1,0 +1,87 @@
+//! What a driver must know of a module and of a translated kernel.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModuleInterface {
+    /// The `.target` as a number: 80 for `sm_80`. The highest one, if several modules are linked.
+    pub ptx_target: u32,
+    pub kernels: Vec<KernelInterface>,
+    /// The `.global` and `.const` variables. The driver allocates them.
+    pub variables: Vec<Variable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInterface {
+    pub name: String,
+    /// In CUDA's layout.
+    pub parameters: Vec<Parameter>,
+    /// The product of `.maxntid` or of `.reqntid`.
+    pub max_block_threads: Option<u32>,
+    /// `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+}
+
+impl KernelInterface {
+    pub fn parameter_bytes(&self) -> u32 {
+        self.parameters.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub offset: u32,
+    pub size: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub space: VariableSpace,
+    pub size: u64,
+    pub alignment: u64,
+    /// The first bytes of the value; the rest is zero. Function pointers are already in place.
+    pub initial_bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum VariableSpace {
+    Global,
+    Constant,
+    Managed,
+}
+
+/// A part of an initial value that is the address of a variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub offset: u64,
+    /// An index into [`ModuleInterface::variables`].
+    pub variable: u32,
+    pub addend: i64,
+    /// The address's bytes `first_byte..first_byte + byte_count` are stored, little-endian.
+    pub first_byte: u8,
+    pub byte_count: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Translation {
+    /// A self-contained module with one kernel. It needs no device library.
+    pub llvm_ir: String,
+    pub linkage: KernelLinkage,
+}
+
+/// How to bind and launch the code object that is compiled from a [`Translation`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelLinkage {
+    /// The kernel's symbol in the code object.
+    pub symbol: String,
+    /// For each slot of [`crate::abi::ADDRESS_TABLE`], an index into [`ModuleInterface::variables`].
+    pub address_table: Vec<u32>,
+    /// Whether the kernel descriptor must say that f32 denormals are flushed.
+    pub flushes_f32_denormals: bool,
+    /// Whether [`crate::abi::Trailer::print_buffer`] must be set.
+    pub prints: bool,
+    /// Whether [`crate::abi::Trailer::heap`] must be set.
+    pub allocates: bool,
+}

@@ -1,0 +1,28 @@
+//! Everything besides the PTX that changes a translation.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub generation: Generation,
+    pub dialect: Dialect,
+    /// The largest block that this build may be launched with. Smaller blocks allow more registers.
+    pub max_block_threads: u32,
+}
+
+/// The GPU families that are translated for, all in wave32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Generation {
+    Rdna2,
+    Rdna3,
+    Rdna4,
+}
+
+/// The spellings of IR text that differ between LLVM versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    /// Up to LLVM 22: `"denormal-fp-math-f32"`.
+    DenormalAttribute,
+    /// From LLVM 23: `denormal_fpenv(...)`.
+    DenormalFpenv,
+}

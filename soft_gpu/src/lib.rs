@@ -1,0 +1,1 @@
+//! A software GPU: an HSA runtime and an interpreter of AMDGPU machine code.
