@@ -57,7 +57,7 @@ pub struct Alias<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SourceFile<'a> {
     pub index: u32,
-    /// As written between the quotes.
+    /// As written between the quotes: PTX has no escapes.
     pub path: &'a str,
 }
 
@@ -235,6 +235,8 @@ pub enum Statement<'a> {
     Instruction(Instruction<'a>),
     Label(Name<'a>),
     Variable(Box<Variable<'a>>),
+    /// The declaration of a function, without a body.
+    Function(Box<Function<'a>>),
     /// `{`. The body's own braces are not listed.
     OpenScope,
     CloseScope,

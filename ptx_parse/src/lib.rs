@@ -7,20 +7,28 @@
 
 pub mod ast;
 mod diagnostic;
+mod grammar;
+mod input;
+mod lexer;
 pub mod limits;
 mod span;
 
 pub use diagnostic::Diagnostic;
 pub use span::Span;
 
-/// Fails only if the text is too large or has no valid header. Other errors are in [`ast::Module::broken`].
+/// Fails only if the text has no valid header or exceeds the [`limits`]. Other errors are in [`ast::Module::broken`].
 pub fn parse_module(text: &str) -> Result<ast::Module<'_>, Diagnostic> {
-    Err(Diagnostic::new("the grammar is not written yet", Span::new(0..text.len())))
+    if text.len() > limits::MAX_MODULE_BYTES {
+        let message = format!("the module is larger than {} MiB", limits::MAX_MODULE_BYTES >> 20);
+        return Err(Diagnostic::new(message, Span::default()));
+    }
+    // A fatbin pads its PTX with NULs.
+    grammar::module::module(text.trim_end_matches('\0'))
 }
 
 impl<'a> ast::Module<'a> {
     /// Parses the statements in `body`, which is a [`ast::Function::body`] of this module.
     pub fn parse_body(&self, body: Span) -> ast::Body<'a> {
-        ast::Body { statements: Vec::new(), errors: vec![Diagnostic::new("the grammar is not written yet", body)] }
+        grammar::body::body(self.text, body)
     }
 }

@@ -11,5 +11,8 @@ pub const MAX_EXPRESSION_DEPTH: usize = 64;
 /// The largest `N` in `%r<N>`.
 pub const MAX_PARAMETERIZED_NAMES: u32 = 1 << 26;
 
-/// Parsing a module's outline, or one body, stops after this many errors.
-pub const MAX_ERRORS: usize = 100;
+/// Parsing a body stops after this many errors.
+pub const MAX_BODY_ERRORS: usize = 100;
+
+/// A module with more broken functions and variables than this is refused as a whole.
+pub const MAX_BROKEN_ITEMS: usize = 10_000;
