@@ -1,0 +1,110 @@
+//! A GPU and what it reports.
+
+use std::ffi::CStr;
+
+use super::{Result, call, ffi, query};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device {
+    pub(super) ordinal: u32,
+    is_only: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Properties {
+    pub name: String,
+    /// Such as `gfx1100`.
+    pub arch: String,
+    pub uuid: [u8; 16],
+    pub total_memory: u64,
+    pub shared_memory_per_block: u32,
+    pub registers_per_block: u32,
+    pub warp_size: u32,
+    pub clock_khz: u32,
+    pub multiprocessors: u32,
+    pub threads_per_multiprocessor: u32,
+    pub integrated: bool,
+    pub ecc_enabled: bool,
+    pub cooperative_launch: bool,
+    /// Domain, bus and device.
+    pub pci_address: [u32; 3],
+    pub memory_clock_khz: u32,
+    pub memory_bus_bits: u32,
+    pub l2_cache_bytes: u32,
+}
+
+impl Device {
+    pub(super) fn new(ordinal: u32, device_count: u32) -> Self {
+        Self { ordinal, is_only: device_count == 1 }
+    }
+
+    /// Makes this the thread's current device. Some HIP calls abort when another one is.
+    pub(super) fn select(self) -> Result<()> {
+        // SAFETY: takes only a number.
+        if self.is_only { Ok(()) } else { unsafe { call!(hipSetDevice(self.ordinal)) } }
+    }
+
+    pub fn properties(self) -> Result<Properties> {
+        // SAFETY: the structure has HIP's size, and zero is a valid value of it.
+        let raw: ffi::DeviceProperties = unsafe { query!(hipGetDevicePropertiesR0600(self.ordinal)) }?;
+        let text = |bytes: &[u8]| CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Properties {
+            name: text(&raw.name),
+            arch: text(&raw.arch_name).split(':').next().unwrap_or_default().to_owned(),
+            uuid: raw.uuid,
+            total_memory: raw.total_memory,
+            shared_memory_per_block: raw.shared_memory_per_block as u32,
+            registers_per_block: raw.registers_per_block,
+            warp_size: raw.warp_size,
+            clock_khz: raw.clock_rate,
+            multiprocessors: raw.multiprocessors,
+            threads_per_multiprocessor: raw.threads_per_multiprocessor,
+            integrated: raw.integrated != 0,
+            ecc_enabled: raw.ecc_enabled != 0,
+            cooperative_launch: raw.cooperative_launch != 0,
+            pci_address: [raw.pci_domain, raw.pci_bus, raw.pci_device],
+            memory_clock_khz: raw.memory_clock_rate,
+            memory_bus_bits: raw.memory_bus_width,
+            l2_cache_bytes: raw.l2_cache_size,
+        })
+    }
+
+    pub fn free_memory(self) -> Result<u64> {
+        self.select()?;
+        // SAFETY: both results go to locals.
+        unsafe { query!(hipMemGetInfo(&mut 0)) }
+    }
+
+    /// The least and the greatest priority.
+    pub fn stream_priorities(self) -> Result<(i32, i32)> {
+        self.select()?;
+        let mut greatest = 0;
+        // SAFETY: both results go to locals.
+        let least = unsafe { query!(hipDeviceGetStreamPriorityRange(&mut greatest)) }?;
+        Ok((least, greatest))
+    }
+
+    /// Sets each lane's stack for kernels whose depth of calls is not known.
+    pub fn set_stack_bytes(self, bytes: usize) -> Result<()> {
+        self.select()?;
+        // SAFETY: takes only numbers.
+        unsafe { call!(hipDeviceSetLimit(ffi::LIMIT_STACK_SIZE, bytes)) }
+    }
+
+    pub fn can_access(self, peer: Device) -> Result<bool> {
+        // SAFETY: the result goes to a local.
+        Ok(unsafe { query!(hipDeviceCanAccessPeer(self.ordinal, peer.ordinal)) }? != 0)
+    }
+
+    pub fn set_access_to(self, peer: Device, enabled: bool) -> Result<()> {
+        self.select()?;
+        // SAFETY: both take only numbers.
+        unsafe {
+            if enabled {
+                call!(hipDeviceEnablePeerAccess(peer.ordinal, 0))
+            } else {
+                call!(hipDeviceDisablePeerAccess(peer.ordinal))
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! GPU faults. ROCr aborts the process on one that no handler claims, and the faulted queue never completes.
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use libloading::os::unix::Library;
+
+use crate::{SetupError, function_table, load_error};
+
+const MEMORY_FAULT_EVENT: u32 = 0;
+const HARDWARE_EXCEPTION_EVENT: u32 = 1;
+const STATUS_SUCCESS: u32 = 0;
+const STATUS_ERROR: u32 = 0x1000;
+
+/// The start of `hsa_amd_event_t`, read as a memory fault.
+#[repr(C)]
+pub(super) struct SystemEvent {
+    kind: u32,
+    agent: u64,
+    address: u64,
+}
+
+function_table!(Api {
+    hsa_amd_register_system_event_handler(extern "C" fn(&SystemEvent, *mut c_void) -> u32, *mut c_void);
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Memory { address: u64 },
+    Exception,
+}
+
+static FIRST_FAULT: OnceLock<Fault> = OnceLock::new();
+
+/// The first fault on any GPU of this process.
+pub fn fault() -> Option<Fault> {
+    FIRST_FAULT.get().copied()
+}
+
+pub(super) fn watch(hsa: &Library) -> Result<(), SetupError> {
+    let refused = |cause: String| load_error(Path::new(super::HSA_NAME), cause);
+    let api = Api::load(hsa).map_err(|cause| refused(cause.to_string()))?;
+    // SAFETY: the handler lives as long as the process, and ignores its data.
+    match unsafe { (api.hsa_amd_register_system_event_handler)(claim, std::ptr::null_mut()) } {
+        STATUS_SUCCESS => Ok(()),
+        status => Err(refused(format!("it takes no fault handler (status {status:#x})"))),
+    }
+}
+
+extern "C" fn claim(event: &SystemEvent, _data: *mut c_void) -> u32 {
+    let fault = match event.kind {
+        MEMORY_FAULT_EVENT => Fault::Memory { address: event.address },
+        HARDWARE_EXCEPTION_EVENT => Fault::Exception,
+        _ => return STATUS_ERROR,
+    };
+    super::abandon();
+    FIRST_FAULT.get_or_init(|| fault);
+    STATUS_SUCCESS
+}

@@ -1,0 +1,198 @@
+//! The part of HIP's C interface that is used. It is the same in HIP 6 and 7.
+
+use std::ffi::{c_char, c_void};
+
+use crate::function_table;
+
+/// A stream, event, module, function or allocation handle.
+pub type Handle = usize;
+
+function_table!(Api {
+    hipInit(u32);
+    hipRuntimeGetVersion(*mut u32);
+    hipGetErrorName(u32) -> *const c_char;
+
+    hipGetDeviceCount(*mut u32);
+    hipSetDevice(u32);
+    hipGetDevicePropertiesR0600(*mut DeviceProperties, u32);
+    hipDeviceSetLimit(u32, usize);
+    hipDeviceCanAccessPeer(*mut i32, u32, u32);
+    hipDeviceEnablePeerAccess(u32, u32);
+    hipDeviceDisablePeerAccess(u32);
+    hipDeviceGetStreamPriorityRange(*mut i32, *mut i32);
+    hipMemGetInfo(*mut u64, *mut u64);
+
+    hipMalloc(*mut u64, u64);
+    hipMallocManaged(*mut u64, u64, u32);
+    hipFree(u64);
+    hipHostMalloc(*mut u64, u64, u32);
+    hipHostFree(u64);
+    hipHostRegister(u64, u64, u32);
+    hipHostUnregister(u64);
+    hipHostGetDevicePointer(*mut u64, u64, u32);
+
+    hipMemGetAllocationGranularity(*mut u64, *const AllocationProperties, u32);
+    hipMemAddressReserve(*mut u64, u64, u64, u64, u64);
+    hipMemAddressFree(u64, u64);
+    hipMemCreate(*mut Handle, u64, *const AllocationProperties, u64);
+    hipMemRelease(Handle);
+    hipMemMap(u64, u64, u64, Handle, u64);
+    hipMemUnmap(u64, u64);
+    hipMemSetAccess(u64, u64, *const AccessDescriptor, usize);
+
+    hipStreamCreateWithPriority(*mut Handle, u32, i32);
+    hipStreamDestroy(Handle);
+    hipStreamQuery(Handle);
+    hipStreamWaitEvent(Handle, Handle, u32);
+    hipStreamWriteValue32(Handle, u64, u32, u32);
+    hipStreamWriteValue64(Handle, u64, u64, u32);
+    hipStreamWaitValue32(Handle, u64, u32, u32, u32);
+    hipStreamWaitValue64(Handle, u64, u64, u32, u64);
+    hipLaunchHostFunc(Handle, unsafe extern "C" fn(*mut c_void), *mut c_void);
+    hipMemcpyAsync(u64, u64, u64, u32, Handle);
+    hipMemcpy2DAsync(u64, u64, u64, u64, u64, u64, u32, Handle);
+    hipMemsetD8Async(u64, u8, u64, Handle);
+    hipMemsetD16Async(u64, u16, u64, Handle);
+    hipMemsetD32Async(u64, u32, u64, Handle);
+    hipMemset2DAsync(u64, u64, u32, u64, u64, Handle);
+
+    hipEventCreateWithFlags(*mut Handle, u32);
+    hipEventDestroy(Handle);
+    hipEventRecord(Handle, Handle);
+    hipEventQuery(Handle);
+    hipEventElapsedTime(*mut f32, Handle, Handle);
+
+    hipModuleLoadData(*mut Handle, *const u8);
+    hipModuleUnload(Handle);
+    hipModuleGetFunction(*mut Handle, Handle, *const c_char);
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(*mut u32, Handle, u32, usize);
+    hipModuleLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
+    hipModuleLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
+});
+
+pub const ERROR_NOT_READY: u32 = 600;
+pub const LIMIT_STACK_SIZE: u32 = 0;
+pub const COPY_DEFAULT: u32 = 4;
+pub const ATTACH_GLOBAL: u32 = 1;
+pub const HOST_PORTABLE: u32 = 1;
+pub const HOST_MAPPED: u32 = 2;
+pub const HOST_COHERENT: u32 = 0x4000_0000;
+pub const STREAM_NON_BLOCKING: u32 = 1;
+pub const EVENT_DISABLE_TIMING: u32 = 2;
+pub const ALLOCATION_PINNED: u32 = 1;
+pub const LOCATION_DEVICE: u32 = 1;
+pub const GRANULARITY_MINIMUM: u32 = 0;
+
+#[repr(C)]
+pub struct AllocationProperties {
+    pub kind: u32,
+    pub handle_types: u32,
+    pub location: [u32; 2],
+    pub unused: [u64; 2],
+}
+
+#[repr(C)]
+pub struct AccessDescriptor {
+    pub location: [u32; 2],
+    pub flags: u32,
+}
+
+/// `hipDeviceProp_tR0600`, with the fields that are not read left as gaps.
+#[repr(C)]
+pub struct DeviceProperties {
+    pub name: [u8; 256],
+    pub uuid: [u8; 16],
+    _luid: [u32; 3],
+    pub total_memory: u64,
+    pub shared_memory_per_block: u64,
+    pub registers_per_block: u32,
+    pub warp_size: u32,
+    _memory_pitch: u64,
+    _block_and_grid_limits: [u32; 7],
+    pub clock_rate: u32,
+    _constant_memory_to_overlap: [u32; 9],
+    pub multiprocessors: u32,
+    _timeout: u32,
+    pub integrated: u32,
+    _mapping_to_concurrency: [u32; 45],
+    pub ecc_enabled: u32,
+    pub pci_bus: u32,
+    pub pci_device: u32,
+    pub pci_domain: u32,
+    _driver_to_addressing: [u32; 3],
+    pub memory_clock_rate: u32,
+    pub memory_bus_width: u32,
+    pub l2_cache_size: u32,
+    _persisting_l2: u32,
+    pub threads_per_multiprocessor: u32,
+    _features: [u32; 3],
+    _shared_memory_per_multiprocessor: u64,
+    _registers_to_registration: [u32; 10],
+    pub cooperative_launch: u32,
+    _more_features: [u32; 117],
+    pub arch_name: [u8; 256],
+    _amd_only: [u64; 7],
+}
+
+#[cfg(test)]
+mod tests {
+    //! The judge is bindgen's reading of AMD's HIP 7 headers. The end-to-end tests run HIP 6.
+
+    use std::mem::offset_of;
+
+    use cubecl_hip_sys as amd;
+
+    use super::*;
+
+    macro_rules! assert_layout {
+        ($ours:ty, $theirs:ty, $($our_field:ident = $their_field:ident),*) => {
+            assert_eq!(size_of::<$ours>(), size_of::<$theirs>());
+            $(assert_eq!(offset_of!($ours, $our_field), offset_of!($theirs, $their_field), stringify!($our_field));)*
+        };
+    }
+
+    #[test]
+    fn layouts_match_the_headers() {
+        assert_layout!(
+            DeviceProperties,
+            amd::hipDeviceProp_tR0600,
+            name = name,
+            uuid = uuid,
+            total_memory = totalGlobalMem,
+            shared_memory_per_block = sharedMemPerBlock,
+            registers_per_block = regsPerBlock,
+            warp_size = warpSize,
+            clock_rate = clockRate,
+            multiprocessors = multiProcessorCount,
+            integrated = integrated,
+            ecc_enabled = ECCEnabled,
+            pci_bus = pciBusID,
+            pci_device = pciDeviceID,
+            pci_domain = pciDomainID,
+            memory_clock_rate = memoryClockRate,
+            memory_bus_width = memoryBusWidth,
+            l2_cache_size = l2CacheSize,
+            threads_per_multiprocessor = maxThreadsPerMultiProcessor,
+            cooperative_launch = cooperativeLaunch,
+            arch_name = gcnArchName
+        );
+        assert_layout!(AllocationProperties, amd::hipMemAllocationProp, kind = type_, location = location);
+        assert_layout!(AccessDescriptor, amd::hipMemAccessDesc, location = location, flags = flags);
+    }
+
+    #[test]
+    fn constants_match_the_headers() {
+        assert_eq!(ERROR_NOT_READY, amd::hipError_t_hipErrorNotReady);
+        assert_eq!(LIMIT_STACK_SIZE, amd::hipLimit_t_hipLimitStackSize);
+        assert_eq!(COPY_DEFAULT, amd::hipMemcpyKind_hipMemcpyDefault);
+        assert_eq!(ATTACH_GLOBAL, amd::hipMemAttachGlobal);
+        assert_eq!([HOST_PORTABLE, HOST_MAPPED], [amd::hipHostMallocPortable, amd::hipHostMallocMapped]);
+        assert_eq!([HOST_PORTABLE, HOST_MAPPED], [amd::hipHostRegisterPortable, amd::hipHostRegisterMapped]);
+        assert_eq!(HOST_COHERENT, amd::hipHostMallocCoherent);
+        assert_eq!(STREAM_NON_BLOCKING, amd::hipStreamNonBlocking);
+        assert_eq!(EVENT_DISABLE_TIMING, amd::hipEventDisableTiming);
+        assert_eq!(ALLOCATION_PINNED, amd::hipMemAllocationType_hipMemAllocationTypePinned);
+        assert_eq!(LOCATION_DEVICE, amd::hipMemLocationType_hipMemLocationTypeDevice);
+        assert_eq!(GRANULARITY_MINIMUM, amd::hipMemAllocationGranularity_flags_hipMemAllocationGranularityMinimum);
+    }
+}

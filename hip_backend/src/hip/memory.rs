@@ -1,0 +1,77 @@
+//! Allocations. Dropping one waits for the GPU.
+
+use super::{Device, Result, call, ffi, query, release};
+
+#[derive(Debug)]
+pub struct Memory {
+    origin: Origin,
+    host_address: u64,
+    device_address: u64,
+}
+
+#[derive(Debug)]
+enum Origin {
+    DeviceOrManaged,
+    Pinned,
+    Registered,
+}
+
+impl Memory {
+    pub fn on_device(device: Device, bytes: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the result goes to a local.
+        let device_address = unsafe { query!(hipMalloc(bytes)) }?;
+        Ok(Self { origin: Origin::DeviceOrManaged, host_address: 0, device_address })
+    }
+
+    pub fn managed(device: Device, bytes: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the result goes to a local.
+        let address = unsafe { query!(hipMallocManaged(bytes, ffi::ATTACH_GLOBAL)) }?;
+        Ok(Self { origin: Origin::DeviceOrManaged, host_address: address, device_address: address })
+    }
+
+    /// Host memory that every GPU maps, and in which each side sees the other's writes while a kernel runs.
+    pub fn pinned(device: Device, bytes: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the result goes to a local.
+        let address =
+            unsafe { query!(hipHostMalloc(bytes, ffi::HOST_PORTABLE | ffi::HOST_MAPPED | ffi::HOST_COHERENT)) }?;
+        Ok(Self { origin: Origin::Pinned, host_address: address, device_address: address })
+    }
+
+    /// # Safety
+    /// The range must stay mapped until the result is dropped.
+    pub unsafe fn registered(device: Device, host_address: u64, bytes: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the caller vouches for the range.
+        unsafe {
+            call!(hipHostRegister(host_address, bytes, ffi::HOST_PORTABLE | ffi::HOST_MAPPED))?;
+            let mut memory = Self { origin: Origin::Registered, host_address, device_address: 0 };
+            memory.device_address = query!(hipHostGetDevicePointer(host_address, 0))?;
+            Ok(memory)
+        }
+    }
+
+    /// Zero for memory that the host cannot reach.
+    pub fn host_address(&self) -> u64 {
+        self.host_address
+    }
+
+    pub fn device_address(&self) -> u64 {
+        self.device_address
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: this is the allocation's only owner, and HIP waits for work that uses it.
+        unsafe {
+            match self.origin {
+                Origin::DeviceOrManaged => release!(hipFree(self.device_address)),
+                Origin::Pinned => release!(hipHostFree(self.host_address)),
+                Origin::Registered => release!(hipHostUnregister(self.host_address)),
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! AMD's HIP runtime. A process has one, loaded by [`initialise`] and never unloaded.
+
+mod device;
+mod faults;
+mod ffi;
+mod memory;
+mod module;
+mod stream;
+mod virtual_memory;
+
+use std::ffi::CStr;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use once_cell::sync::OnceCell;
+
+pub use device::{Device, Properties};
+pub use faults::{Fault, fault};
+pub use memory::Memory;
+pub use module::{Function, Geometry, Module};
+pub use stream::{Event, Rows, Stream, Width};
+pub use virtual_memory::{Mapping, PhysicalMemory, Reservation};
+
+use crate::{Gpu, Rocm, SetupError, load_error};
+
+const HSA_NAME: &str = "libhsa-runtime64.so.1";
+
+static API: OnceCell<ffi::Api> = OnceCell::new();
+static ABANDONED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{function} failed with {} ({code})", self.name())]
+pub struct Error {
+    pub function: &'static str,
+    pub code: u32,
+}
+
+impl Error {
+    fn name(&self) -> &'static str {
+        // SAFETY: the function takes any number and returns a static string.
+        unsafe { CStr::from_ptr((API.wait().hipGetErrorName)(self.code)) }.to_str().unwrap_or_default()
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Calls HIP. Only [`initialise`] hands out a [`Device`], and every other object comes from one,
+/// so the table is always there.
+macro_rules! call {
+    ($name:ident($($argument:expr),*)) => {
+        match ($crate::hip::API.wait().$name)($($argument),*) {
+            0 => Ok(()),
+            code => Err($crate::hip::Error { function: stringify!($name), code }),
+        }
+    };
+}
+
+/// Calls a HIP function whose first argument receives the result.
+macro_rules! query {
+    ($name:ident($($argument:expr),*)) => {{
+        let mut result = std::mem::zeroed();
+        $crate::hip::call!($name(&mut result $(, $argument)*)).map(|()| result)
+    }};
+}
+
+/// Calls a HIP function that releases an object, unless the runtime is abandoned.
+macro_rules! release {
+    ($($call:tt)*) => {
+        if !$crate::hip::is_abandoned() && let Err(error) = $crate::hip::call!($($call)*) {
+            tracing::warn!("{error}");
+        }
+    };
+}
+use {call, query, release};
+
+pub struct Runtime {
+    /// Major and minor.
+    pub version: (u32, u32),
+    /// In HIP's order. `CUDA_VISIBLE_DEVICES` is not applied.
+    pub devices: Vec<Device>,
+}
+
+/// Loads HIP, over the HSA runtime in `software_gpu` if that is the choice.
+pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Result<Runtime, SetupError> {
+    API.get_or_try_init(|| {
+        // The loader satisfies HIP's need of an HSA runtime with any loaded library of that SONAME.
+        if gpu == Gpu::Software && open(Path::new(HSA_NAME), libc::RTLD_NOLOAD).is_err() {
+            open(software_gpu, RTLD_GLOBAL)?;
+        }
+        ffi::Api::load(open(&rocm.hip, 0)?).map_err(|cause| load_error(&rocm.hip, cause))
+    })?;
+    // SAFETY: these calls take only numbers and pointers to locals.
+    let (count, version) = with_all_devices_visible(|| unsafe {
+        call!(hipInit(0))?;
+        Ok((query!(hipGetDeviceCount())?, query!(hipRuntimeGetVersion())?))
+    })
+    .map_err(SetupError::NoDevice)?;
+    faults::watch(open(Path::new(HSA_NAME), libc::RTLD_NOLOAD)?)?;
+    Ok(Runtime {
+        version: (version / 10_000_000, version / 100_000 % 100),
+        devices: (0..count).map(|ordinal| Device::new(ordinal, count)).collect(),
+    })
+}
+
+/// From now on objects are leaked instead of released. HIP's releases wait for the GPU, which never ends
+/// after a fault, and they crash once HIP's own exit handlers have run.
+pub fn abandon() {
+    ABANDONED.store(true, Ordering::Relaxed);
+}
+
+fn is_abandoned() -> bool {
+    ABANDONED.load(Ordering::Relaxed)
+}
+
+fn open(path: &Path, flags: libc::c_int) -> std::result::Result<&'static Library, SetupError> {
+    // SAFETY: the initialisers of HIP and of an HSA runtime have no preconditions.
+    let library = unsafe { Library::open(Some(path), RTLD_NOW | flags) }.map_err(|cause| load_error(path, cause))?;
+    Ok(Box::leak(Box::new(library)))
+}
+
+/// HIP would apply `CUDA_VISIBLE_DEVICES` to its own order of devices, which is not CUDA's.
+fn with_all_devices_visible<T>(start: impl FnOnce() -> T) -> T {
+    const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+    let Some(users_value) = std::env::var_os(VARIABLE) else { return start() };
+    let all = (0..64).map(|ordinal| ordinal.to_string()).collect::<Vec<_>>().join(",");
+    // SAFETY: to change a variable that exists, glibc swaps one pointer and frees nothing,
+    // so a thread that reads the environment meanwhile sees the old value or the new.
+    let set = |value: &std::ffi::OsStr| unsafe { std::env::set_var(VARIABLE, value) };
+    set(all.as_ref());
+    let result = start();
+    set(&users_value);
+    result
+}

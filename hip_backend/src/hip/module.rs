@@ -1,0 +1,89 @@
+//! Loaded code objects and launches.
+
+use std::ffi::CStr;
+
+use super::{Device, Result, Stream, call, ffi, query, release};
+
+#[derive(Debug)]
+pub struct Module {
+    handle: ffi::Handle,
+    device: Device,
+    /// HIP reads the image again after loading it.
+    _code_object: Vec<u8>,
+}
+
+impl Module {
+    /// # Safety
+    /// `code_object` must be a whole AMDGPU ELF file: HIP trusts its headers.
+    pub unsafe fn load(device: Device, code_object: Vec<u8>) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the caller vouches for the image, which lives as long as the module.
+        let handle = unsafe { query!(hipModuleLoadData(code_object.as_ptr())) }?;
+        Ok(Self { handle, device, _code_object: code_object })
+    }
+
+    pub fn into_function(self, symbol: &CStr) -> Result<Function> {
+        self.device.select()?;
+        // SAFETY: the module is live, and its device is current.
+        Ok(Function { handle: unsafe { query!(hipModuleGetFunction(self.handle, symbol.as_ptr())) }?, module: self })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this is the module's only owner.
+        unsafe { release!(hipModuleUnload(self.handle)) }
+    }
+}
+
+/// A kernel, with the module that holds it. Drop it only when its launches have finished.
+#[derive(Debug)]
+pub struct Function {
+    handle: ffi::Handle,
+    module: Module,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub cooperative: bool,
+}
+
+impl Function {
+    pub fn resident_blocks_per_multiprocessor(&self, block_threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
+        self.module.device.select()?;
+        // SAFETY: the function is live, and the result goes to a local.
+        unsafe {
+            query!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(self.handle, block_threads, dynamic_shared_bytes))
+        }
+    }
+
+    /// # Safety
+    /// The kernel must have one explicit argument, no larger than `argument`. It may write whatever it can reach.
+    pub unsafe fn launch(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
+        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, cooperative } = *geometry;
+        let (stream, arguments) = (stream.selected()?, &argument.as_ptr());
+        // SAFETY: the caller vouches for the argument, which HIP copies before it returns.
+        unsafe {
+            if cooperative {
+                call!(hipModuleLaunchCooperativeKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, arguments))
+            } else {
+                call!(hipModuleLaunchKernel(
+                    self.handle,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared,
+                    stream,
+                    arguments,
+                    std::ptr::null()
+                ))
+            }
+        }
+    }
+}

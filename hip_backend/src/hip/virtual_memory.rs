@@ -1,0 +1,104 @@
+//! Address ranges, physical memory, and the mappings between them.
+
+use std::sync::Arc;
+
+use super::{Device, Result, call, ffi, query, release};
+
+impl Device {
+    fn location(self) -> [u32; 2] {
+        [ffi::LOCATION_DEVICE, self.ordinal]
+    }
+
+    fn allocation_properties(self) -> ffi::AllocationProperties {
+        ffi::AllocationProperties {
+            kind: ffi::ALLOCATION_PINNED,
+            handle_types: 0,
+            location: self.location(),
+            unused: [0; 2],
+        }
+    }
+
+    pub fn mapping_granularity(self) -> Result<u64> {
+        // SAFETY: the pointers are to locals.
+        unsafe { query!(hipMemGetAllocationGranularity(&self.allocation_properties(), ffi::GRANULARITY_MINIMUM)) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reservation {
+    address: u64,
+    bytes: u64,
+}
+
+impl Reservation {
+    pub fn new(device: Device, bytes: u64, wanted_address: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the result goes to a local.
+        Ok(Self { address: unsafe { query!(hipMemAddressReserve(bytes, 0, wanted_address, 0)) }?, bytes })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: this is the range's only owner, and its mappings keep it alive.
+        unsafe { release!(hipMemAddressFree(self.address, self.bytes)) }
+    }
+}
+
+#[derive(Debug)]
+pub struct PhysicalMemory(ffi::Handle);
+
+impl PhysicalMemory {
+    pub fn new(device: Device, bytes: u64) -> Result<Self> {
+        device.select()?;
+        // SAFETY: the pointers are to locals.
+        unsafe { query!(hipMemCreate(bytes, &device.allocation_properties(), 0)) }.map(Self)
+    }
+}
+
+impl Drop for PhysicalMemory {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's only owner, and its mappings keep it alive.
+        unsafe { release!(hipMemRelease(self.0)) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Mapping {
+    address: u64,
+    bytes: u64,
+    _backing: (Arc<Reservation>, Arc<PhysicalMemory>),
+}
+
+impl Mapping {
+    /// # Safety
+    /// The range must lie in `reservation`, overlap no other mapping, and be no larger than `memory`.
+    pub unsafe fn new(
+        reservation: Arc<Reservation>,
+        memory: Arc<PhysicalMemory>,
+        address: u64,
+        bytes: u64,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { call!(hipMemMap(address, bytes, 0, memory.0, 0)) }?;
+        Ok(Self { address, bytes, _backing: (reservation, memory) })
+    }
+
+    /// `flags` is 0 for no access, 1 to read, and 3 to read and write.
+    pub fn set_access(&self, device: Device, flags: u32) -> Result<()> {
+        let descriptor = ffi::AccessDescriptor { location: device.location(), flags };
+        // SAFETY: the range is mapped, and there is one descriptor.
+        unsafe { call!(hipMemSetAccess(self.address, self.bytes, &descriptor, 1)) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping's only owner.
+        unsafe { release!(hipMemUnmap(self.address, self.bytes)) }
+    }
+}

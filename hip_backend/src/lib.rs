@@ -1,0 +1,65 @@
+//! Finds and loads AMD's HIP and comgr at run time, and wraps the calls that the project makes.
+
+pub mod comgr;
+mod hardware;
+pub mod hip;
+mod rocm;
+
+pub use hardware::Gpu;
+pub use rocm::{Rocm, library_containing};
+
+/// Why there is no GPU to work with. Each message gives the cause and the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(
+        "AMD's HIP and comgr libraries were not found (looked in {searched}).\n\
+         Run `cuda-shim setup` to install them for this user, or set ROCM_PATH to a ROCm 6 or 7 installation."
+    )]
+    NoRocm { searched: String },
+    #[error("cannot load {library}: {cause}\nRepair that installation, or remove it and run `cuda-shim setup`.")]
+    Load { library: String, cause: String },
+    #[error("CUDA_SHIM_DEVICE is `{0}`. Set it to `auto`, `gpu` or `soft`.")]
+    BadChoice(String),
+    #[error("CUDA_SHIM_DEVICE is `gpu`, but this machine has no AMD GPU. Unset it to use the software GPU.")]
+    NoHardware,
+    #[error(
+        "this machine has an AMD GPU, but /dev/kfd does not exist.\n\
+         Load the amdgpu driver; in a container, add `--device /dev/kfd --device /dev/dri`. \
+         CUDA_SHIM_DEVICE=soft runs on the CPU instead."
+    )]
+    NoDriver,
+    #[error(
+        "this machine has an AMD GPU, but /dev/kfd cannot be opened: {0}\n\
+         Run `sudo usermod -aG render,video $USER` and log in again. CUDA_SHIM_DEVICE=soft runs on the CPU instead."
+    )]
+    NoAccess(String),
+    #[error(
+        "HIP finds no usable GPU: {0}\nCheck HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, and run `cuda-shim doctor`."
+    )]
+    NoDevice(hip::Error),
+}
+
+fn load_error(library: &std::path::Path, cause: impl ToString) -> SetupError {
+    SetupError::Load { library: library.display().to_string(), cause: cause.to_string() }
+}
+
+/// Declares a table of C functions, and its loader. They return a status unless they say otherwise.
+macro_rules! function_table {
+    (@result) => { u32 };
+    (@result $result:ty) => { $result };
+    ($table:ident { $($name:ident($($argument:ty),*) $(-> $result:ty)?;)* }) => {
+        #[allow(non_snake_case)]
+        pub(crate) struct $table {
+            $(pub $name: unsafe extern "C" fn($($argument),*) -> $crate::function_table!(@result $($result)?),)*
+        }
+
+        impl $table {
+            /// The table is valid for as long as `library` stays loaded.
+            pub(crate) fn load(library: &libloading::os::unix::Library) -> Result<Self, libloading::Error> {
+                // SAFETY: each declared signature is the one in AMD's header.
+                Ok(unsafe { Self { $($name: *library.get(concat!(stringify!($name), "\0").as_bytes())?,)* } })
+            }
+        }
+    };
+}
+pub(crate) use function_table;

@@ -1,0 +1,78 @@
+//! Where HIP and comgr are installed.
+
+use std::env;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+
+use crate::SetupError;
+
+/// Newest first.
+const HIP_NAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
+const COMGR_NAMES: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
+const SYSTEM_FOLDERS: [&str; 5] =
+    ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rocm {
+    pub hip: PathBuf,
+    pub comgr: PathBuf,
+}
+
+impl Rocm {
+    /// Prefers the HIP that the process already has, since two must never meet. Then come `ROCM_PATH`,
+    /// the system's folders, and what `cuda-shim setup` installed.
+    pub fn find() -> Result<Self, SetupError> {
+        if let Some(hip) = loaded_hip()
+            && let Some(comgr) = hip.parent().and_then(|folder| first_present(folder, &COMGR_NAMES))
+        {
+            return Ok(Self { hip, comgr });
+        }
+        let chosen = absolute_path_in("ROCM_PATH").into_iter().flat_map(|root| [root.join("lib"), root.join("lib64")]);
+        let private = Self::private_folder().map(|root| root.join("lib"));
+        let folders: Vec<PathBuf> = chosen.chain(SYSTEM_FOLDERS.map(PathBuf::from)).chain(private).collect();
+        folders.iter().find_map(|folder| Self::in_folder(folder)).ok_or_else(|| SetupError::NoRocm {
+            searched: folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "),
+        })
+    }
+
+    /// Where `cuda-shim setup` installs.
+    pub fn private_folder() -> Option<PathBuf> {
+        let data = absolute_path_in("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")))?;
+        Some(data.join("cuda-shim/rocm"))
+    }
+
+    fn in_folder(folder: &Path) -> Option<Self> {
+        Some(Self { hip: first_present(folder, &HIP_NAMES)?, comgr: first_present(folder, &COMGR_NAMES)? })
+    }
+}
+
+fn absolute_path_in(variable: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(variable)?).ok()
+}
+
+fn first_present(folder: &Path, names: &[&str]) -> Option<PathBuf> {
+    names.iter().map(|name| folder.join(name)).find(|path| path.exists())
+}
+
+fn loaded_hip() -> Option<PathBuf> {
+    HIP_NAMES.iter().find_map(|name| {
+        // SAFETY: `RTLD_NOLOAD` runs no initialiser, and the symbol serves only as an address.
+        let address = unsafe {
+            *Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.get::<*const ()>(b"hipInit\0").ok()?
+        };
+        library_containing(address)
+    })
+}
+
+/// The file of the loaded library that holds `address`.
+pub fn library_containing(address: *const ()) -> Option<PathBuf> {
+    // SAFETY: `dladdr` accepts any address. On success the name is a C string owned by the loader.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(address.cast(), &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| PathBuf::from(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
+    }
+}
