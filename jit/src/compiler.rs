@@ -1,0 +1,111 @@
+//! Describes a module and compiles its kernels one at a time: from the cache if possible, else in a worker.
+
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use ptx_translate::ModuleInterface;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::key::Key;
+use crate::worker::{Backend, Job, Pool};
+use crate::{Build, Cache, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSet, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Emit {
+    Llvm,
+    Assembly,
+}
+
+pub struct Compiler {
+    cache: Option<Cache>,
+    workers: Pool,
+    backend_identity: Key,
+}
+
+/// Linked PTX whose kernels and variables are known. It belongs to no device.
+#[derive(Debug)]
+pub struct Module {
+    ptx: PtxSet,
+    pub interface: ModuleInterface,
+}
+
+impl Module {
+    /// The build of a kernel that serves every block size that the kernel allows.
+    pub fn build(&self, kernel: usize, target: &Target) -> Build {
+        let kernel = &self.interface.kernels[kernel];
+        let max_block_threads = kernel.max_block_threads.unwrap_or(MAX_BLOCK_THREADS).min(MAX_BLOCK_THREADS);
+        Build { kernel: kernel.name.clone(), target: target.clone(), max_block_threads }
+    }
+}
+
+impl Compiler {
+    /// `command` is the `cuda-shim` program, which is also the worker. Nothing is started until the cache misses.
+    pub fn new(command: PathBuf, comgr: &Path, cache: Option<Cache>) -> Self {
+        let backend = match std::env::var_os("CUDA_SHIM_CLANG") {
+            Some(clang) => Backend::Clang(clang),
+            None => Backend::Comgr(comgr.into()),
+        };
+        let dump = std::env::var_os("CUDA_SHIM_DUMP").and_then(|folder| std::path::absolute(folder).ok());
+        Self {
+            // What comes from the cache would never be dumped.
+            cache: cache.filter(|_| dump.is_none()),
+            backend_identity: file_identity(backend.path()),
+            workers: Pool::new(command, backend, dump),
+        }
+    }
+
+    pub fn describe(&self, ptx: PtxSet) -> Result<Module, Error> {
+        let interface = self.cached(&ptx, &Job::Describe, None)?;
+        Ok(Module { ptx, interface })
+    }
+
+    /// The first of [`crate::Image::choices`] that can be read, and the choices after it.
+    pub fn describe_best(&self, choices: Vec<PtxSet>) -> Result<(Module, Vec<PtxSet>), Error> {
+        let mut choices = choices.into_iter();
+        let best = choices.next().ok_or_else(|| ErrorKind::NoPtx.because("the image has no PTX"))?;
+        let module =
+            self.describe(best).or_else(|error| choices.find_map(|ptx| self.describe(ptx).ok()).ok_or(error))?;
+        Ok((module, choices.collect()))
+    }
+
+    pub fn compile(&self, module: &Module, build: Build) -> Result<CodeObject, Error> {
+        self.cached(&module.ptx, &Job::Compile(build), Some(self.backend_identity))
+    }
+
+    /// Whether a kernel translates. This needs no comgr.
+    pub fn check(&self, module: &Module, build: Build) -> Result<(), Error> {
+        self.workers.run(&module.ptx, &Job::Check(build))
+    }
+
+    /// A stage of [`Self::compile`] as text.
+    pub fn emit(&self, module: &Module, build: Build, emit: Emit) -> Result<String, Error> {
+        self.workers.run(&module.ptx, &Job::Emit(build, emit))
+    }
+
+    fn cached<T: Serialize + DeserializeOwned>(
+        &self,
+        ptx: &PtxSet,
+        job: &Job,
+        backend: Option<Key>,
+    ) -> Result<T, Error> {
+        let make = || {
+            let start = Instant::now();
+            let outcome = self.workers.run(ptx, job);
+            tracing::info!("{job} in module {}: {:.0?}", ptx.key().short(), start.elapsed());
+            outcome
+        };
+        match &self.cache {
+            Some(cache) => cache.get_or_make(Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend)), make),
+            None => make(),
+        }
+    }
+}
+
+/// Tells one build of a compiler from another without loading or reading it.
+fn file_identity(path: &Path) -> Key {
+    let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let metadata = real_path.metadata().ok();
+    let modified = metadata.as_ref().and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
+    Key::of(&(real_path.as_os_str(), metadata.map(|file| file.len()), modified))
+}

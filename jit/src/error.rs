@@ -1,0 +1,65 @@
+//! Why there is no code object. Each message gives the cause, and each kind has a remedy.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}\n{}", cause.trim_end(), kind.remedy())]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub cause: String,
+    /// The PTX construct that is not translated.
+    pub construct: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    InvalidImage,
+    NoPtx,
+    MalformedPtx,
+    UnsupportedPtx,
+    Link,
+    UnsupportedGpu,
+    /// The worker or comgr cannot be started.
+    NoCompiler,
+    /// The translator or comgr failed on input that it should take.
+    CompilerFailed,
+}
+
+impl ErrorKind {
+    fn remedy(self) -> &'static str {
+        match self {
+            Self::InvalidImage => "Pass PTX text or an undamaged fatbin.",
+            Self::NoPtx => {
+                "Rebuild with PTX, for instance with `nvcc -arch=sm_80`; `-arch=native` and `code=sm_XX` alone leave it out. \
+                 If a library compiled this at run time, clear that library's kernel cache."
+            }
+            Self::MalformedPtx => "Correct the PTX. CUDA_SHIM_DUMP=folder saves the text that was loaded.",
+            Self::UnsupportedPtx => {
+                "cuda-shim does not translate this. Build the kernel without it, perhaps for a lower `-arch`. \
+                 Other kernels are not affected."
+            }
+            Self::Link => "Link every module that is needed exactly once, each built with PTX.",
+            Self::UnsupportedGpu => {
+                "cuda-shim needs an RDNA 2, 3 or 4 GPU. CUDA_SHIM_DEVICE=soft runs on the CPU instead."
+            }
+            Self::NoCompiler => "Keep the `bin` and `lib` folders of cuda-shim together, and run `cuda-shim doctor`.",
+            Self::CompilerFailed => "Please report this, with the files that CUDA_SHIM_DUMP=folder saves.",
+        }
+    }
+
+    pub(crate) fn because(self, cause: impl ToString) -> Error {
+        Error { kind: self, cause: cause.to_string(), construct: None }
+    }
+}
+
+impl From<ptx_translate::Error> for Error {
+    fn from(error: ptx_translate::Error) -> Self {
+        let kind = match error.kind {
+            ptx_translate::ErrorKind::Malformed => ErrorKind::MalformedPtx,
+            ptx_translate::ErrorKind::Unsupported => ErrorKind::UnsupportedPtx,
+            ptx_translate::ErrorKind::Link => ErrorKind::Link,
+            ptx_translate::ErrorKind::Internal => ErrorKind::CompilerFailed,
+        };
+        Self { kind, cause: error.message, construct: None }
+    }
+}

@@ -1,0 +1,49 @@
+//! ELF files: cubins, whose machine code is never read, and host programs that embed fatbins.
+
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection};
+
+use super::{Image, fatbin};
+use crate::{Error, ErrorKind};
+
+pub(super) const MAGIC: &[u8] = b"\x7fELF";
+
+pub(super) fn is_host_code(file: &[u8]) -> bool {
+    const MACHINE: std::ops::Range<usize> = 18..20;
+    file.starts_with(MAGIC) && file.get(MACHINE) != Some(&object::elf::EM_CUDA.to_le_bytes())
+}
+
+fn section<'a>(elf: &'a [u8], name: &str) -> Result<Option<&'a [u8]>, Error> {
+    let read =
+        || ElfFile64::<LittleEndian>::parse(elf)?.section_by_name(name).map(|section| section.data()).transpose();
+    read().map_err(|cause| ErrorKind::InvalidImage.because(format!("the ELF file is damaged: {cause}")))
+}
+
+/// The PTX that `ptxas -lineinfo` leaves in a cubin, with NULs for its newlines.
+pub(super) fn source(cubin: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    let text = section(cubin, ".nv_debug_ptx_txt")?;
+    Ok(text.map(|text| text.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect()))
+}
+
+/// Relocatable device code has a section of its own, and its fatbins make one module together.
+pub(super) fn embedded_fatbins(elf: &[u8]) -> Result<Vec<Image<'_>>, Error> {
+    let mut images: Vec<_> = fatbins_in(section(elf, ".nv_fatbin")?)?.into_iter().map(Image::from).collect();
+    let relocatable = fatbins_in(section(elf, "__nv_relfatbin")?)?;
+    if !relocatable.is_empty() {
+        // What nvlink made of them is among the others, as machine code.
+        images.retain(|image| image.choices(0).is_ok());
+        images.push(Image { files: relocatable });
+    }
+    Ok(images)
+}
+
+fn fatbins_in(section: Option<&[u8]>) -> Result<Vec<&[u8]>, Error> {
+    let mut rest = section.unwrap_or_default();
+    let mut fatbins = Vec::new();
+    while let Some(start) = (0..rest.len()).find(|&offset| fatbin::is_fatbin(&rest[offset..])) {
+        let end = (start + fatbin::total_bytes(&rest[start..])?).min(rest.len());
+        fatbins.push(&rest[start..end]);
+        rest = &rest[end..];
+    }
+    Ok(fatbins)
+}

@@ -1,0 +1,78 @@
+//! NVIDIA's container for the builds of one module. It is little-endian throughout.
+
+use super::ptx::{Compression, Ptx};
+use crate::{Error, ErrorKind};
+
+const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+pub(super) const HEADER_BYTES: usize = 16;
+const MIN_ENTRY_HEADER_BYTES: u64 = 48;
+
+const KIND_PTX: u64 = 1;
+const FLAG_LZ4: u64 = 0x2000;
+const FLAG_ZSTD: u64 = 0x8000;
+
+pub(super) struct Entry<'a> {
+    kind: u64,
+    /// 80 for `compute_80` and `sm_80`.
+    pub arch: u32,
+    compression: Compression,
+    payload: &'a [u8],
+}
+
+impl Entry<'_> {
+    pub fn is_ptx(&self) -> bool {
+        self.kind == KIND_PTX
+    }
+
+    pub fn to_ptx(&self) -> Ptx {
+        Ptx { compression: self.compression, bytes: self.payload.to_vec() }
+    }
+}
+
+pub(super) fn is_fatbin(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+}
+
+fn damaged() -> Error {
+    ErrorKind::InvalidImage.because("the fatbin is damaged or cut short")
+}
+
+fn number(bytes: &[u8], offset: usize, size: usize) -> Result<u64, Error> {
+    let field = bytes.get(offset..offset + size).ok_or_else(damaged)?;
+    Ok(field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+fn split(bytes: &[u8], at: u64) -> Result<(&[u8], &[u8]), Error> {
+    bytes.split_at_checked(at as usize).ok_or_else(damaged)
+}
+
+/// The size of the fatbin that starts with `header`.
+pub(super) fn total_bytes(header: &[u8]) -> Result<usize, Error> {
+    let total = number(header, 6, 2)?.checked_add(number(header, 8, 8)?);
+    total.filter(|total| (HEADER_BYTES as u64..1 << 40).contains(total)).map(|total| total as usize).ok_or_else(damaged)
+}
+
+pub(super) fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
+    let (whole, _) = split(fatbin, total_bytes(fatbin)? as u64)?;
+    let (_, mut rest) = split(whole, number(fatbin, 6, 2)?)?;
+    let mut entries = Vec::new();
+    while !rest.is_empty() {
+        let (header, after_header) = split(rest, number(rest, 4, 4)?.max(MIN_ENTRY_HEADER_BYTES))?;
+        let (padded, after_payload) = split(after_header, number(header, 8, 8)?)?;
+        let flags = number(header, 40, 8)?;
+        let compression = if flags & FLAG_LZ4 != 0 {
+            Compression::Lz4 { text_bytes: number(header, 56, 8)? }
+        } else if flags & FLAG_ZSTD != 0 {
+            Compression::Zstd
+        } else {
+            Compression::None
+        };
+        let payload = match compression {
+            Compression::None => padded,
+            _ => split(padded, number(header, 16, 4)?)?.0,
+        };
+        entries.push(Entry { kind: number(header, 0, 2)?, arch: number(header, 28, 4)? as u32, compression, payload });
+        rest = after_payload;
+    }
+    Ok(entries)
+}

@@ -1,0 +1,73 @@
+//! Finds the PTX in what a program loads: PTX text, a fatbin, or a cubin that carries its source.
+
+mod cubin;
+mod fatbin;
+mod in_memory;
+mod ptx;
+
+use std::collections::BTreeSet;
+
+pub use in_memory::image_at;
+pub use ptx::{Ptx, PtxSet, ptx_bundle};
+
+use crate::{Error, ErrorKind};
+
+/// The files that make one module. There are several only for relocatable device code.
+pub struct Image<'a> {
+    pub files: Vec<&'a [u8]>,
+}
+
+impl<'a> From<&'a [u8]> for Image<'a> {
+    fn from(file: &'a [u8]) -> Self {
+        Self { files: vec![file] }
+    }
+}
+
+impl<'a> Image<'a> {
+    /// The file itself, or the images that a program, library or object file embeds.
+    pub fn all_in(file: &'a [u8]) -> Result<Vec<Self>, Error> {
+        if cubin::is_host_code(file) { cubin::embedded_fatbins(file) } else { Ok(vec![file.into()]) }
+    }
+
+    /// The ways to run this image, best first: the highest PTX target up to `capability` (80 for 8.0),
+    /// then the lower ones, then the higher ones. Never empty.
+    pub fn choices(&self, capability: u32) -> Result<Vec<PtxSet>, Error> {
+        let mut machine_code = BTreeSet::new();
+        let mut files = Vec::new();
+        for file in &self.files {
+            let choices = file_choices(file, capability, &mut machine_code)?;
+            files.extend((!choices.is_empty()).then_some(choices));
+        }
+        match files.len() {
+            0 => Err(ErrorKind::NoPtx.because(no_ptx(&machine_code))),
+            1 => Ok(files.remove(0)),
+            _ => Ok(vec![PtxSet::new(files.iter().flat_map(|choices| choices[0].modules().to_vec()).collect())]),
+        }
+    }
+}
+
+/// Whether a file that starts with these bytes is a fatbin or a 64-bit ELF file.
+pub fn is_binary_image(start: &[u8]) -> bool {
+    fatbin::is_fatbin(start) || start.starts_with(b"\x7fELF\x02\x01")
+}
+
+fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) -> Result<Vec<PtxSet>, Error> {
+    if fatbin::is_fatbin(file) {
+        let (mut ptx, others): (Vec<_>, Vec<_>) = fatbin::entries(file)?.into_iter().partition(fatbin::Entry::is_ptx);
+        machine_code.extend(others.iter().map(|entry| entry.arch));
+        ptx.sort_by_key(|entry| (entry.arch > capability, entry.arch.abs_diff(capability)));
+        Ok(ptx.iter().map(|entry| PtxSet::new(vec![entry.to_ptx()])).collect())
+    } else if file.starts_with(cubin::MAGIC) {
+        Ok(cubin::source(file)?.map(|text| PtxSet::from_text(&text)).into_iter().collect())
+    } else if ptx::is_text(file) {
+        Ok(vec![PtxSet::from_text(file)])
+    } else {
+        Err(ErrorKind::InvalidImage.because("the image is not PTX, a fatbin or a cubin"))
+    }
+}
+
+fn no_ptx(machine_code: &BTreeSet<u32>) -> String {
+    let targets: Vec<_> = machine_code.iter().map(|arch| format!("sm_{arch}")).collect();
+    let targets = if targets.is_empty() { String::new() } else { format!(" ({})", targets.join(", ")) };
+    format!("the program's GPU code has no PTX, only NVIDIA machine code{targets}, which cannot run on an AMD GPU")
+}

@@ -1,0 +1,134 @@
+//! PTX as it was stored. It stays compressed until a worker needs it, which a warm start never does.
+
+use std::io::Read;
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use crate::key::Key;
+use crate::{Error, ErrorKind};
+
+/// Real modules reach 50 MB.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+/// LZ4 cannot shrink data further than this.
+const MAX_LZ4_RATIO: u64 = 255;
+
+/// Between the modules of a bundle. Programs keep bundles in their own caches, so this never changes.
+const BUNDLE_SEPARATOR: &[u8] = b"\n// cuda-shim: next module\n";
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Compression {
+    None,
+    Lz4 { text_bytes: u64 },
+    Zstd,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ptx {
+    pub(super) compression: Compression,
+    #[serde(with = "serde_bytes")]
+    pub(super) bytes: Vec<u8>,
+}
+
+impl Ptx {
+    /// Bytes that are not UTF-8 can be only in comments and paths, where replacing them does no harm.
+    pub fn into_text(self) -> Result<String, Error> {
+        let damaged = |cause: &dyn ToString| {
+            ErrorKind::InvalidImage.because(format!("the fatbin's PTX cannot be decompressed: {}", cause.to_string()))
+        };
+        let too_large =
+            || ErrorKind::InvalidImage.because(format!("the PTX is larger than {} MiB", MAX_TEXT_BYTES >> 20));
+        let mut text = match self.compression {
+            Compression::None => self.bytes,
+            Compression::Lz4 { text_bytes } if text_bytes > MAX_TEXT_BYTES => return Err(too_large()),
+            Compression::Lz4 { text_bytes } => {
+                let capacity = text_bytes.min(self.bytes.len() as u64 * MAX_LZ4_RATIO);
+                lz4_flex::block::decompress(&self.bytes, capacity as usize).map_err(|cause| damaged(&cause))?
+            }
+            Compression::Zstd => {
+                let mut text = Vec::new();
+                zstd::Decoder::with_buffer(&self.bytes[..])
+                    .and_then(|decoder| decoder.single_frame().take(MAX_TEXT_BYTES + 1).read_to_end(&mut text))
+                    .map_err(|cause| damaged(&cause))?;
+                text
+            }
+        };
+        if text.len() as u64 > MAX_TEXT_BYTES {
+            return Err(too_large());
+        }
+        text.truncate(before_nul(&text).len());
+        Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+}
+
+/// The PTX modules that are linked into one CUDA module.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PtxSet {
+    modules: Vec<Ptx>,
+    key: Key,
+}
+
+impl PtxSet {
+    pub(super) fn new(modules: Vec<Ptx>) -> Self {
+        Self { key: Key::of(&modules), modules }
+    }
+
+    pub(super) fn from_text(text: &[u8]) -> Self {
+        let text = before_nul(text);
+        let mut modules = Vec::new();
+        let mut start = 0;
+        for end in memmem::find_iter(text, BUNDLE_SEPARATOR).chain([text.len()]) {
+            modules.push(Ptx { compression: Compression::None, bytes: text[start..end].to_vec() });
+            start = end + BUNDLE_SEPARATOR.len();
+        }
+        Self::new(modules)
+    }
+
+    pub fn modules(&self) -> &[Ptx] {
+        &self.modules
+    }
+
+    pub fn into_texts(self) -> Result<Vec<String>, Error> {
+        self.modules.into_iter().map(Ptx::into_text).collect()
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        self.key
+    }
+}
+
+/// Joins PTX modules into one C string that loads as all of them, linked.
+pub fn ptx_bundle(modules: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut bundle =
+        modules.iter().map(|module| before_nul(module.as_ref())).collect::<Vec<_>>().join(BUNDLE_SEPARATOR);
+    bundle.push(0);
+    bundle
+}
+
+fn before_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// Whether the parser, which explains its refusals, should have a look.
+pub(super) fn is_text(bytes: &[u8]) -> bool {
+    let start = before_nul(&bytes[..bytes.len().min(64)]);
+    !start.is_empty() && start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_bundle_opens() {
+        let stored = b"first\n\n// cuda-shim: next module\nsecond\0";
+        assert_eq!(ptx_bundle(&["first\n\0\0", "second"]), stored);
+        assert_eq!(PtxSet::from_text(stored).into_texts().unwrap(), ["first\n", "second"]);
+    }
+
+    #[test]
+    fn a_false_size_allocates_nothing() {
+        let ptx = Ptx { compression: Compression::Lz4 { text_bytes: u64::MAX }, bytes: vec![0; 8] };
+        assert_eq!(ptx.into_text().unwrap_err().cause, "the PTX is larger than 1024 MiB");
+    }
+}

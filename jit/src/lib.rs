@@ -1,0 +1,25 @@
+//! A CUDA image in, an AMDGPU code object out: fatbins, the worker processes that compile, and the disk cache.
+
+mod build;
+mod cache;
+mod code_object;
+mod compiler;
+mod error;
+mod image;
+mod installation;
+mod key;
+mod target;
+pub mod worker;
+
+pub use build::Build;
+pub use cache::{Cache, CacheUsage};
+pub use code_object::{CodeObject, Resources};
+pub use compiler::{Compiler, Emit, Module};
+pub use error::{Error, ErrorKind};
+pub use image::{Image, Ptx, PtxSet, image_at, is_binary_image, ptx_bundle};
+pub use installation::Installation;
+pub use ptx_translate::{KernelInterface, KernelLinkage, ModuleInterface, Parameter, Variable, VariableSpace, abi};
+pub use target::{Target, compute_capability};
+
+/// The largest block that CUDA allows.
+pub const MAX_BLOCK_THREADS: u32 = 1024;

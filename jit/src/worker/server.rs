@@ -1,0 +1,119 @@
+//! The compiling process. It keeps the last module linked, since requests come in runs for one module.
+
+use std::fs;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use once_cell::unsync::OnceCell;
+use ptx_translate::{Dialect, Program, Source, Translation};
+
+use super::backend::LoadedBackend;
+use super::protocol::{self, Job, Request, Settings};
+use crate::key::Key;
+use crate::{Build, CodeObject, Emit, Error, ErrorKind};
+
+/// LLVM and the translator recurse over deep input.
+const STACK_BYTES: usize = 256 << 20;
+
+struct Server<'a> {
+    host: &'a UnixStream,
+    settings: Settings,
+    backend: OnceCell<LoadedBackend>,
+}
+
+/// Serves until the host hangs up. Returns the exit code.
+pub fn serve(host: &UnixStream) -> u8 {
+    let run = || -> io::Result<()> {
+        if protocol::receive::<String>(host)? != env!("TRANSLATOR_ID") {
+            let cause = "the `cuda-shim` program and the library are from different builds";
+            return protocol::send(host, &Err::<(), _>(ErrorKind::NoCompiler.because(cause)));
+        }
+        let server = Server { host, settings: protocol::receive(host)?, backend: OnceCell::new() };
+        let mut request = protocol::receive(host)?;
+        loop {
+            request = server.serve_module(request)?;
+        }
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run);
+        u8::from(!thread.is_ok_and(|thread| thread.join().is_ok()))
+    })
+}
+
+impl Server<'_> {
+    /// Answers requests about one module, and returns the first that is about another.
+    fn serve_module(&self, first: Request<'static>) -> io::Result<Request<'static>> {
+        let ptx = first.ptx.ok_or_else(|| io::Error::other("a request came without PTX"))?.into_owned();
+        let module_name = ptx.key().short();
+        let names: Vec<_> = match ptx.modules().len() {
+            1 => vec![format!("{module_name}.ptx")],
+            count => (1..=count).map(|part| format!("{module_name}.{part}.ptx")).collect(),
+        };
+        let texts = ptx.into_texts();
+        let program = texts.as_ref().map_err(Error::clone).and_then(|texts| {
+            let sources: Vec<_> = names.iter().zip(texts).map(|(name, text)| Source { name, text }).collect();
+            sources.iter().try_for_each(|source| self.dump(source.name, source.text))?;
+            Ok(Program::link(&sources)?)
+        });
+        let mut job = first.job;
+        loop {
+            match &program {
+                Ok(program) => self.answer(program, &module_name, &job)?,
+                Err(error) => protocol::send(self.host, &Err::<(), _>(error))?,
+            }
+            let next: Request = protocol::receive(self.host)?;
+            if next.ptx.is_some() {
+                return Ok(next);
+            }
+            job = next.job;
+        }
+    }
+
+    fn answer(&self, program: &Program, module_name: &str, job: &Job) -> io::Result<()> {
+        match job {
+            Job::Describe => protocol::send(self.host, &Ok::<_, Error>(program.interface())),
+            Job::Check(build) => {
+                let translation = program.translate(&build.kernel, &build.options(Dialect::DenormalAttribute));
+                protocol::send(self.host, &translation.map(drop).map_err(Error::from))
+            }
+            Job::Compile(build) => {
+                let outcome = self.translate(program, module_name, build).and_then(|(backend, translation)| {
+                    CodeObject::checked(
+                        backend.code_object(&translation.llvm_ir, &build.target.arch)?,
+                        translation.linkage,
+                    )
+                });
+                protocol::send(self.host, &outcome)
+            }
+            Job::Emit(build, emit) => {
+                let outcome =
+                    self.translate(program, module_name, build).and_then(|(backend, translation)| match emit {
+                        Emit::Llvm => Ok(translation.llvm_ir),
+                        Emit::Assembly => backend.assembly(&translation.llvm_ir, &build.target.arch),
+                    });
+                protocol::send(self.host, &outcome)
+            }
+        }
+    }
+
+    fn translate(
+        &self,
+        program: &Program,
+        module_name: &str,
+        build: &Build,
+    ) -> Result<(&LoadedBackend, Translation), Error> {
+        let backend = self.backend.get_or_try_init(|| self.settings.backend.load())?;
+        let translation = program.translate(&build.kernel, &build.options(backend.dialect))?;
+        let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
+        self.dump(&format!("{module_name}.{readable}.{}.ll", Key::of(build).short()), &translation.llvm_ir)?;
+        Ok((backend, translation))
+    }
+
+    fn dump(&self, name: &str, text: &str) -> Result<(), Error> {
+        let Some(folder) = self.settings.dump_folder.as_ref().map(Path::new) else { return Ok(()) };
+        fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(name), text)).map_err(|cause| {
+            ErrorKind::NoCompiler.because(format!("cannot write to CUDA_SHIM_DUMP, {}: {cause}", folder.display()))
+        })
+    }
+}
