@@ -1,0 +1,100 @@
+//! `cuda-shim compile`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use hip_backend::Rocm;
+use jit::{Compiler, Emit, Module, Target};
+
+use crate::{inputs, machine};
+
+/// Leaves room for a suffix within the usual limit of 255 bytes.
+const MAX_STEM_CHARS: usize = 200;
+
+/// Translate and compile kernels to files, without a GPU
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cuda-shim compile kernel.ptx -o kernel.hsaco\n  \
+    cuda-shim compile ./app --kernel _Z3addPf --arch gfx1201 --emit asm -o add.s")]
+pub struct Compile {
+    /// PTX, a fatbin, a program or a library
+    file: PathBuf,
+    /// The GPU to compile for
+    #[arg(long, default_value = "gfx1100")]
+    arch: Target,
+    /// Only this kernel, by its name in the PTX
+    #[arg(long)]
+    kernel: Option<String>,
+    /// What to write
+    #[arg(long, value_enum, default_value_t = Output::Object)]
+    emit: Output,
+    /// The file to write; for several kernels, a folder that gets a file for each
+    #[arg(short, long)]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// LLVM IR, before optimisation
+    Llvm,
+    /// AMDGPU assembly
+    Asm,
+    /// An AMDGPU code object
+    Object,
+}
+
+impl Compile {
+    pub fn run(self) -> Result<()> {
+        let compiler = machine::compiler(&Rocm::find()?.comgr)?;
+        let modules = inputs::modules(&compiler, &self.file)?.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let all = || {
+            modules
+                .iter()
+                .flat_map(|module| module.interface.kernels.iter().enumerate().map(move |kernel| (module, kernel)))
+        };
+        let chosen: Vec<_> =
+            all().filter(|(_, (_, kernel))| self.kernel.as_ref().is_none_or(|name| *name == kernel.name)).collect();
+        match (&chosen[..], &self.kernel) {
+            ([], Some(name)) => {
+                let names: Vec<_> = all().map(|(_, (_, kernel))| &kernel.name[..]).collect();
+                bail!("{} has no kernel `{name}`. It has: {}", self.file.display(), names.join(", "))
+            }
+            ([], None) => bail!("{} has no kernels", self.file.display()),
+            (&[(module, (index, _))], _) if !self.output.is_dir() => self.write(&compiler, module, index, &self.output),
+            _ => {
+                fs::create_dir_all(&self.output)
+                    .with_context(|| format!("cannot create the folder {}", self.output.display()))?;
+                let mut stems = HashSet::new();
+                chosen.iter().enumerate().try_for_each(|(position, &(module, (index, kernel)))| {
+                    let mut stem: String = kernel.name.chars().take(MAX_STEM_CHARS).collect();
+                    if !stems.insert(stem.clone()) {
+                        stem = format!("{stem}-{position}");
+                    }
+                    self.write(&compiler, module, index, &self.output.join(stem).with_added_extension(self.extension()))
+                })
+            }
+        }
+    }
+
+    fn extension(&self) -> &'static str {
+        match self.emit {
+            Output::Llvm => "ll",
+            Output::Asm => "s",
+            Output::Object => "hsaco",
+        }
+    }
+
+    fn write(&self, compiler: &Compiler, module: &Module, kernel: usize, path: &Path) -> Result<()> {
+        if path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|input| input == path)) {
+            bail!("the output would overwrite the input, {}", self.file.display());
+        }
+        let build = module.build(kernel, &self.arch);
+        let content = match self.emit {
+            Output::Llvm => compiler.emit(module, build, Emit::Llvm)?.into_bytes(),
+            Output::Asm => compiler.emit(module, build, Emit::Assembly)?.into_bytes(),
+            Output::Object => compiler.compile(module, build)?.into_unbound(),
+        };
+        fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
+    }
+}

@@ -1,0 +1,31 @@
+//! `cuda-shim setup`.
+
+use anyhow::{Context, Result};
+use hip_backend::Rocm;
+use provision::Component;
+
+const ROCM: Component = Component { title: "HIP 6.3.3 and comgr", pins: include_str!("../packages/rocm.txt") };
+
+/// Install AMD's HIP and comgr for this user, unless ROCm is installed
+#[derive(clap::Args)]
+pub struct Setup {
+    /// Install them even beside a ROCm; set ROCM_PATH to choose between the two
+    #[arg(long)]
+    force: bool,
+}
+
+impl Setup {
+    pub fn run(self) -> Result<()> {
+        let folder = Rocm::private_folder().context("there is no home folder; set XDG_DATA_HOME")?;
+        match Rocm::find() {
+            Ok(rocm) if !self.force && !rocm.hip.starts_with(&folder) => {
+                println!("Nothing to install: {} will be used.", rocm.hip.display());
+            }
+            _ => {
+                ROCM.install(&folder)?;
+                println!("{} are ready in {}.", ROCM.title, folder.display());
+            }
+        }
+        Ok(())
+    }
+}

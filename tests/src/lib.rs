@@ -1,0 +1,68 @@
+//! What the end-to-end tests and `cargo xtask` share: the built product, NVIDIA's tools, and running programs.
+//!
+//! The tests run what is in `target/dist`; `cargo xtask test` builds it first. Whatever is missing fails the test.
+
+#![allow(clippy::panic, reason = "a panic is how a test fails")]
+
+mod process;
+mod toolkit;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use process::{Finished, RunExt};
+pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};
+
+/// A path in the source tree.
+pub fn source(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in a workspace").join(path)
+}
+
+/// A path in `target/dist`.
+pub fn dist(path: &str) -> PathBuf {
+    source("target/dist").join(path)
+}
+
+pub fn shim() -> PathBuf {
+    dist("lib/libcuda_shim.so")
+}
+
+pub fn soft_gpu() -> PathBuf {
+    dist("lib/libsoft_gpu.so")
+}
+
+/// A folder for the tests' products, kept between runs.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = source("target/e2e").join(name);
+    std::fs::create_dir_all(&folder).expect("cannot create a folder under target");
+    folder
+}
+
+/// The folder of HIP, comgr and hiprtc.
+pub fn rocm_libraries() -> PathBuf {
+    let rocm = hip_backend::Rocm::find().unwrap_or_else(|error| panic!("{error}"));
+    rocm.hip.parent().expect("a library is in a folder").to_owned()
+}
+
+/// A command with the tests' kernel cache, and without the library path that cargo sets.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_remove("LD_LIBRARY_PATH").env("CUDA_CACHE_PATH", scratch("cache"));
+    command
+}
+
+/// The `cuda-shim` command.
+pub fn cli() -> Command {
+    command(dist("bin/cuda-shim"))
+}
+
+/// `LD_PRELOAD=libcuda_shim.so program`. With `CUDA_SHIM_TEST_NATIVE` set, the machine's own driver is the judge.
+pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
+    let mut command = command(program);
+    if std::env::var_os("CUDA_SHIM_TEST_NATIVE").is_none() {
+        assert!(shim().exists(), "{} is missing; run `cargo xtask dist`", shim().display());
+        command.env("LD_PRELOAD", shim());
+    }
+    command
+}

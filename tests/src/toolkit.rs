@@ -1,0 +1,80 @@
+//! NVIDIA's compilers, installed outside the source tree at first use.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use provision::Component;
+
+use crate::RunExt;
+
+pub struct Toolkit {
+    name: &'static str,
+    component: Component,
+}
+
+pub const CUDA_12: Toolkit = Toolkit {
+    name: "cuda-12",
+    component: Component { title: "NVIDIA's CUDA 12.9 compiler", pins: include_str!("../packages/cuda-12.txt") },
+};
+
+pub const CUDA_13: Toolkit = Toolkit {
+    name: "cuda-13",
+    component: Component { title: "NVIDIA's CUDA 13.2 compiler", pins: include_str!("../packages/cuda-13.txt") },
+};
+
+/// The folder of a component that only development needs, installed if it is not yet.
+pub fn installed(name: &str, component: &Component) -> PathBuf {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    // Checkouts with different pins must not replace each other's tools.
+    let version = blake3::hash(component.pins.as_bytes()).to_hex();
+    let folder = cache.expect("there is no home folder").join("cuda-shim-dev").join(format!("{name}-{version:.8}"));
+    component.install(&folder).unwrap_or_else(|error| panic!("{error:#}"));
+    folder
+}
+
+impl Toolkit {
+    pub fn root(&self) -> PathBuf {
+        installed(self.name, &self.component)
+    }
+
+    pub fn include(&self) -> PathBuf {
+        self.root().join("targets/x86_64-linux/include")
+    }
+
+    /// Such as `nvcc`, `ptxas` or `fatbinary`.
+    pub fn tool(&self, name: &str) -> Command {
+        Command::new(self.root().join("bin").join(name))
+    }
+
+    /// Runs `nvcc source flags -o OUTPUT`, and returns the output.
+    ///
+    /// The output is kept until the source, a header beside it, or a file among the flags changes.
+    pub fn build(&self, source: &Path, flags: &[&str]) -> PathBuf {
+        let folder = source.parent().expect("a source is in a folder");
+        let mut inputs: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+        inputs.retain(|path| path.extension().is_some_and(|extension| extension == "h" || extension == "cuh"));
+        inputs.sort();
+        inputs.extend(
+            flags.iter().map(|flag| folder.join(flag)).filter(|path| path.is_file()).chain([source.to_owned()]),
+        );
+
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(format!("{} {flags:?}", self.component.pins).as_bytes());
+        for input in inputs {
+            hasher.update(&fs::read(&input).unwrap_or_else(|error| panic!("cannot read {}: {error}", input.display())));
+        }
+        let stem = source.file_stem().expect("a source has a name").display();
+        let output = crate::scratch(self.name).join(format!("{stem}-{:.12}", hasher.finalize().to_hex()));
+
+        let lock = fs::File::create(output.with_added_extension("lock")).expect("cannot create a lock");
+        lock.lock().expect("cannot lock");
+        if !output.exists() {
+            let partial = output.with_added_extension("partial");
+            self.tool("nvcc").current_dir(folder).arg(source).args(flags).arg("-o").arg(&partial).succeed();
+            fs::rename(partial, &output).expect("cannot rename nvcc's output");
+        }
+        output
+    }
+}

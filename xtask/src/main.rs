@@ -1,0 +1,56 @@
+//! `cargo xtask`: everything that a fresh clone needs, with nothing to install by hand.
+
+mod demo;
+mod dist;
+mod test;
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+/// Builds, shows and tests cuda-shim.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build, fetch what is missing, and run CUDA programs through the shim
+    Demo,
+    /// Build target/dist, a folder that works wherever it is moved
+    Dist,
+    /// Check formatting and lints, and run the tests
+    Test(test::Test),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo => demo::run(),
+        Task::Dist => dist::build(),
+        Task::Test(test) => test.run(),
+    }
+}
+
+/// Cargo in the workspace, without the variables that `cargo run` set for this program. Some build scripts
+/// watch those, and would run again.
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo.current_dir(testkit::source(""));
+    cargo
+}
+
+/// Runs a command with its output on the terminal.
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed with {status}");
+    Ok(())
+}
+
+/// Builds the product, and installs HIP if the machine has none.
+fn prepare() -> Result<()> {
+    dist::build()?;
+    run(testkit::cli().arg("setup"))
+}

@@ -1,0 +1,26 @@
+//! `cargo xtask test`.
+
+use anyhow::Result;
+
+use crate::{cargo, run};
+
+#[derive(clap::Args)]
+pub struct Test {
+    /// Arguments for `cargo test`, such as `--test programs`. With any, formatting and lints are not checked
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    selection: Vec<String>,
+}
+
+impl Test {
+    pub fn run(self) -> Result<()> {
+        if self.selection.is_empty() {
+            run(cargo().args(["fmt", "--all", "--check"]))?;
+            run(cargo().args(["clippy", "--release", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+        }
+        crate::prepare()?;
+        // Installed here, their progress is on the terminal and not in a test's captured output.
+        testkit::CUDA_12.root();
+        testkit::CUDA_13.root();
+        run(cargo().args(["test", "--release", "--workspace", "--no-fail-fast"]).args(self.selection))
+    }
+}
