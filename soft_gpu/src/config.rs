@@ -1,0 +1,69 @@
+//! The `SOFT_GPU_*` environment variables, read once.
+
+use std::fs::File;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use crate::machine::simd::Level;
+use crate::report;
+
+pub struct Config {
+    pub devices: usize,
+    pub threads: usize,
+    pub memory_bytes: u64,
+    /// Fault where hardware would go on with a wrong value.
+    pub strict: bool,
+    /// Serve stale data to loads that do not ask for coherence.
+    pub stale: bool,
+    /// Run no kernel but HIP's own.
+    pub skip_kernels: bool,
+    pub simd: Level,
+    pub stats: Option<File>,
+    pub opcodes: Option<File>,
+}
+
+pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Config {
+        devices: number("SOFT_GPU_DEVICES", 1..=8, 1),
+        threads: number("SOFT_GPU_THREADS", 1..=1024, cores),
+        memory_bytes: (number("SOFT_GPU_MEMORY_MIB", 256..=1 << 20, 8192) as u64) << 20,
+        strict: number("SOFT_GPU_STRICT", 0..=1, 1) == 1,
+        stale: number("SOFT_GPU_STALE", 0..=1, 0) == 1,
+        skip_kernels: number("SOFT_GPU_SKIP_KERNELS", 0..=1, 0) == 1,
+        simd: simd_level(),
+        stats: log_file("SOFT_GPU_STATS"),
+        opcodes: log_file("SOFT_GPU_OPCODES"),
+    }
+});
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn number(name: &str, range: RangeInclusive<usize>, default: usize) -> usize {
+    let Some(text) = variable(name) else { return default };
+    text.to_string_lossy().parse().ok().filter(|value| range.contains(value)).unwrap_or_else(|| {
+        report(format_args!("{name} must be a number from {} to {}; using {default}", range.start(), range.end()));
+        default
+    })
+}
+
+fn simd_level() -> Level {
+    let best = Level::detect();
+    match variable("SOFT_GPU_SIMD").as_ref().map(|text| text.to_string_lossy()).as_deref() {
+        None | Some("avx512") => best,
+        Some("avx2") => best.min(Level::Avx2),
+        Some("portable") => Level::Portable,
+        Some(_) => {
+            report("SOFT_GPU_SIMD must be avx512, avx2 or portable; using the best that this CPU has");
+            best
+        }
+    }
+}
+
+fn log_file(name: &str) -> Option<File> {
+    let path = variable(name)?;
+    let file = File::options().create(true).append(true).open(&path);
+    file.inspect_err(|error| report(format_args!("{name}: cannot open {}: {error}", path.display()))).ok()
+}

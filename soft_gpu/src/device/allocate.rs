@@ -1,0 +1,118 @@
+//! Device memory, pinned host memory and registered host memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use parking_lot::Mutex;
+
+use super::address_space::{self, Kind, Mapping, Region, Reservation};
+use super::{Error, PAGE, Result};
+use crate::config::CONFIG;
+
+static USED: [AtomicU64; 8] = [const { AtomicU64::new(0) }; 8];
+
+pub fn available(device: usize) -> u64 {
+    CONFIG.memory_bytes - USED[device].load(SeqCst)
+}
+
+pub fn host_memory_bytes() -> u64 {
+    // SAFETY: `sysconf` only reads.
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+/// Memory that counts against a device's size.
+pub struct Physical {
+    pub mapping: Mapping,
+    pub device: usize,
+    pub len: u64,
+}
+
+impl Physical {
+    pub fn new(device: usize, len: u64) -> Result<Physical> {
+        let len = len.checked_next_multiple_of(PAGE).ok_or(Error::OutOfResources)?;
+        let mapping = Mapping::new(len)?;
+        let charge = |used: u64| used.checked_add(len).filter(|&total| total <= CONFIG.memory_bytes);
+        USED[device].fetch_update(SeqCst, SeqCst, charge).map_err(|_| Error::OutOfResources)?;
+        Ok(Physical { mapping, device, len })
+    }
+}
+
+impl Drop for Physical {
+    fn drop(&mut self) {
+        USED[self.device].fetch_sub(self.len, SeqCst);
+    }
+}
+
+pub fn on_device(device: usize, len: u64, kind: Kind) -> Result<Arc<Region>> {
+    let (physical, reservation) = (Physical::new(device, len)?, Reservation::new(len, 0)?);
+    let region =
+        Region::add(reservation.0.clone(), physical.mapping.address, Some(device), kind, (physical, reservation));
+    region.grant(device);
+    Ok(region)
+}
+
+pub fn on_host(len: u64, kind: Kind) -> Result<Arc<Region>> {
+    if len > host_memory_bytes() {
+        return Err(Error::OutOfResources);
+    }
+    // The spare page keeps the next allocation from starting where this one ends.
+    let mapping = Mapping::new(len + PAGE)?;
+    let region = Region::add(mapping.address..mapping.address + len, mapping.address, None, kind, mapping);
+    if kind == Kind::Runtime {
+        (0..CONFIG.devices).for_each(|device| region.grant(device));
+    }
+    Ok(region)
+}
+
+pub fn free(address: u64) -> Result<()> {
+    let region =
+        address_space::find(address).filter(|region| region.start == address && region.kind == Kind::Allocated);
+    region.map(|region| region.remove()).ok_or(Error::InvalidArgument)
+}
+
+/// How many registrations of one host address are open, and their regions.
+type Registrations = (usize, Vec<Arc<Region>>);
+
+static REGISTERED: Mutex<BTreeMap<u64, Registrations>> = Mutex::new(BTreeMap::new());
+
+/// Gives host memory a device address, which differs from its own.
+pub fn register(host: u64, len: u64) -> Result<Arc<Region>> {
+    let (offset, page) = (host % PAGE, (host - host % PAGE) as *mut libc::c_void);
+    let span = len.checked_add(offset).filter(|_| len != 0).ok_or(Error::InvalidArgument)?;
+    // SAFETY: an asynchronous `msync` changes nothing; it fails if part of the range is unmapped.
+    if address_space::is_device_address(host) || unsafe { libc::msync(page, span as usize, libc::MS_ASYNC) } != 0 {
+        return Err(Error::InvalidArgument);
+    }
+    let reservation = Reservation::new(span, 0)?;
+    let mut registered = REGISTERED.lock();
+    let (count, regions) = registered.entry(host).or_default();
+    *count += 1;
+    Ok(regions.iter().find(|region| region.len == len).cloned().unwrap_or_else(|| {
+        let region =
+            Region::add(reservation.0.start + offset..reservation.0.end, host, None, Kind::Registered, reservation);
+        regions.push(region.clone());
+        region
+    }))
+}
+
+pub fn unregister(host: u64) -> Result<()> {
+    let mut registered = REGISTERED.lock();
+    let (count, regions) = registered.get_mut(&host).ok_or(Error::InvalidArgument)?;
+    *count -= 1;
+    if *count == 0 {
+        regions.iter().for_each(|region| region.remove());
+        registered.remove(&host);
+    }
+    Ok(())
+}
+
+pub fn find_registered(host: u64) -> Option<Arc<Region>> {
+    let registered = REGISTERED.lock();
+    registered
+        .range(..=host)
+        .rev()
+        .flat_map(|(_, entry)| &entry.1)
+        .find(|region| host - region.host < region.len)
+        .cloned()
+}

@@ -1,0 +1,114 @@
+//! One kernel launch: its packet, checked, and the registers that its waves start with.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use super::events::Failure;
+use super::loader::{self, Kernel};
+use super::{LDS_BYTES, MOST_THREADS};
+use crate::config::CONFIG;
+use crate::machine::fault::Cause;
+
+/// `hsa_kernel_dispatch_packet_t`, and where it stands.
+pub struct Packet {
+    pub words: [u64; 8],
+    pub address: u64,
+    pub queue: u64,
+    pub index: u64,
+}
+
+pub struct Dispatch {
+    pub device: usize,
+    pub kernel: Arc<Kernel>,
+    /// In threads.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// In blocks.
+    counts: [u64; 3],
+    pub lds_bytes: u32,
+    pub scratch_bytes: u32,
+    pub user_sgprs: Vec<u32>,
+}
+
+/// The most that the hardware's size field can give to each thread.
+const MOST_SCRATCH: u32 = 256 << 10;
+
+impl Dispatch {
+    pub fn new(device: usize, packet: &Packet) -> Result<Dispatch, Failure> {
+        let [first, second, third, sizes, object, arguments, ..] = packet.words;
+        let refuse = |text: String, place: String| Failure { cause: Cause::Other(text), place };
+        let kernel = loader::find_kernel(object)
+            .ok_or_else(|| refuse(format!("no kernel is loaded at {object:#x}"), "a dispatch packet".into()))?;
+        let block = [first >> 32, first >> 48, second].map(|size| u32::from(size as u16));
+        let grid = [second >> 32, third, third >> 32].map(|size| size as u32);
+        let (scratch_bytes, lds_bytes) = (sizes as u32, (sizes >> 32) as u32);
+
+        let threads: u64 = block.iter().map(|&size| u64::from(size)).product();
+        let problem = if !kernel.descriptor.is_wave32() {
+            Some("wave64 kernels are not implemented".into())
+        } else if !(1..=MOST_THREADS.into()).contains(&threads) {
+            Some(format!("a block of {threads} threads; a block has 1 to {MOST_THREADS}"))
+        } else if lds_bytes > LDS_BYTES {
+            Some(format!("{lds_bytes} bytes of shared memory (LDS); a block has at most {LDS_BYTES}"))
+        } else if scratch_bytes > MOST_SCRATCH {
+            Some(format!("{scratch_bytes} bytes of scratch; a thread has at most {MOST_SCRATCH}"))
+        } else {
+            None
+        };
+        if let Some(problem) = problem {
+            return Err(refuse(problem, format!("the launch of kernel `{}`", kernel.name)));
+        }
+
+        // With architected flat scratch, the scratch buffer and its initialiser carry nothing.
+        let values = [
+            (0, 4),
+            (packet.address, 2),
+            (packet.queue, 2),
+            (arguments, 2),
+            (packet.index, 2),
+            (0, 2),
+            (scratch_bytes.into(), 1),
+        ];
+        let wanted = values.into_iter().enumerate().filter(|&(index, _)| kernel.descriptor.wants_user_value(index));
+        let words = |(_, (value, count)): (usize, (u64, usize))| {
+            [value as u32, (value >> 32) as u32, 0, 0].into_iter().take(count)
+        };
+        let user_sgprs = wanted.flat_map(words).collect();
+        let counts = std::array::from_fn(|axis| grid[axis].div_ceil(block[axis]).into());
+        Ok(Dispatch { device, kernel, grid, block, counts, lds_bytes, scratch_bytes, user_sgprs })
+    }
+
+    /// How many workgroups are to run.
+    pub fn workgroups(&self) -> u64 {
+        if CONFIG.skip_kernels && !self.kernel.name.starts_with("__amd_rocclr_") {
+            return 0;
+        }
+        (self.counts[0] * self.counts[1]).saturating_mul(self.counts[2])
+    }
+
+    pub fn waves_per_workgroup(&self) -> u32 {
+        self.block.iter().product::<u32>().div_ceil(32)
+    }
+
+    pub fn workgroup_id(&self, number: u64) -> [u32; 3] {
+        let [x, y, _] = self.counts;
+        if number < x {
+            [number as u32, 0, 0]
+        } else {
+            [number % x, number / x % y, number / x / y].map(|id| id as u32)
+        }
+    }
+
+    pub fn record_statistics(&self, instructions: u64) {
+        let Some(mut file) = CONFIG.stats.as_ref() else { return };
+        let line = serde_json::json!({
+            "kernel": self.kernel.name,
+            "instructions": instructions,
+            "vgprs": self.kernel.program.vgprs,
+            "scratch_bytes": self.scratch_bytes,
+            "lds_bytes": self.lds_bytes,
+        });
+        // One write, so that the lines of several processes do not mix.
+        let _ = file.write_all(format!("{line}\n").as_bytes());
+    }
+}

@@ -1,0 +1,185 @@
+//! Loads code objects: maps their segments, relocates them, and finds their kernels and variables.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use object::elf::{self, FileHeader64};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolKind};
+use parking_lot::RwLock;
+
+use super::address_space::{Kind, Region};
+use super::{Error, Result, allocate};
+use crate::lower::Mode;
+use crate::lower::program::Program;
+
+const MACHINE_GFX1100: u32 = 0x41;
+const MACHINE_GFX11_GENERIC: u32 = 0x54;
+const R_AMDGPU_ABS64: u32 = 3;
+const R_AMDGPU_RELATIVE64: u32 = 13;
+
+/// The 64 bytes at a kernel's `.kd` symbol, as words.
+#[derive(Clone, Copy)]
+pub struct Descriptor([u32; 16]);
+
+impl Descriptor {
+    pub fn lds_bytes(&self) -> u32 {
+        self.0[0]
+    }
+
+    pub fn scratch_bytes(&self) -> u32 {
+        self.0[1]
+    }
+
+    pub fn argument_bytes(&self) -> u32 {
+        self.0[2]
+    }
+
+    fn entry_offset(&self) -> u32 {
+        self.0[4]
+    }
+
+    fn vgprs(&self) -> usize {
+        ((self.0[12] as usize & 63) * 8 + 8).min(256)
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::initial(self.0[12])
+    }
+
+    pub fn user_sgprs(&self) -> usize {
+        self.0[13] as usize >> 1 & 31
+    }
+
+    /// Indices 0 to 2 are the workgroup's ids, and 3 its size and the wave's place in it.
+    pub fn wants_system_sgpr(&self, index: usize) -> bool {
+        self.0[13] >> (7 + index) & 1 == 1
+    }
+
+    /// In the order of the user SGPRs.
+    pub fn wants_user_value(&self, index: usize) -> bool {
+        self.0[14] >> index & 1 == 1
+    }
+
+    pub fn is_wave32(&self) -> bool {
+        self.0[14] >> 10 & 1 == 1
+    }
+
+    pub fn has_dynamic_stack(&self) -> bool {
+        self.0[14] >> 11 & 1 == 1
+    }
+}
+
+pub struct Kernel {
+    pub name: String,
+    pub descriptor: Descriptor,
+    pub program: Program,
+}
+
+pub struct Symbol {
+    pub name: String,
+    pub address: u64,
+    pub size: u64,
+    pub device: usize,
+    pub kernel: Option<Arc<Kernel>>,
+}
+
+/// By the address of their descriptors.
+static KERNELS: RwLock<BTreeMap<u64, Arc<Kernel>>> = RwLock::new(BTreeMap::new());
+
+pub fn find_kernel(address: u64) -> Option<Arc<Kernel>> {
+    KERNELS.read().get(&address).cloned()
+}
+
+#[derive(Default)]
+pub struct Executable {
+    images: Vec<Arc<Region>>,
+    /// Each has an address of its own, which is its handle.
+    pub symbols: Vec<Arc<Symbol>>,
+    /// Variables that the program defines for code objects to use.
+    pub externals: HashMap<String, u64>,
+}
+
+type File<'a> = ElfFile64<'a, LittleEndian>;
+
+fn part(image: &mut [u8], start: u64, len: usize) -> Result<&mut [u8]> {
+    image.get_mut(start as usize..).and_then(|rest| rest.get_mut(..len)).ok_or(Error::InvalidCodeObject)
+}
+
+impl Executable {
+    pub fn load(&mut self, device: usize, bytes: &[u8]) -> Result<()> {
+        let file = File::parse(bytes).map_err(|_| Error::InvalidCodeObject)?;
+        let header: &FileHeader64<_> = file.elf_header();
+        if header.e_machine(LittleEndian) != elf::EM_AMDGPU || header.e_type(LittleEndian) != elf::ET_DYN {
+            return Err(Error::InvalidCodeObject);
+        }
+        if !matches!(header.e_flags(LittleEndian) & 0xff, MACHINE_GFX1100 | MACHINE_GFX11_GENERIC) {
+            return Err(Error::WrongIsa);
+        }
+        let segments =
+            || file.elf_program_headers().iter().filter(|segment| segment.p_type(LittleEndian) == elf::PT_LOAD);
+        let end = segments().map(|segment| segment.p_vaddr(LittleEndian).saturating_add(segment.p_memsz(LittleEndian)));
+        let region = allocate::on_device(
+            device,
+            end.max().filter(|&end| end > 0).ok_or(Error::InvalidCodeObject)?,
+            Kind::CodeObject,
+        )?;
+        self.images.push(region.clone());
+        // SAFETY: the region is fresh, so nothing else reads it yet.
+        let image = unsafe { std::slice::from_raw_parts_mut(region.pointer(), region.len as usize) };
+        for segment in segments() {
+            let data = segment.data(LittleEndian, bytes).map_err(|()| Error::InvalidCodeObject)?;
+            part(image, segment.p_vaddr(LittleEndian), data.len())?.copy_from_slice(data);
+        }
+        self.relocate(&file, image, region.start)?;
+        self.add_symbols(&file, &region, device)
+    }
+
+    fn relocate(&self, file: &File<'_>, image: &mut [u8], base: u64) -> Result<()> {
+        for (offset, relocation) in file.dynamic_relocations().into_iter().flatten() {
+            let target = match (relocation.flags(), relocation.target()) {
+                (RelocationFlags::Elf { r_type: R_AMDGPU_RELATIVE64 }, _) => base,
+                (RelocationFlags::Elf { r_type: R_AMDGPU_ABS64 }, RelocationTarget::Symbol(index)) => {
+                    let symbol = file.dynamic_symbol_table().and_then(|table| table.symbol_by_index(index).ok());
+                    let symbol = symbol.ok_or(Error::InvalidCodeObject)?;
+                    let external = || symbol.name().ok().and_then(|name| self.externals.get(name)).copied();
+                    let own = (!symbol.is_undefined()).then(|| base.wrapping_add(symbol.address()));
+                    own.or_else(external).ok_or(Error::UndefinedVariable)?
+                }
+                _ => return Err(Error::InvalidCodeObject),
+            };
+            part(image, offset, 8)?.copy_from_slice(&target.wrapping_add_signed(relocation.addend()).to_le_bytes());
+        }
+        Ok(())
+    }
+
+    fn add_symbols(&mut self, file: &File<'_>, image: &Arc<Region>, device: usize) -> Result<()> {
+        for symbol in
+            file.dynamic_symbols().filter(|symbol| symbol.kind() == SymbolKind::Data && !symbol.is_undefined())
+        {
+            let (name, offset) = (symbol.name().map_err(|_| Error::InvalidCodeObject)?, symbol.address());
+            let address = image.start.wrapping_add(offset);
+            let mut kernel = None;
+            if let Some(name) = name.strip_suffix(".kd") {
+                let bytes = image.bytes().get(offset as usize..).and_then(<[u8]>::first_chunk::<64>);
+                let words = bytes.ok_or(Error::InvalidCodeObject)?.as_chunks().0;
+                let descriptor = Descriptor(std::array::from_fn(|index| u32::from_le_bytes(words[index])));
+                let entry = (offset as u32).wrapping_add(descriptor.entry_offset());
+                let program = Program::new(image.clone(), entry, descriptor.mode(), descriptor.vgprs());
+                let loaded = kernel.insert(Arc::new(Kernel { name: name.to_owned(), descriptor, program }));
+                KERNELS.write().insert(address, loaded.clone());
+            }
+            self.symbols.push(Arc::new(Symbol { name: name.to_owned(), address, size: symbol.size(), device, kernel }));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        for symbol in self.symbols.iter().filter(|symbol| symbol.kernel.is_some()) {
+            KERNELS.write().remove(&symbol.address);
+        }
+        self.images.iter().for_each(|image| image.remove());
+    }
+}

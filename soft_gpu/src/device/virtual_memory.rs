@@ -1,0 +1,65 @@
+//! Addresses and memory that are obtained apart, then mapped to each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::address_space::{self, Kind, Region, Reservation};
+use super::allocate::Physical;
+use super::{Error, PAGE, Result};
+
+static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::new());
+/// HIP files a handle among its allocations as if it were their address, so each is the address of its bytes.
+static HANDLES: Mutex<BTreeMap<u64, Arc<Physical>>> = Mutex::new(BTreeMap::new());
+
+fn require(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::InvalidArgument) }
+}
+
+pub fn reserve(len: u64, wish: u64) -> Result<u64> {
+    require(len != 0)?;
+    let reservation = Reservation::new(len, wish)?;
+    let start = reservation.0.start;
+    RESERVATIONS.lock().insert(start, reservation);
+    Ok(start)
+}
+
+pub fn unreserve(start: u64) -> Result<()> {
+    let mut reservations = RESERVATIONS.lock();
+    require(reservations.get(&start).is_some_and(|all| address_space::starting_in(all.0.clone()).is_empty()))?;
+    reservations.remove(&start);
+    Ok(())
+}
+
+pub fn create(device: usize, len: u64) -> Result<u64> {
+    require(len != 0 && len.is_multiple_of(PAGE))?;
+    let physical = Physical::new(device, len)?;
+    let handle = physical.mapping.address;
+    HANDLES.lock().insert(handle, Arc::new(physical));
+    Ok(handle)
+}
+
+/// The memory lives on while it is mapped.
+pub fn release(handle: u64) -> Result<()> {
+    require(HANDLES.lock().remove(&handle).is_some())
+}
+
+pub fn map(start: u64, len: u64, offset: u64, handle: u64) -> Result<()> {
+    let physical = HANDLES.lock().get(&handle).cloned().ok_or(Error::InvalidArgument)?;
+    let (end, reservations) = (start.saturating_add(len), RESERVATIONS.lock());
+    require(len != 0 && (start | len | offset).is_multiple_of(PAGE) && offset.saturating_add(len) <= physical.len)?;
+    require(reservations.range(..=start).next_back().is_some_and(|(_, reservation)| end <= reservation.0.end))?;
+    require(address_space::find(start).is_none() && address_space::starting_in(start..end).is_empty())?;
+    Region::add(start..end, physical.mapping.address + offset, Some(physical.device), Kind::Mapped, physical);
+    Ok(())
+}
+
+/// The mappings that make up a range, which they must do exactly.
+pub fn mappings(start: u64, len: u64) -> Result<Vec<Arc<Region>>> {
+    let end = start.saturating_add(len);
+    let regions = address_space::starting_in(start..end);
+    let inside = regions.iter().all(|region| region.kind == Kind::Mapped && region.end() <= end);
+    require(inside && len != 0 && regions.iter().map(|region| region.len).sum::<u64>() == len)?;
+    Ok(regions)
+}

@@ -1,0 +1,25 @@
+//! Functions that HIP imports, and so must exist, for features that the software GPU lacks: images,
+//! graphics interoperation, sharing between processes and page migration.
+
+use std::sync::Once;
+
+use super::{Status, exports};
+
+macro_rules! unsupported {
+    ($($name:ident)*) => {exports! {$(
+        fn $name() {
+            static ONCE: Once = Once::new();
+            ONCE.call_once(|| crate::report(concat!(stringify!($name), " is not supported")));
+            Err(Status::ERROR)
+        }
+    )*}};
+}
+
+unsupported! {
+    hsa_amd_image_create hsa_ext_image_create hsa_ext_image_create_with_layout hsa_ext_image_data_get_info
+    hsa_ext_image_destroy hsa_ext_image_export hsa_ext_image_import hsa_ext_sampler_create hsa_ext_sampler_destroy
+    hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer
+    hsa_amd_ipc_memory_attach hsa_amd_ipc_memory_create hsa_amd_ipc_memory_detach
+    hsa_amd_vmem_export_shareable_handle hsa_amd_vmem_import_shareable_handle
+    hsa_amd_svm_attributes_get hsa_amd_svm_attributes_set hsa_amd_svm_prefetch_async
+}

@@ -1,0 +1,176 @@
+//! The vector ALU encodings, with their modifiers and DPP words.
+
+use super::decode::{Bits, Decoder, Result};
+use super::{Dpp, EXEC, Encoding, Instruction, Location, Operand, Type, VCC};
+use crate::ops::{Definition, Shape};
+
+const DPP8: u32 = 233;
+const DPP8_FETCH_INACTIVE: u32 = 234;
+const DPP16: u32 = 250;
+const FIRST_VGPR: u32 = 256;
+
+fn mask_register(number: u8) -> Operand {
+    Operand::new(Location::Scalar(number), Type::Mask)
+}
+
+/// In the 32-bit encodings, the top bit of a 16-bit operand's register number selects the upper half.
+fn select_half(operand: &mut Operand) {
+    if let Location::Vector(number @ 128..) = operand.location
+        && operand.ty.is_16_bit()
+    {
+        (operand.location, operand.high) = (Location::Vector(number - 128), true);
+    }
+}
+
+impl Decoder<'_> {
+    /// Reads the DPP word, if `code` announces one. Returns the true code of the first source, and that word.
+    fn first_source(&mut self, instruction: &mut Instruction, code: u32) -> Result<(u32, Bits)> {
+        let definition = instruction.definition;
+        if !matches!(code, DPP8 | DPP8_FETCH_INACTIVE | DPP16) {
+            return Ok((code, Bits(0)));
+        }
+        self.require(definition.allows_dpp(), "a DPP word, which it cannot take")?;
+        let bits = Bits(self.word()?.into());
+        let source = FIRST_VGPR + bits.get(0, 8);
+        if code != DPP16 {
+            instruction.dpp = Some(Dpp::Eights { selectors: bits.get(8, 24), fetch_inactive: code != DPP8 });
+            return Ok((source, Bits(0)));
+        }
+        let control = bits.get(8, 9) as u16;
+        let known = matches!(control, 0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f)
+            || matches!(control, 0x140 | 0x141 | 0x150..=0x16f);
+        self.require(known, "a reserved DPP control")?;
+        instruction.dpp = Some(Dpp::Rows {
+            control,
+            fetch_inactive: bits.flag(18),
+            bound_control: bits.flag(19),
+            bank_mask: bits.get(24, 4) as u8,
+            row_mask: bits.get(28, 4) as u8,
+        });
+        Ok((source, bits))
+    }
+
+    fn result(&self, definition: &Definition, number: u32) -> Result<Operand> {
+        match definition.shape {
+            Shape::WritesExec => Ok(mask_register(EXEC)),
+            _ if definition.has_scalar_result() => self.scalar_register(number, definition.dst),
+            _ => self.vector_register(number, definition.dst),
+        }
+    }
+
+    /// The operands of VOP1, VOP2, VOPC and either half of VOPD.
+    fn short_operands(&mut self, instruction: &mut Instruction, dst: u32, first: u32, second: u32) -> Result<()> {
+        let definition = instruction.definition;
+        instruction.dst = self.result(definition, dst)?;
+        instruction.src[0] = self.source(first, definition.src[0])?;
+        instruction.src[1] = self.vector_register(second, definition.src[1])?;
+        match definition.shape {
+            Shape::LiteralLast => instruction.src[2] = Operand::new(self.literal()?, definition.src[2]),
+            Shape::LiteralMiddle => {
+                instruction.src[2] = instruction.src[1];
+                instruction.src[1] = Operand::new(self.literal()?, definition.src[1]);
+            }
+            _ if definition.src[2] == Type::Mask => instruction.src[2] = mask_register(VCC),
+            _ => {}
+        }
+        if definition.carry_out {
+            instruction.carry_out = mask_register(VCC);
+        }
+        select_half(&mut instruction.dst);
+        instruction.src.iter_mut().for_each(select_half);
+        self.check_sources(instruction)
+    }
+
+    fn check_sources(&self, instruction: &Instruction) -> Result<()> {
+        for (index, source) in instruction.src.iter().enumerate().filter(|(_, source)| source.is_some()) {
+            let is_vector = matches!(source.location, Location::Vector(_));
+            let is_literal = matches!(source.location, Location::Literal(_));
+            let wanted = instruction.definition.wants_vector(index);
+            self.require(wanted.is_none_or(|wanted| wanted == is_vector), "a source of the wrong kind")?;
+            self.require(instruction.dpp.is_none() || !is_literal, "both a DPP word and a literal")?;
+        }
+        Ok(())
+    }
+
+    fn sign_modifiers(&self, instruction: &mut Instruction, index: usize, neg: bool, abs: bool) -> Result<()> {
+        let source = &mut instruction.src[index];
+        (source.neg, source.abs) = (neg, abs);
+        self.require(source.ty.is_float() || !(neg || abs), "a sign modifier on an operand that is no float")
+    }
+
+    pub(super) fn vector32(&mut self, encoding: Encoding, opcode: u32, bits: Bits) -> Result<Instruction> {
+        let mut instruction = self.begin(encoding, opcode)?;
+        let (first, dpp) = self.first_source(&mut instruction, bits.get(0, 9))?;
+        let dst = if encoding == Encoding::Vopc { VCC.into() } else { bits.get(17, 8) };
+        self.short_operands(&mut instruction, dst, first, bits.get(9, 8))?;
+        self.sign_modifiers(&mut instruction, 0, dpp.flag(20), dpp.flag(21))?;
+        self.sign_modifiers(&mut instruction, 1, dpp.flag(22), dpp.flag(23))?;
+        Ok(instruction)
+    }
+
+    pub(super) fn dual(&mut self, bits: Bits) -> Result<Instruction> {
+        let x_dst = bits.get(56, 8);
+        let mut x = self.begin(Encoding::Vopd, bits.get(22, 4))?;
+        self.short_operands(&mut x, x_dst, bits.get(0, 9), bits.get(9, 8))?;
+        let mut y = self.begin(Encoding::Vopd, bits.get(17, 5))?;
+        self.short_operands(&mut y, bits.get(49, 7) << 1 | !x_dst & 1, bits.get(32, 9), bits.get(41, 8))?;
+        x.pair = Some(Box::new(y));
+        Ok(x)
+    }
+
+    /// The result and the sources of VOP3 and VOP3P.
+    fn long_operands(&mut self, instruction: &mut Instruction, bits: Bits) -> Result<()> {
+        let definition = instruction.definition;
+        let (first, _) = self.first_source(instruction, bits.get(32, 9))?;
+        instruction.dst = self.result(definition, bits.get(0, 8))?;
+        instruction.clamp = bits.flag(15);
+        let count = if definition.shape == Shape::Accumulates { 2 } else { 3 };
+        for (index, code) in [first, bits.get(41, 9), bits.get(50, 9)].into_iter().enumerate().take(count) {
+            instruction.src[index] = self.source(code, definition.src[index])?;
+        }
+        self.require(!instruction.clamp || definition.allows_clamp(), "a clamp bit, which it cannot take")?;
+        self.check_sources(instruction)
+    }
+
+    pub(super) fn vector64(&mut self, bits: Bits) -> Result<Instruction> {
+        let (table, opcode) = match bits.get(16, 10) {
+            opcode @ ..0x100 => (Encoding::Vopc, opcode),
+            opcode @ 0x100..0x180 => (Encoding::Vop2, opcode - 0x100),
+            opcode @ 0x180..0x200 => (Encoding::Vop1, opcode - 0x180),
+            opcode => (Encoding::Vop3, opcode),
+        };
+        let mut instruction = self.begin(table, opcode)?;
+        let definition = instruction.definition;
+        self.require(definition.has_long_form(), "no 64-bit encoding")?;
+        instruction.encoding = Encoding::Vop3;
+        self.long_operands(&mut instruction, bits)?;
+        instruction.output_modifier = bits.get(59, 2) as u8;
+        let scalable = definition.dst.is_float() || definition.src[0].is_float();
+        self.require(instruction.output_modifier == 0 || scalable, "an output modifier on integers")?;
+        for index in 0..3 {
+            let abs = !definition.carry_out && bits.flag(8 + index);
+            self.sign_modifiers(&mut instruction, index as usize, bits.flag(61 + index), abs)?;
+        }
+        if definition.carry_out {
+            instruction.carry_out = self.scalar_register(bits.get(8, 7), Type::Mask)?;
+        } else if definition.shape == Shape::PermutesLanes {
+            instruction.immediate = bits.get(11, 2) as i32;
+        } else {
+            let [first, second, third] = &mut instruction.src;
+            for (operand, bit) in [first, second, third, &mut instruction.dst].into_iter().zip(11..) {
+                operand.high = bits.flag(bit) && operand.ty.is_16_bit();
+            }
+        }
+        Ok(instruction)
+    }
+
+    pub(super) fn packed(&mut self, bits: Bits) -> Result<Instruction> {
+        let mut instruction = self.begin(Encoding::Vop3p, bits.get(16, 7))?;
+        self.long_operands(&mut instruction, bits)?;
+        for ((source, index), upper_high) in instruction.src.iter_mut().zip(0..).zip([59, 60, 14]) {
+            (source.neg, source.upper_neg) = (bits.flag(61 + index), bits.flag(8 + index));
+            (source.high, source.upper_high) = (bits.flag(11 + index), bits.flag(upper_high));
+        }
+        Ok(instruction)
+    }
+}

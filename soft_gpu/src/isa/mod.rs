@@ -1,0 +1,176 @@
+//! Machine code to [`Instruction`]s. Knows how operands are encoded, and nothing of how they run.
+
+mod decode;
+mod decode_vector;
+mod gfx11;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+pub use decode::{DecodeError, decode};
+
+use crate::ops::{self, Definition};
+
+pub const VCC: u8 = 106;
+pub const NULL: u8 = 124;
+pub const M0: u8 = 125;
+pub const EXEC: u8 = 126;
+
+/// What an operand holds. It decides the operand's width and the value of an inline constant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Type {
+    #[default]
+    None,
+    B16,
+    F16,
+    Bf16,
+    B32,
+    F32,
+    B64,
+    I64,
+    F64,
+    PackedB16,
+    PackedF16,
+    PackedBf16,
+    /// One bit for each lane, in a scalar register.
+    Mask,
+    Words(u8),
+}
+
+impl Type {
+    /// How many registers it takes.
+    pub const fn words(self) -> u8 {
+        match self {
+            Type::None => 0,
+            Type::B64 | Type::I64 | Type::F64 => 2,
+            Type::Words(count) => count,
+            _ => 1,
+        }
+    }
+
+    pub fn is_16_bit(self) -> bool {
+        matches!(self, Type::B16 | Type::F16 | Type::Bf16)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Type::F16 | Type::Bf16 | Type::F32 | Type::F64 | Type::PackedF16 | Type::PackedBf16)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Location {
+    #[default]
+    None,
+    Scalar(u8),
+    Vector(u8),
+    /// An inline constant or an aperture, by its operand code.
+    Inline(u8),
+    Literal(u32),
+    Scc,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operand {
+    pub location: Location,
+    pub ty: Type,
+    pub abs: bool,
+    pub neg: bool,
+    /// A 16-bit operand, or the low half of a packed one, is taken from the register's upper half.
+    pub high: bool,
+    /// `neg` and `high` for the upper half of a packed operand.
+    pub upper_neg: bool,
+    pub upper_high: bool,
+}
+
+impl Operand {
+    pub fn new(location: Location, ty: Type) -> Self {
+        let location = if ty == Type::None { Location::None } else { location };
+        Operand { location, ty, upper_high: true, ..Operand::default() }
+    }
+
+    pub fn is_some(&self) -> bool {
+        self.location != Location::None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    Sop1,
+    Sop2,
+    Sopc,
+    Sopk,
+    Sopp,
+    Smem,
+    Vop1,
+    Vop2,
+    Vopc,
+    Vop3,
+    Vop3p,
+    Vopd,
+    Ds,
+    Flat,
+    Scratch,
+    Global,
+    Mubuf,
+}
+
+/// Data-parallel primitives: the first source comes from another lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dpp {
+    Rows { control: u16, row_mask: u8, bank_mask: u8, bound_control: bool, fetch_inactive: bool },
+    Eights { selectors: u32, fetch_inactive: bool },
+}
+
+/// One decoded instruction. Operands stand in the assembler's order.
+#[derive(Clone)]
+pub struct Instruction {
+    pub(crate) definition: &'static Definition,
+    pub encoding: Encoding,
+    /// Length in bytes.
+    pub size: u8,
+    pub dst: Operand,
+    pub carry_out: Operand,
+    pub src: [Operand; 3],
+    /// The 16-bit immediate, or a memory offset.
+    pub immediate: i32,
+    pub clamp: bool,
+    pub output_modifier: u8,
+    pub dpp: Option<Dpp>,
+    pub glc: bool,
+    pub slc: bool,
+    pub dlc: bool,
+    /// The second half of a dual-issue pair.
+    pub pair: Option<Box<Instruction>>,
+}
+
+impl Instruction {
+    pub fn name(&self) -> &'static str {
+        &self.definition.name
+    }
+}
+
+/// One row of a generation's opcode table.
+pub struct Opcode {
+    pub encoding: Encoding,
+    pub number: u16,
+    pub name: String,
+    definition: Option<Definition>,
+}
+
+impl Opcode {
+    pub fn is_implemented(&self) -> bool {
+        self.definition.is_some()
+    }
+}
+
+static OPCODES: LazyLock<HashMap<(Encoding, u16), Opcode>> = LazyLock::new(|| {
+    let row = |(encoding, number, name): (Encoding, u16, String)| {
+        ((encoding, number), Opcode { encoding, number, definition: ops::define(&name), name })
+    };
+    gfx11::opcodes().into_iter().map(row).collect()
+});
+
+/// Every opcode that the decoder can name, in no order.
+pub fn opcodes() -> impl Iterator<Item = &'static Opcode> {
+    OPCODES.values()
+}

@@ -1,0 +1,253 @@
+//! Scalar and vector arithmetic.
+
+use super::operands::{Input, constant, flush_kernel, scalar_source};
+use super::{Builder, slot};
+use crate::isa::{Dpp, Encoding, Instruction, Location, Operand, Type};
+use crate::machine::op::{Handlers, Op};
+use crate::machine::row_of;
+use crate::machine::wave::{Slot, Source};
+use crate::ops::{self, Action, Lanewise, Shape, modifiers};
+
+/// A register whose old value has been saved elsewhere.
+type Saved = Option<(Location, Slot)>;
+
+/// One application of a kernel, with its operands fetched.
+#[derive(Clone, Copy)]
+struct Application<'a> {
+    instruction: &'a Instruction,
+    operation: &'a Lanewise,
+    sources: [Operand; 3],
+    inputs: [Input; 3],
+    /// Its `high` says which half a 16-bit result goes to.
+    dst: Operand,
+    target: Slot,
+    /// Whether a 16-bit result leaves the other half of `target` as it is.
+    merge: bool,
+    mask: Slot,
+}
+
+/// The source operands, with the result register among them if the instruction accumulates.
+fn sources(instruction: &Instruction) -> [Operand; 3] {
+    let mut sources = instruction.src;
+    if instruction.definition.shape == Shape::Accumulates {
+        sources[if sources[1].is_some() { 2 } else { 1 }] = instruction.dst;
+    }
+    sources
+}
+
+/// The numbers of the first source and of the result, for instructions that compute with them.
+fn register_numbers(instruction: &Instruction) -> u32 {
+    let number = |operand: &Operand| match operand.location {
+        Location::Scalar(number) | Location::Vector(number) => u32::from(number) | u32::from(operand.high) << 16,
+        _ => 0,
+    };
+    let dst = number(&instruction.dst);
+    number(&instruction.src[0]) | (dst & 0xff) << 8 | dst >> 16 << 17
+}
+
+impl Builder<'_> {
+    /// Both halves of a dual-issue pair read their sources before either writes.
+    pub(super) fn dual(&mut self, first: &Instruction, second: &Instruction) {
+        let reads = |reader: &Instruction, writer: &Instruction| {
+            reader.src.iter().any(|source| source.location == writer.dst.location)
+        };
+        let (first, second) = if reads(second, first) { (second, first) } else { (first, second) };
+        let saved = reads(second, first).then(|| (first.dst.location, self.copy(slot(&first.dst), 1)));
+        self.alu(first, None);
+        self.alu(second, saved);
+    }
+
+    /// Copies the active lanes of some rows to temporaries.
+    pub(super) fn copy(&mut self, from: Slot, rows: u8) -> Slot {
+        let copy = self.temporaries.take(rows);
+        self.push(Op::new(modifiers::COPY, copy, &[from.into()]).with_immediate(rows.into()));
+        copy
+    }
+
+    pub(super) fn alu(&mut self, instruction: &Instruction, saved: Saved) {
+        let (sources, target) = (sources(instruction), slot(&instruction.dst));
+        match &instruction.definition.action {
+            Action::Scalar(handlers) => {
+                let op = Op::new(*handlers, target, &sources.each_ref().map(scalar_source));
+                self.push(op.with_immediate(register_numbers(instruction)));
+            }
+            Action::ScalarImmediate { handlers, signed } => {
+                let value = instruction.immediate as u32 & if *signed { !0 } else { 0xffff };
+                self.push(Op::new(*handlers, target, &[scalar_source(&sources[0]), Source::scalar(value.into())]));
+            }
+            Action::WholeWave(handlers) => self.whole_wave(instruction, *handlers),
+            Action::Matrix(elements) => {
+                let (handlers, immediate) = elements.lower(instruction);
+                let ty = elements.accumulator();
+                let both_halves = |value| if ty.is_16_bit() { (value & 0xffff) * 0x1_0001 } else { value };
+                let c = constant(sources[2].location, ty).map(|value| Source::splat(both_halves(value)));
+                let [a, b, rows] = sources.map(|source| slot(&source).into());
+                self.push(Op::new(handlers, target, &[a, b, c.unwrap_or(rows)]).with_immediate(immediate));
+            }
+            Action::Lanewise(operation) | Action::Packed(operation) | Action::Mixed { operation, .. } => {
+                let mut application = Application {
+                    instruction,
+                    operation,
+                    sources,
+                    inputs: [Input::Constant(0); 3],
+                    dst: instruction.dst,
+                    target,
+                    merge: true,
+                    mask: Slot::EXEC,
+                };
+                self.vector(&mut application, saved);
+            }
+            Action::ScalarLoad | Action::Control(_) | Action::Memory(_) => {}
+        }
+    }
+
+    fn whole_wave(&mut self, instruction: &Instruction, handlers: Handlers) {
+        let sources: [Source; 3] = std::array::from_fn(|index| match instruction.definition.wants_vector(index) {
+            Some(false) => scalar_source(&instruction.src[index]),
+            _ => self.fetch(&instruction.src[index]).into(),
+        });
+        let has_immediate =
+            instruction.encoding == Encoding::Ds || instruction.definition.shape == Shape::PermutesLanes;
+        let immediate = if has_immediate { instruction.immediate as u32 } else { register_numbers(instruction) };
+        self.push(Op::new(handlers, slot(&instruction.dst), &sources).with_immediate(immediate));
+    }
+
+    fn vector(&mut self, application: &mut Application<'_>, saved: Saved) {
+        let instruction = application.instruction;
+        if let Action::Mixed { high, .. } = instruction.definition.action {
+            application.dst.high = high;
+            for source in &mut application.sources {
+                // Here the second selector bit gives the type, and the second sign bit means `abs`.
+                source.ty = if source.upper_high { Type::F16 } else { Type::F32 };
+                source.abs = source.upper_neg;
+            }
+        }
+        application.inputs = application.sources.map(|source| match saved {
+            Some((location, copy)) if location == source.location => copy.into(),
+            _ => self.fetch(&source),
+        });
+        if let Some(dpp) = instruction.dpp {
+            (application.inputs[0], application.mask) = self.dpp(dpp, application.inputs[0]);
+        }
+        if let Action::Packed(_) = instruction.definition.action {
+            self.packed(application);
+        } else {
+            self.lanewise(application);
+        }
+    }
+
+    /// The first source as other lanes have it, and the lanes to write.
+    fn dpp(&mut self, dpp: Dpp, data: Input) -> (Input, Slot) {
+        let (Dpp::Rows { fetch_inactive, .. } | Dpp::Eights { fetch_inactive, .. }) = dpp;
+        let (everywhere, lanes) = (Source::splat(0xffff_ffff), Source::rows(ops::dpp_sources(dpp), [0; 32]));
+        let sources = [data.into(), lanes, if fetch_inactive { everywhere } else { Slot::EXEC.into() }];
+        let moved = self.temporaries.take(1);
+        self.push(Op::new(ops::DPP, moved, &sources));
+        let Dpp::Rows { row_mask, bank_mask, bound_control, .. } = dpp else { return (moved.into(), Slot::EXEC) };
+        let enabled = (0..32).map(|lane| u32::from(row_mask >> (lane / 16) & bank_mask >> (lane / 4 % 4) & 1) << lane);
+        // With bound control, a lane without a source is written all the same.
+        let sources = if bound_control { [sources[0], Source::zero(), everywhere] } else { sources };
+        self.push(Op::new(ops::DPP_MASK, Slot::DPP_MASK, &sources).with_immediate(enabled.sum()));
+        (moved.into(), Slot::DPP_MASK)
+    }
+
+    fn packed(&mut self, whole: &Application<'_>) {
+        let ty = if whole.dst.ty == Type::PackedF16 { Type::F16 } else { Type::B16 };
+        let halves = [false, true].map(|upper| {
+            // Taken first, so that no step on an input runs in place, which the other half would see.
+            let target = self.temporaries.take(1);
+            let sources = whole.sources.map(|source| {
+                let (high, neg) = if upper { (source.upper_high, source.upper_neg) } else { (source.high, source.neg) };
+                Operand {
+                    high,
+                    neg,
+                    abs: source.abs,
+                    ..Operand::new(source.location, if source.is_some() { ty } else { Type::None })
+                }
+            });
+            self.lanewise(&Application { sources, dst: Operand { ty, ..whole.dst }, target, merge: false, ..*whole });
+            target.into()
+        });
+        let mut op = Self::kernel_op(modifiers::PACK, whole.target, &halves, 0);
+        op.mask = whole.mask;
+        self.push(op);
+    }
+
+    fn lanewise(&mut self, application: &Application<'_>) {
+        let &Application { instruction, operation, sources, dst, mask, .. } = application;
+        let mut inputs: [Input; 3] =
+            std::array::from_fn(|index| self.prepare(application.inputs[index], &sources[index], operation.raw));
+        if operation.reversed {
+            inputs.swap(0, 1);
+        }
+        if let Some((extra, free)) = operation.extra.zip(sources.iter().position(|source| !source.is_some())) {
+            inputs[free] = Input::Rows(Source::rows(row_of(extra), [0; 32]));
+        }
+
+        // A conversion from f64 rounds in the f64 mode, which is what LLVM assumes.
+        let rounds_as = if sources[0].ty == Type::F64 { Type::F64 } else { dst.ty };
+        let directed = operation.directed.filter(|_| self.mode.rounding(rounds_as) != 0);
+        let kernel = operation.saturating.filter(|_| instruction.clamp).or(directed).unwrap_or(operation.kernel);
+        let immediate = match dst.ty {
+            Type::Mask => u32::from(operation.inverted).wrapping_neg(),
+            // The sign bits of an integer dot product say which sources are signed.
+            Type::B32 if instruction.encoding == Encoding::Vop3p => {
+                u32::from(sources[0].neg) | u32::from(sources[1].neg) << 1
+            }
+            _ => self.mode.environment(rounds_as),
+        };
+
+        let finish = self.finishing_steps(application);
+        let direct = finish.is_empty() && operation.scaled.is_none();
+        let result = if direct { application.target } else { self.temporaries.take(dst.ty.words()) };
+        let mut op = Self::kernel_op(kernel, result, &inputs, immediate);
+        (op.mask, op.flags) =
+            (mask, if dst.ty == Type::Mask { application.target } else { slot(&instruction.carry_out) });
+        self.push(op);
+        if let Some(scaled) = operation.scaled {
+            self.push(Op::new(ops::SCALED_LANES, Slot::SCALED, &[]));
+            let mut op = Self::kernel_op(scaled, result, &inputs, immediate);
+            op.mask = Slot::SCALED;
+            self.push(op);
+        }
+        for (index, &(kernel, immediate)) in finish.iter().enumerate() {
+            let to = if index + 1 == finish.len() { application.target } else { result };
+            let mut op = Self::kernel_op(kernel, to, &[result.into(), application.target.into()], immediate);
+            op.mask = mask;
+            self.push(op);
+        }
+        if !direct && finish.is_empty() {
+            self.push(
+                Op::new(modifiers::COPY, application.target, &[result.into()]).with_immediate(dst.ty.words().into()),
+            );
+        }
+    }
+
+    /// What happens to a kernel's result: kernels of the value and of the old register, with their immediates.
+    fn finishing_steps(&self, application: &Application<'_>) -> Vec<(&'static crate::machine::kernel::Kernel, u32)> {
+        let (instruction, ty) = (application.instruction, application.dst.ty);
+        let environment = self.mode.environment(ty);
+        let mut steps = Vec::new();
+        if matches!(ty, Type::F16 | Type::F32 | Type::F64) {
+            let by_width = |single, double| if ty == Type::F64 { double } else { single };
+            if instruction.output_modifier != 0 && self.mode.applies_output_modifiers(ty) {
+                steps.push((by_width(modifiers::SCALE_32, modifiers::SCALE_64), instruction.output_modifier.into()));
+            }
+            if instruction.clamp {
+                steps.push((by_width(modifiers::CLAMP_32, modifiers::CLAMP_64), environment));
+            }
+        }
+        if ty == Type::F16 {
+            let plain = self.mode.rounding(ty) == 0 && !self.mode.saturates_halves();
+            steps.push((if plain { modifiers::NARROW } else { modifiers::NARROW_IN_MODE }, environment));
+        }
+        if ty == Type::PackedF16 && instruction.clamp {
+            steps.push((modifiers::CLAMP_HALVES, environment));
+        }
+        steps.extend(flush_kernel(ty).filter(|_| self.mode.flushes_results(ty)).map(|kernel| (kernel, 0)));
+        if ty.is_16_bit() && application.merge {
+            steps.push((if application.dst.high { modifiers::INSERT_HIGH } else { modifiers::INSERT_LOW }, 0));
+        }
+        steps
+    }
+}

@@ -1,0 +1,143 @@
+//! Branches, waits, hardware registers and messages.
+
+use std::sync::atomic::{Ordering, fence};
+
+use super::operands::{constant, scalar_source};
+use super::program::Exit;
+use super::{Builder, slot};
+use crate::device::{clock, signal};
+use crate::isa::{Instruction, Type};
+use crate::machine::fault::Cause;
+use crate::machine::op::{Handlers, Op, handler};
+use crate::machine::wave::{Slot, Source};
+use crate::ops::{Condition, Control};
+
+const MODE: u32 = 1;
+const SHADER_CYCLES: u32 = 29;
+
+const MOVE: Handlers = handler!(|wave, op, memory| wave.set(op.dst, wave.get(op.src[0])));
+const MOVE_PAIR: Handlers = handler!(|wave, op, memory| wave.set_pair(op.dst, wave.get_pair(op.src[0])));
+
+/// The register that `s_getreg` or `s_setreg` names, the position of its field, and the field's mask.
+fn hardware_field(immediate: u32) -> (u32, u32, u32) {
+    let (position, size) = (immediate >> 6 & 31, (immediate >> 11 & 31) + 1);
+    (immediate & 63, position, u32::MAX >> (32 - size) << position)
+}
+
+impl Builder<'_> {
+    fn return_address(&mut self, instruction: &Instruction) {
+        let address = Source::scalar(self.code.address + u64::from(self.next));
+        self.push(Op::new(MOVE_PAIR, slot(&instruction.dst), &[address]));
+    }
+
+    pub(super) fn control(&mut self, instruction: &Instruction, control: Control) -> Result<Option<Exit>, Cause> {
+        let immediate = instruction.immediate as u32 & 0xffff;
+        let target = self.next.wrapping_add_signed(instruction.immediate * 4);
+        let source = scalar_source(&instruction.src[0]);
+        match control {
+            Control::Hint => {}
+            Control::Wait => {
+                self.waits.wait_vector_loads(immediate >> 10);
+                self.waits.wait_scalar_and_lds(immediate >> 4 & 63);
+            }
+            Control::WaitVectorLoads => self.waits.wait_vector_loads(immediate & 63),
+            Control::WaitScalarAndLds => self.waits.wait_scalar_and_lds(immediate & 63),
+            Control::WaitIdle => self.waits = Default::default(),
+            Control::Branch(Condition::Always) => return Ok(Some(Exit::Jump(target))),
+            Control::Branch(Condition::Zero(test)) => {
+                return Ok(Some(Exit::Branch { test, targets: [target, self.next] }));
+            }
+            Control::Branch(Condition::NotZero(test)) => {
+                return Ok(Some(Exit::Branch { test, targets: [self.next, target] }));
+            }
+            Control::Call => {
+                self.return_address(instruction);
+                return Ok(Some(Exit::Jump(target)));
+            }
+            Control::GetPc => self.return_address(instruction),
+            Control::SetPc | Control::SwapPc => {
+                self.push(Op::new(MOVE_PAIR, Slot::TARGET, &[source]));
+                if control == Control::SwapPc {
+                    self.return_address(instruction);
+                }
+                return Ok(Some(Exit::Computed { from: self.offset }));
+            }
+            Control::Barrier => return Ok(Some(Exit::Barrier)),
+            Control::Sleep => return Ok(Some(Exit::Sleep)),
+            Control::End => return Ok(Some(Exit::End)),
+            // Without a debugger, ROCr's trap handler returns from a debug trap.
+            Control::Trap if immediate & 0xff == 3 => {}
+            Control::Trap => return Err(Cause::Trap(immediate as u8)),
+            Control::RoundMode => self.mode = self.mode.with_field(0xf, immediate),
+            Control::DenormMode => self.mode = self.mode.with_field(0xf0, immediate << 4),
+            Control::GetRegister => self.get_register(instruction, immediate)?,
+            Control::SetRegister => {
+                let (MODE, position, mask) = hardware_field(immediate) else {
+                    return Err(Cause::Other(format!(
+                        "writing hardware register {} is not implemented",
+                        immediate & 63
+                    )));
+                };
+                let Some(value) = constant(instruction.src[0].location, Type::B32) else {
+                    self.push(Op::new(MOVE, Slot::TARGET, &[source]));
+                    return Ok(Some(Exit::SetMode { position, mask }));
+                };
+                self.mode = self.mode.with_field(mask, (value as u32) << position);
+            }
+            Control::SendMessage | Control::QueryMessage => self.message(instruction, immediate & 0xff)?,
+            Control::InvalidateVectorCache(level) => {
+                let invalidate = handler!(|wave, op, memory| {
+                    // Part of every acquire, and so of every sequentially consistent fence.
+                    fence(Ordering::SeqCst);
+                    memory.invalidate(op.immediate);
+                });
+                self.push(Op::new(invalidate, Slot::SINK, &[]).with_immediate(level));
+            }
+            Control::InvalidateScalarCache => {
+                let invalidate =
+                    handler!(|wave, _op, memory| memory.stale.iter_mut().for_each(|[_, scalar]| scalar.clear()));
+                self.push(Op::new(invalidate, Slot::SINK, &[]));
+            }
+        }
+        Ok(None)
+    }
+
+    fn get_register(&mut self, instruction: &Instruction, immediate: u32) -> Result<(), Cause> {
+        const STATUS: u32 = 2;
+        const HW_ID1: u32 = 23;
+        const HW_ID2: u32 = 24;
+        let (register, position, mask) = hardware_field(immediate);
+        let field = |value: u32| Source::scalar(((value & mask) >> position).into());
+        let dst = slot(&instruction.dst);
+        let op = match register {
+            MODE => Op::new(MOVE, dst, &[field(self.mode.0)]),
+            SHADER_CYCLES => {
+                let read = handler!(|wave, op, memory| {
+                    let (_, position, mask) = hardware_field(op.immediate);
+                    wave.set(op.dst, (clock::cycles() as u32 & 0xf_ffff & mask) >> position);
+                });
+                Op::new(read, dst, &[]).with_immediate(immediate)
+            }
+            // Every wave claims the first compute unit.
+            STATUS | HW_ID1 | HW_ID2 => Op::new(MOVE, dst, &[field(0)]),
+            _ => return Err(Cause::Other(format!("reading hardware register {register} is not implemented"))),
+        };
+        self.push(op);
+        Ok(())
+    }
+
+    fn message(&mut self, instruction: &Instruction, message: u32) -> Result<(), Cause> {
+        const INTERRUPT: u32 = 1;
+        const DEALLOCATE_VGPRS: u32 = 3;
+        const GET_REALTIME: u32 = 131;
+        let handlers = match (message, instruction.dst.ty) {
+            (DEALLOCATE_VGPRS, Type::None) => return Ok(()),
+            (INTERRUPT, Type::None) => handler!(|wave, _op, memory| signal::wake_all()),
+            (GET_REALTIME, Type::B32) => handler!(|wave, op, memory| wave.set(op.dst, clock::ticks() as u32)),
+            (GET_REALTIME, Type::B64) => handler!(|wave, op, memory| wave.set_pair(op.dst, clock::ticks())),
+            _ => return Err(Cause::Other(format!("message {message} is not implemented"))),
+        };
+        self.push(Op::new(handlers, slot(&instruction.dst), &[]));
+        Ok(())
+    }
+}

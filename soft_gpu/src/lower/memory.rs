@@ -1,0 +1,105 @@
+//! Loads, stores and atomics. Extension, register halves and double addresses become steps of their own.
+
+use super::operands::{Input, scalar_source};
+use super::{Builder, slot};
+use crate::isa::{Encoding, Instruction, Location};
+use crate::machine::access::{ATOMIC, Access, SCALAR_LOAD, Space};
+use crate::machine::op::Op;
+use crate::machine::row_of;
+use crate::machine::wave::{Slot, Source};
+use crate::ops::{Addressing, Direction, MemoryOp, modifiers};
+
+impl Builder<'_> {
+    pub(super) fn scalar_load(&mut self, instruction: &Instruction) {
+        let mut op = Op::new(SCALAR_LOAD, slot(&instruction.dst), &instruction.src.each_ref().map(scalar_source));
+        op.access = Access { bytes: 4 * instruction.dst.ty.words(), coherent: instruction.glc, ..Access::default() };
+        self.push(op.with_immediate(instruction.immediate as u32));
+    }
+
+    pub(super) fn memory(&mut self, instruction: &Instruction, what: &MemoryOp) {
+        let space = match instruction.encoding {
+            Encoding::Ds => Space::Lds,
+            Encoding::Scratch => Space::Scratch,
+            Encoding::Flat => Space::Flat,
+            _ if instruction.src[2].is_some() => Space::GlobalOffset,
+            _ => Space::Global,
+        };
+        let (store, words) = (what.direction == Direction::Store, usize::from(what.words()));
+        let access =
+            Access { space, bytes: what.bytes, store, coherent: instruction.glc, crosses_pcie: what.crosses_pcie };
+        let base = if space == Space::Lds { Source::zero() } else { scalar_source(&instruction.src[2]) };
+        let address = self.address(instruction, what);
+        let handlers = if what.direction == Direction::Atomic { ATOMIC } else { access.handlers() };
+        let mut op = Op::new(handlers, Slot::SINK, &[address, base]).with_immediate(instruction.immediate as u32);
+        (op.access, op.kernel) = (access, what.combine);
+
+        let (dst, data) = (slot(&instruction.dst), slot(&instruction.src[1]));
+        let second = if space == Space::Lds { slot(&instruction.src[2]) } else { data.plus(words) };
+        if let Addressing::Two { stride } = what.addressing {
+            // An exchange must not overwrite its second value with its first result.
+            let second = if what.direction == Direction::Atomic { self.copy(second, what.words()) } else { second };
+            for (index, data) in [data, second].into_iter().enumerate() {
+                op.immediate = (instruction.immediate as u32 >> (8 * index) & 0xff) * stride * u32::from(what.bytes);
+                (op.dst, op.src[2]) = (if store { data } else { dst.plus(index * words) }, data.into());
+                self.push(op);
+            }
+            return;
+        }
+        match what.direction {
+            Direction::Atomic => {
+                op.dst = if instruction.dst.is_some() { dst } else { self.temporaries.take(2) };
+                (op.src[2], op.flags) = (data.into(), second);
+                self.push(op);
+            }
+            Direction::Store => {
+                op.dst = data;
+                if what.half == Some(true) {
+                    op.dst = self.temporaries.take(1);
+                    self.push(Self::kernel_op(modifiers::UPPER_HALF, op.dst, &[data.into()], 0));
+                }
+                self.push(op);
+            }
+            Direction::Load => self.load(op, what, dst),
+        }
+    }
+
+    fn load(&mut self, mut op: Op, what: &MemoryOp, dst: Slot) {
+        op.dst = if what.half.is_some() { self.temporaries.take(1) } else { dst };
+        self.push(op);
+        if what.signed {
+            self.push(Self::kernel_op(
+                modifiers::EXTEND_SIGN,
+                op.dst,
+                &[op.dst.into()],
+                32 - 8 * u32::from(what.bytes),
+            ));
+        }
+        if let Some(high) = what.half {
+            let insert = if high { modifiers::INSERT_HIGH } else { modifiers::INSERT_LOW };
+            self.push(Self::kernel_op(insert, dst, &[op.dst.into(), dst.into()], 0));
+        }
+    }
+
+    fn address(&mut self, instruction: &Instruction, what: &MemoryOp) -> Source {
+        let address = &instruction.src[0];
+        match (what.addressing, address.location, instruction.dst.location) {
+            (Addressing::LaneId, ..) => {
+                let offsets = Source::rows(row_of(|lane| 4 * lane as u32), [0; 32]);
+                if instruction.encoding != Encoding::Ds {
+                    return offsets;
+                }
+                let m0 = self.fetch(&crate::isa::Operand::new(Location::Scalar(crate::isa::M0), crate::isa::Type::B32));
+                let sum = self.temporaries.take(1);
+                self.push(Self::kernel_op(modifiers::ADD_LOW_HALF, sum, &[Input::Rows(offsets), m0], 0));
+                sum.into()
+            }
+            // The first of two loads must not overwrite the address of the second.
+            (Addressing::Two { .. }, Location::Vector(register), Location::Vector(first))
+                if register.wrapping_sub(first) < what.words() =>
+            {
+                self.copy(slot(address), 1).into()
+            }
+            _ => self.fetch(address).into(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Machine code to blocks of micro-operations.
+//!
+//! A block is lowered when a wave first reaches it, for that wave's float mode and outstanding loads.
+//! Both are thus known here, and cost nothing when the block runs. Modifiers become micro-operations
+//! of their own, through temporary rows, so each kernel exists in one plain form.
+
+mod alu;
+mod control;
+mod memory;
+mod mode;
+mod operands;
+pub mod program;
+mod waits;
+
+pub use mode::Mode;
+
+use self::program::{Exit, State};
+use self::waits::Waits;
+use crate::config::CONFIG;
+use crate::isa::{self, Instruction, Location};
+use crate::machine::fault::Cause;
+use crate::machine::op::Op;
+use crate::machine::wave::Slot;
+use crate::ops::{Action, Control};
+
+/// Keeps the chain of handlers short, should the compiler turn one into a call.
+const LONGEST_BLOCK: u32 = 64;
+
+/// A kernel's view of its code object.
+pub struct Code<'a> {
+    pub bytes: &'a [u8],
+    pub address: u64,
+    pub vgprs: usize,
+}
+
+struct Builder<'a> {
+    code: &'a Code<'a>,
+    ops: Vec<Op>,
+    /// The instruction being lowered, and the one after it.
+    offset: u32,
+    next: u32,
+    mode: Mode,
+    waits: Waits,
+    temporaries: operands::Temporaries,
+}
+
+struct Lowered {
+    ops: Vec<Op>,
+    /// Without waits, no-ops and hints.
+    instructions: u32,
+    exit: Exit,
+    /// The mode and the outstanding loads at the exit, and the offset that follows.
+    end: State,
+    names: Vec<&'static str>,
+}
+
+fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
+    let mut builder = Builder {
+        code,
+        ops: Vec::new(),
+        offset: start.offset,
+        next: start.offset,
+        mode: start.mode,
+        waits: start.waits.clone(),
+        temporaries: Default::default(),
+    };
+    let (mut instructions, mut names) = (0, Vec::new());
+    let exit = loop {
+        if instructions == LONGEST_BLOCK {
+            break Exit::Jump(builder.next);
+        }
+        builder.offset = builder.next;
+        let instruction = match isa::decode(code.bytes.get(builder.offset as usize..).unwrap_or_default()) {
+            Ok(instruction) => instruction,
+            Err(error) => break builder.fault(Cause::Decode(error)),
+        };
+        builder.next += u32::from(instruction.size);
+        instructions += u32::from(is_counted(&instruction));
+        if CONFIG.opcodes.is_some() {
+            names.extend(parts(&instruction).map(Instruction::name));
+        }
+        match builder.instruction(&instruction) {
+            Ok(None) => {}
+            Ok(Some(exit)) => break exit,
+            Err(cause) => break builder.fault(cause),
+        }
+    };
+    let end = State { offset: builder.next, mode: builder.mode, waits: builder.waits };
+    Lowered { ops: builder.ops, instructions, exit, end, names }
+}
+
+fn parts(instruction: &Instruction) -> impl Iterator<Item = &Instruction> {
+    std::iter::once(instruction).chain(instruction.pair.as_deref())
+}
+
+fn is_counted(instruction: &Instruction) -> bool {
+    use Control::{Hint, Sleep, Wait, WaitIdle, WaitScalarAndLds, WaitVectorLoads};
+    !matches!(
+        instruction.definition.action,
+        Action::Control(Hint | Sleep | Wait | WaitIdle | WaitScalarAndLds | WaitVectorLoads)
+    )
+}
+
+impl Builder<'_> {
+    fn push(&mut self, mut op: Op) {
+        op.offset = self.offset;
+        self.ops.push(op);
+    }
+
+    fn fault(&self, cause: Cause) -> Exit {
+        Exit::Fault(Box::new(crate::machine::fault::Fault { cause, offset: self.offset, lane: None }))
+    }
+
+    fn check_registers(&self, instruction: &Instruction) -> Result<(), Cause> {
+        for operand in instruction.src.iter().chain([&instruction.dst]) {
+            if let Location::Vector(first) = operand.location
+                && let last = usize::from(first) + usize::from(operand.ty.words()) - 1
+                && last >= self.code.vgprs
+            {
+                let count = self.code.vgprs;
+                return Err(Cause::Other(format!(
+                    "v{last} is used, but the kernel's descriptor asks for {count} VGPRs"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Result<Option<Exit>, Cause> {
+        for part in parts(instruction) {
+            self.check_registers(part)?;
+            if CONFIG.strict {
+                self.waits.issue(part)?;
+            }
+        }
+        self.temporaries.begin_instruction();
+        match (&instruction.pair, instruction.definition.action) {
+            (_, Action::Control(control)) => {
+                self.temporaries.note_writes(instruction);
+                return self.control(instruction, control);
+            }
+            (Some(second), _) => self.dual(instruction, second),
+            (None, Action::Memory(access)) => self.memory(instruction, &access),
+            (None, Action::ScalarLoad) => self.scalar_load(instruction),
+            (None, _) => self.alu(instruction, None),
+        }
+        self.temporaries.note_writes(instruction);
+        Ok(None)
+    }
+}
+
+/// The register that an operand names, or the sink.
+fn slot(operand: &isa::Operand) -> Slot {
+    match operand.location {
+        Location::Scalar(number) => Slot::scalar(number),
+        Location::Vector(number) => Slot::vector(number),
+        _ => Slot::SINK,
+    }
+}

@@ -1,0 +1,193 @@
+//! The few primitives that a compiler does not find by itself, for each vector extension.
+//! Everything else is a plain loop over 32 lanes, compiled once for each extension.
+
+use super::Row;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Portable,
+    Avx2,
+    Avx512,
+}
+
+impl Level {
+    pub fn detect() -> Level {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("fma") && has!("f16c") && has!("bmi1") && has!("bmi2") && has!("lzcnt") {
+                let wide = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+                return if wide && has!("avx512cd") { Level::Avx512 } else { Level::Avx2 };
+            }
+        }
+        Level::Portable
+    }
+}
+
+pub trait Simd {
+    const LEVEL: Level;
+
+    /// Gathers the top bit of each lane.
+    fn signs(row: &Row) -> u32;
+
+    /// Copies the lanes of `mask`.
+    fn store(dst: &mut Row, value: &Row, mask: u32);
+
+    /// Reads `data` at the lanes that the low five bits of `sources` name.
+    #[inline(always)]
+    fn permute(data: &Row, sources: &Row) -> Row {
+        super::row_of(|lane| data[sources[lane] as usize % super::LANES])
+    }
+
+    /// The mask of the lanes for which `test` holds.
+    #[inline(always)]
+    fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
+        Self::signs(&super::row_of(|lane| if test(lane) { !0 } else { 0 }))
+    }
+}
+
+pub struct Portable;
+
+impl Simd for Portable {
+    const LEVEL: Level = Level::Portable;
+
+    #[inline]
+    fn signs(row: &Row) -> u32 {
+        row.iter().enumerate().fold(0, |mask, (lane, value)| mask | value >> 31 << lane)
+    }
+
+    #[inline]
+    fn store(dst: &mut Row, value: &Row, mask: u32) {
+        if mask == !0 {
+            *dst = *value;
+        } else {
+            super::lanes(mask).for_each(|lane| dst[lane] = value[lane]);
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub use x86::{Avx2, Avx512};
+
+/// These types are named only by functions that `variants!` compiles for their extension, and those are
+/// chosen only when `Level::detect` has found it.
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    use super::{Level, Row, Simd};
+
+    pub struct Avx2;
+
+    impl Simd for Avx2 {
+        const LEVEL: Level = Level::Avx2;
+
+        #[inline(always)]
+        fn signs(row: &Row) -> u32 {
+            // SAFETY: the CPU has AVX2 (see the module), and a row is four of its vectors.
+            unsafe {
+                let [a, b, c, d] = transmute::<Row, [__m256; 4]>(*row);
+                let (low, high) = (_mm256_movemask_ps(b) << 8, _mm256_movemask_ps(d) << 8);
+                (low | _mm256_movemask_ps(a)) as u32 | ((high | _mm256_movemask_ps(c)) as u32) << 16
+            }
+        }
+
+        #[inline(always)]
+        fn store(dst: &mut Row, value: &Row, mask: u32) {
+            if mask == !0 {
+                *dst = *value;
+                return;
+            }
+            // SAFETY: as in `signs`.
+            unsafe {
+                let (mut old, new) = (transmute::<Row, [__m256; 4]>(*dst), transmute::<Row, [__m256; 4]>(*value));
+                let to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
+                for part in 0..4 {
+                    let chosen = _mm256_sllv_epi32(_mm256_set1_epi32((mask >> (8 * part)) as i32), to_sign);
+                    old[part] = _mm256_blendv_ps(old[part], new[part], _mm256_castsi256_ps(chosen));
+                }
+                *dst = transmute::<[__m256; 4], Row>(old);
+            }
+        }
+    }
+
+    pub struct Avx512;
+
+    impl Simd for Avx512 {
+        const LEVEL: Level = Level::Avx512;
+
+        #[inline(always)]
+        fn permute(data: &Row, sources: &Row) -> Row {
+            // SAFETY: as in `signs`.
+            unsafe {
+                let ([low, high], at) =
+                    (transmute::<Row, [__m512i; 2]>(*data), transmute::<Row, [__m512i; 2]>(*sources));
+                transmute::<[__m512i; 2], Row>([
+                    _mm512_permutex2var_epi32(low, at[0], high),
+                    _mm512_permutex2var_epi32(low, at[1], high),
+                ])
+            }
+        }
+
+        #[inline(always)]
+        fn signs(row: &Row) -> u32 {
+            // SAFETY: the CPU has AVX-512 (see the module), and a row is two of its vectors.
+            unsafe {
+                let [low, high] = transmute::<Row, [__m512i; 2]>(*row);
+                u32::from(_mm512_movepi32_mask(low)) | u32::from(_mm512_movepi32_mask(high)) << 16
+            }
+        }
+
+        #[inline(always)]
+        fn store(dst: &mut Row, value: &Row, mask: u32) {
+            if mask == !0 {
+                *dst = *value;
+                return;
+            }
+            // SAFETY: as in `signs`.
+            unsafe {
+                let (old, new) = (transmute::<Row, [__m512i; 2]>(*dst), transmute::<Row, [__m512i; 2]>(*value));
+                // A blend, since a masked store would not be forwarded to the next instruction's load.
+                let low = _mm512_mask_blend_epi32(mask as u16, old[0], new[0]);
+                let high = _mm512_mask_blend_epi32((mask >> 16) as u16, old[1], new[1]);
+                *dst = transmute::<[__m512i; 2], Row>([low, high]);
+            }
+        }
+    }
+}
+
+/// Compiles a function once for each [`Level`], with `$simd` naming the extension. Gives an array of pointers.
+/// With `portable = F`, the function `F` serves where there is no extension.
+macro_rules! variants {
+    ($simd:ident, ($($name:ident: $ty:ty),*) -> $result:ty $body:block) => {{
+        unsafe fn portable($($name: $ty),*) -> $result {
+            #[allow(unused)]
+            type $simd = $crate::machine::simd::Portable;
+            $body
+        }
+        $crate::machine::simd::variants!(portable = portable, $simd, ($($name: $ty),*) -> $result $body)
+    }};
+    (portable = $portable:expr, $simd:ident, ($($name:ident: $ty:ty),*) -> $result:ty $body:block) => {{
+        #[cfg(target_arch = "x86_64")]
+        let variants: [unsafe fn($($ty),*) -> $result; 3] = {
+            #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+            unsafe fn avx2($($name: $ty),*) -> $result {
+                #[allow(unused)]
+                type $simd = $crate::machine::simd::Avx2;
+                $body
+            }
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512cd,bmi1,bmi2,lzcnt,popcnt")]
+            unsafe fn avx512($($name: $ty),*) -> $result {
+                #[allow(unused)]
+                type $simd = $crate::machine::simd::Avx512;
+                $body
+            }
+            [$portable, avx2, avx512]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let variants: [unsafe fn($($ty),*) -> $result; 3] = [$portable; 3];
+        variants
+    }};
+}
+pub(crate) use variants;

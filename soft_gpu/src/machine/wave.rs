@@ -1,0 +1,191 @@
+//! A wave's registers, and the handles that micro-operations reach them by.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+
+use super::{GARBAGE, LANES, Row};
+use crate::isa;
+
+pub const TEMPORARY_ROWS: usize = 32;
+const SCALAR_WORDS: usize = 160;
+const FIRST_VGPR: usize = SCALAR_WORDS + TEMPORARY_ROWS * LANES;
+const SLOTS: usize = FIRST_VGPR + 256 * LANES;
+/// The widest operand, in rows. This much lies behind every slot and constant.
+pub const WIDEST: usize = 4;
+
+/// A register of the running wave, as a word index below `SLOTS`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(u32);
+
+impl Slot {
+    pub const VCC: Slot = Slot(isa::VCC as u32);
+    pub const M0: Slot = Slot(isa::M0 as u32);
+    pub const EXEC: Slot = Slot(isa::EXEC as u32);
+    pub const SCC: Slot = Slot(128);
+    /// Takes what is written to the null register.
+    pub const SINK: Slot = Slot(130);
+    /// The lanes that a DPP instruction writes.
+    pub const DPP_MASK: Slot = Slot(132);
+    /// The lanes that `v_div_fmas` scales.
+    pub const SCALED: Slot = Slot(133);
+    /// The address of a computed jump, or a computed MODE.
+    pub const TARGET: Slot = Slot(134);
+
+    pub fn scalar(number: u8) -> Slot {
+        if number == isa::NULL { Slot::SINK } else { Slot(number.into()) }
+    }
+
+    pub fn vector(number: u8) -> Slot {
+        Slot((FIRST_VGPR + usize::from(number) * LANES) as u32)
+    }
+
+    pub fn temporary(number: usize) -> Slot {
+        Slot((SCALAR_WORDS + number % TEMPORARY_ROWS * LANES) as u32)
+    }
+
+    /// The vector register `rows` further on.
+    #[inline(always)]
+    pub fn plus(self, rows: usize) -> Slot {
+        Slot((self.0 as usize + rows * LANES).min(SLOTS - 1) as u32)
+    }
+}
+
+/// A source operand: a slot, or the address of a constant that is never freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Source(usize);
+
+impl From<Slot> for Source {
+    fn from(slot: Slot) -> Source {
+        Source(slot.0 as usize * 4)
+    }
+}
+
+#[repr(align(64))]
+struct Constant([Row; WIDEST]);
+
+static ZERO: Constant = Constant([[0; LANES]; WIDEST]);
+
+impl Source {
+    pub fn zero() -> Source {
+        Source(ZERO.0.as_ptr().expose_provenance())
+    }
+
+    /// The vector register `rows` further on. A constant stays what it is.
+    #[inline(always)]
+    pub fn plus(self, rows: usize) -> Source {
+        if self.0 < 1 << 16 { Slot(self.0 as u32 / 4).plus(rows).into() } else { self }
+    }
+
+    /// A constant whose first two rows are given.
+    pub fn rows(low: Row, high: Row) -> Source {
+        static POOL: LazyLock<Mutex<HashMap<&'static [Row], Source>>> = LazyLock::new(Mutex::default);
+        let mut pool = POOL.lock();
+        if let Some(&known) = pool.get([low, high].as_slice()) {
+            return known;
+        }
+        let constant: &'static Constant = Box::leak(Box::new(Constant([low, high, [0; LANES], [0; LANES]])));
+        let source = Source(constant.0.as_ptr().expose_provenance());
+        pool.insert(&constant.0[..2], source);
+        source
+    }
+
+    /// The same value in every lane. As a scalar it reads as its low word.
+    pub fn splat(value: u64) -> Source {
+        Source::rows([value as u32; LANES], [(value >> 32) as u32; LANES])
+    }
+
+    /// A constant that reads as a pair of scalar registers.
+    pub fn scalar(value: u64) -> Source {
+        Source::rows(super::row_of(|lane| (value >> (lane % 2 * 32)) as u32), [0; LANES])
+    }
+}
+
+#[repr(C, align(64))]
+pub struct Wave {
+    words: [u32; SLOTS + WIDEST * LANES],
+    /// Private memory, one row for each dword. It grows as it is touched.
+    pub scratch: Vec<Row>,
+    /// How many VGPRs the kernel asked for.
+    pub vgprs: usize,
+    /// Position in the workgroup.
+    pub index: u32,
+    /// What the last few coherent reads saw, and how often in a row they saw nothing new.
+    polls: [u32; 4],
+    pub repeated_polls: u32,
+}
+
+impl Wave {
+    pub fn new() -> Box<Wave> {
+        let words = [0; SLOTS + WIDEST * LANES];
+        Box::new(Wave { words, scratch: Vec::new(), vgprs: 0, index: 0, polls: [0; 4], repeated_polls: 0 })
+    }
+
+    /// Forgets the previous wave.
+    #[inline(always)]
+    pub fn reset(&mut self, index: u32, vgprs: usize) {
+        self.words[FIRST_VGPR..].as_chunks_mut().0[..vgprs].fill(GARBAGE);
+        self.words.as_chunks_mut().0[..4].fill(GARBAGE);
+        self.set(Slot::SCC, 1);
+        self.scratch.clear();
+        (self.index, self.vgprs, self.repeated_polls) = (index, vgprs, 0);
+    }
+
+    #[inline(always)]
+    pub fn rows(&self, source: Source) -> &[Row; WIDEST] {
+        // No mapping starts below 64 KiB, and all slots do.
+        const { assert!(SLOTS * 4 < 1 << 16) };
+        let base = if source.0 < 1 << 16 { self.words.as_ptr().expose_provenance() } else { 0 };
+        // SAFETY: a source is a slot or a leaked `Constant`, and `WIDEST` rows of words follow either.
+        unsafe { &*std::ptr::with_exposed_provenance(base + source.0) }
+    }
+
+    #[inline(always)]
+    pub fn rows_mut(&mut self, slot: Slot) -> &mut [Row; WIDEST] {
+        // SAFETY: every slot is below `SLOTS`, and `words` has `WIDEST` rows more.
+        unsafe { &mut *self.words.as_mut_ptr().add(slot.0 as usize).cast() }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, source: impl Into<Source>) -> &Row {
+        &self.rows(source.into())[0]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.rows_mut(slot)[0]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, source: impl Into<Source>) -> u32 {
+        self.row(source)[0]
+    }
+
+    #[inline(always)]
+    pub fn get_pair(&self, source: impl Into<Source>) -> u64 {
+        let row = self.row(source);
+        u64::from(row[1]) << 32 | u64::from(row[0])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: Slot, value: u32) {
+        self.row_mut(slot)[0] = value;
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, slot: Slot, value: u64) {
+        let row = self.row_mut(slot);
+        (row[0], row[1]) = (value as u32, (value >> 32) as u32);
+    }
+
+    /// Records a digest of a coherent read. A wave that keeps seeing the same thing is waiting for another.
+    pub fn note_poll(&mut self, digest: u32) {
+        if self.polls.contains(&digest) {
+            self.repeated_polls += 1;
+        } else {
+            self.polls = [digest, self.polls[0], self.polls[1], self.polls[2]];
+            self.repeated_polls = 0;
+        }
+    }
+}

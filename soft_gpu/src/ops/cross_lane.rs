@@ -1,0 +1,232 @@
+//! Instructions that move data between lanes, or between registers chosen at run time.
+
+use super::{Action, Control, Definition, Shape};
+use crate::isa::{Dpp, Type};
+use crate::machine::fault::{Cause, Stop};
+use crate::machine::memory::Memory;
+use crate::machine::op::{Handlers, Op, handler};
+use crate::machine::simd::Simd;
+use crate::machine::wave::{Slot, Wave};
+use crate::machine::{LANES, Row, lanes, row_of};
+
+/// Marks a lane without a source in the row that `dpp_sources` returns.
+const NO_SOURCE: u32 = 1 << 31;
+
+/// The lane that each lane reads from.
+pub fn dpp_sources(dpp: Dpp) -> Row {
+    row_of(|lane| {
+        let (lane, row, place) = (lane as u32, lane as u32 & 16, lane as u32 & 15);
+        let control = match dpp {
+            Dpp::Eights { selectors, .. } => return lane & !7 | selectors >> (lane % 8 * 3) & 7,
+            Dpp::Rows { control, .. } => u32::from(control),
+        };
+        let count = control & 15;
+        let place = match control >> 4 {
+            0..=0xf => place & !3 | control >> (place % 4 * 2) & 3,
+            0x10 => place + count,
+            0x11 => place.wrapping_sub(count),
+            0x12 => place.wrapping_sub(count) & 15,
+            0x14 => place ^ if count == 0 { 15 } else { 7 },
+            0x15 => count,
+            _ => place ^ count,
+        };
+        if place < 16 { row + place } else { NO_SOURCE }
+    })
+}
+
+/// Reads `data` at the lanes in `sources`. A source outside `readable` gives zero.
+#[inline(always)]
+fn shuffle<S: Simd>(data: &Row, sources: &Row, readable: u32) -> Row {
+    let visible = row_of(|lane| if readable & 1 << lane != 0 { data[lane] } else { 0 });
+    let moved = S::permute(&visible, sources);
+    row_of(|lane| if sources[lane] & NO_SOURCE == 0 { moved[lane] } else { 0 })
+}
+
+/// Sources: the data, the source lanes, and the mask of the lanes that may be read.
+pub const DPP: Handlers = handler!(<S> |wave, op, memory| {
+    *wave.row_mut(op.dst) = shuffle::<S>(wave.row(op.src[0]), wave.row(op.src[1]), wave.get(op.src[2]));
+});
+
+#[inline(always)]
+fn lanes_with_source<S: Simd>(sources: &Row, readable: u32) -> u32 {
+    S::lanes_where(|lane| sources[lane] & NO_SOURCE == 0 && readable.wrapping_shr(sources[lane]) & 1 == 1)
+}
+
+/// The active lanes of the immediate that have a source. Takes the second and third source of `DPP`.
+pub const DPP_MASK: Handlers = handler!(<S> |wave, op, memory| {
+    let sourced = lanes_with_source::<S>(wave.row(op.src[1]), wave.get(op.src[2]));
+    wave.set(op.dst, sourced & op.immediate & wave.get(Slot::EXEC));
+});
+
+/// `v_permlane16` and, with `other_row` 16, `v_permlanex16`.
+#[inline(always)]
+fn permute_rows<S: Simd>(wave: &mut Wave, op: &Op, other_row: u32) {
+    let selectors = u64::from(wave.get(op.src[2])) << 32 | u64::from(wave.get(op.src[1]));
+    let sources = row_of(|lane| (lane as u32 & 16 ^ other_row) + (selectors >> (lane % 16 * 4)) as u32 % 16);
+    let (exec, fetch_inactive, write_zero) = (wave.get(Slot::EXEC), op.immediate & 1 != 0, op.immediate & 2 != 0);
+    let readable = if fetch_inactive { !0 } else { exec };
+    let written = if write_zero { exec } else { exec & lanes_with_source::<S>(&sources, readable) };
+    let moved = shuffle::<S>(wave.row(op.src[0]), &sources, readable);
+    S::store(wave.row_mut(op.dst), &moved, written);
+}
+
+/// The VGPR that stands `displacement` after the one named by the low byte of `number`.
+fn displaced(wave: &Wave, op: &Op, memory: &mut Memory, number: u32, displacement: u32) -> Result<Slot, Stop> {
+    let number = (number & 0xff).saturating_add(displacement);
+    if number as usize >= wave.vgprs {
+        return Err(memory.raise(
+            op,
+            None,
+            Cause::Other(format!("M0 selects v{number}, which the kernel does not have")),
+        ));
+    }
+    Ok(Slot::vector(number as u8))
+}
+
+/// A move or an exchange whose two registers are displaced by parts of M0.
+macro_rules! relative {
+    (|$m0:ident| $from:expr, $to:expr, $swap:literal) => {
+        handler!(|wave, op, memory| {
+            let $m0 = wave.get(Slot::M0);
+            let from = displaced(wave, op, memory, op.immediate, $from)?;
+            let to = displaced(wave, op, memory, op.immediate >> 8, $to)?;
+            for lane in lanes(wave.get(op.mask)) {
+                let (value, old) = (wave.row(from)[lane], wave.row(to)[lane]);
+                wave.row_mut(to)[lane] = value;
+                if $swap {
+                    wave.row_mut(from)[lane] = old;
+                }
+            }
+        })
+    };
+}
+
+fn whole_wave(sources: usize, shape: Shape, handlers: Handlers) -> Definition {
+    Definition::new(Type::B32, &[Type::B32; 3][..sources], Action::WholeWave(handlers)).shaped(shape)
+}
+
+pub fn define(name: &str) -> Option<Definition> {
+    let nothing = |ty| Definition::new(ty, &[ty], Action::Control(Control::Hint));
+    let indexed = |handlers| whole_wave(1, Shape::IndexesSource, handlers);
+    Some(match name {
+        "nop" | "pipeflush" => nothing(Type::None),
+        // A wave of 32 has no other half to exchange with.
+        "permlane64_b32" => nothing(Type::B32).shaped(Shape::Swaps),
+        "readfirstlane_b32" => whole_wave(
+            1,
+            Shape::ReadsLane,
+            handler!(|wave, op, memory| {
+                wave.set(op.dst, wave.row(op.src[0])[wave.get(Slot::EXEC).trailing_zeros() as usize % LANES]);
+            }),
+        ),
+        "readlane_b32" => whole_wave(
+            2,
+            Shape::ReadsLane,
+            handler!(|wave, op, memory| {
+                wave.set(op.dst, wave.row(op.src[0])[wave.get(op.src[1]) as usize % LANES]);
+            }),
+        ),
+        "writelane_b32" => whole_wave(
+            2,
+            Shape::WritesLane,
+            handler!(|wave, op, memory| {
+                let (value, lane) = (wave.get(op.src[0]), wave.get(op.src[1]));
+                wave.row_mut(op.dst)[lane as usize % LANES] = value;
+            }),
+        ),
+        "permlane16_b32" => {
+            whole_wave(3, Shape::PermutesLanes, handler!(<S> |wave, op, memory| permute_rows::<S>(wave, op, 0)))
+        }
+        "permlanex16_b32" => {
+            whole_wave(3, Shape::PermutesLanes, handler!(<S> |wave, op, memory| permute_rows::<S>(wave, op, 16)))
+        }
+        "movreld_b32" => whole_wave(
+            1,
+            Shape::Plain,
+            handler!(|wave, op, memory| {
+                let to = displaced(wave, op, memory, op.immediate >> 8, wave.get(Slot::M0))?;
+                let (value, mask) = (*wave.row(op.src[0]), wave.get(op.mask));
+                crate::machine::simd::Portable::store(wave.row_mut(to), &value, mask);
+            }),
+        ),
+        "movrels_b32" => indexed(relative!(|m0| m0, 0, false)),
+        "movrelsd_b32" => indexed(relative!(|m0| m0, m0, false)),
+        "movrelsd_2_b32" => indexed(relative!(|m0| m0 & 0x3ff, m0 >> 16 & 0x3ff, false)),
+        "swaprel_b32" => whole_wave(1, Shape::Swaps, relative!(|m0| m0 & 0x3ff, m0 >> 16 & 0x3ff, true)),
+        "swap_b32" => whole_wave(1, Shape::Swaps, relative!(|_m0| 0, 0, true)),
+        "swap_b16" => whole_wave(
+            1,
+            Shape::Swaps,
+            handler!(|wave, op, memory| {
+                // Bits 16 and 17 of the immediate select the upper halves.
+                let halves =
+                    [(Slot::vector(op.immediate as u8), op.immediate >> 12 & 16), (op.dst, op.immediate >> 13 & 16)];
+                for lane in lanes(wave.get(op.mask)) {
+                    let values = halves.map(|(slot, at)| wave.row(slot)[lane] >> at & 0xffff);
+                    for ((slot, at), value) in halves.into_iter().zip(values.into_iter().rev()) {
+                        wave.row_mut(slot)[lane] = wave.row(slot)[lane] & !(0xffff << at) | value << at;
+                    }
+                }
+            }),
+        )
+        .typed(Type::B16, &[Type::B16]),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn swizzle_source(lane: u32, pattern: u32) -> u32 {
+    let (keep, second) = (pattern & 31, pattern >> 5 & 31);
+    match pattern {
+        0xe000.. => (lane.reverse_bits() >> 27 >> keep.count_ones()) | lane & keep,
+        0xc000.. => {
+            let rotated = if pattern & 1 << 10 == 0 { lane + second } else { lane.wrapping_sub(second) };
+            (lane & keep | rotated & !keep) & 31
+        }
+        0x8000.. => lane & !3 | pattern >> (lane % 4 * 2) & 3,
+        _ => (lane & keep | second) ^ pattern >> 10 & 31,
+    }
+}
+
+#[inline(always)]
+fn gather<S: Simd>(wave: &mut Wave, op: &Op, data: usize, sources: &Row) {
+    let exec = wave.get(Slot::EXEC);
+    let moved = shuffle::<S>(wave.row(op.src[data]), sources, exec);
+    S::store(wave.row_mut(op.dst), &moved, exec);
+}
+
+/// The LDS instructions that use its crossbar but none of its memory.
+pub fn define_data_share(name: &str) -> Option<Definition> {
+    Some(match name {
+        "nop" => Definition::new(Type::None, &[], Action::Control(Control::Hint)),
+        "swizzle_b32" => whole_wave(
+            1,
+            Shape::Plain,
+            handler!(<S> |wave, op, memory| {
+                gather::<S>(wave, op, 0, &row_of(|lane| swizzle_source(lane as u32, op.immediate)));
+            }),
+        ),
+        "bpermute_b32" => whole_wave(
+            2,
+            Shape::Plain,
+            handler!(<S> |wave, op, memory| {
+                let addresses = wave.row(op.src[0]);
+                let sources = row_of(|lane| addresses[lane].wrapping_add(op.immediate) / 4 % 32);
+                gather::<S>(wave, op, 1, &sources);
+            }),
+        ),
+        "permute_b32" => whole_wave(
+            2,
+            Shape::Plain,
+            handler!(|wave, op, memory| {
+                let (exec, mut moved) = (wave.get(Slot::EXEC), [0; LANES]);
+                for lane in lanes(exec) {
+                    moved[wave.row(op.src[0])[lane].wrapping_add(op.immediate) as usize / 4 % LANES] =
+                        wave.row(op.src[1])[lane];
+                }
+                lanes(exec).for_each(|lane| wave.row_mut(op.dst)[lane] = moved[lane]);
+            }),
+        ),
+        _ => return None,
+    })
+}

@@ -1,0 +1,133 @@
+//! Loads, stores and atomics, read off their names.
+
+use super::float::{double, single};
+use super::{Action, Definition};
+use crate::isa::Type;
+use crate::machine::kernel::{Kernel, rare};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    Plain,
+    /// Two accesses, with two 8-bit offsets in units of this many elements.
+    Two {
+        stride: u32,
+    },
+    /// Each lane's offset is four times its number.
+    LaneId,
+}
+
+#[derive(Clone, Copy)]
+pub struct MemoryOp {
+    pub direction: Direction,
+    pub addressing: Addressing,
+    pub bytes: u8,
+    pub signed: bool,
+    /// Only half of the register takes part: the upper one if true.
+    pub half: Option<bool>,
+    /// Maps the old value, the data and a second value to the new one.
+    pub combine: Option<&'static Kernel>,
+    pub crosses_pcie: bool,
+}
+
+macro_rules! atomics {
+    ($name:ident, $t:ty, $signed:ty, $float:ty, $module:ident) => {
+        fn $name(operation: &str, kind: &str) -> Option<&'static Kernel> {
+            Some(match (operation, kind) {
+                ("swap" | "storexchg", _) => rare!(|_old: $t, new: $t| -> $t { new }),
+                ("cmpswap" | "cmpstore", "b") => {
+                    rare!(|old: $t, new: $t, expected: $t| -> $t { if old == expected { new } else { old } })
+                }
+                ("cmpswap" | "cmpstore", "f") => rare!(|old: $float, new: $float, expected: $float| -> $float {
+                    if old == expected { new } else { old }
+                }),
+                ("add", "u") => rare!(|old: $t, a: $t| -> $t { old.wrapping_add(a) }),
+                ("add", "f") => rare!(|old: $float, a: $float| -> $float { old + a }),
+                ("sub", _) => rare!(|old: $t, a: $t| -> $t { old.wrapping_sub(a) }),
+                ("rsub", _) => rare!(|old: $t, a: $t| -> $t { a.wrapping_sub(old) }),
+                ("csub", _) => rare!(|old: $t, a: $t| -> $t { old.saturating_sub(a) }),
+                ("inc", _) => rare!(|old: $t, limit: $t| -> $t { if old >= limit { 0 } else { old + 1 } }),
+                ("dec", _) => {
+                    rare!(|old: $t, limit: $t| -> $t { if old == 0 || old > limit { limit } else { old - 1 } })
+                }
+                ("wrap", _) => {
+                    rare!(|old: $t, a: $t, b: $t| -> $t { old.checked_sub(a).unwrap_or(old.wrapping_add(b)) })
+                }
+                ("min", "u") => rare!(|old: $t, a: $t| -> $t { old.min(a) }),
+                ("max", "u") => rare!(|old: $t, a: $t| -> $t { old.max(a) }),
+                ("min", "i") => rare!(|old: $signed, a: $signed| -> $signed { old.min(a) }),
+                ("max", "i") => rare!(|old: $signed, a: $signed| -> $signed { old.max(a) }),
+                ("min", "f") => rare!(|old: $float, a: $float| -> $float { $module::min(old, a, 0) }),
+                ("max", "f") => rare!(|old: $float, a: $float| -> $float { $module::max(old, a, 0) }),
+                ("and", _) => rare!(|old: $t, a: $t| -> $t { old & a }),
+                ("or", _) => rare!(|old: $t, a: $t| -> $t { old | a }),
+                ("xor", _) => rare!(|old: $t, a: $t| -> $t { old ^ a }),
+                ("mskor", _) => rare!(|old: $t, clear: $t, set: $t| -> $t { old & !clear | set }),
+                _ => return None,
+            })
+        }
+    };
+}
+atomics!(atomic_32, u32, i32, f32, single);
+atomics!(atomic_64, u64, i64, f64, double);
+
+/// Reads a name such as `load_d16_hi_u8` or `storexchg_2addr_stride64_rtn_b64`.
+fn parse(name: &str) -> Option<MemoryOp> {
+    let words: Vec<_> = name.split('_').collect();
+    let has = |word| words.contains(&word);
+    let sized =
+        |word: &&str| Some((word.get(..1)?.to_owned(), word[1..].parse::<u8>().ok()? / 8)).filter(|_| *word != "d16");
+    let (kind, bytes) = words.iter().find_map(sized)?;
+    let (direction, combine) = match words[0] {
+        "load" => (Direction::Load, None),
+        "store" => (Direction::Store, None),
+        operation => (
+            Direction::Atomic,
+            Some(if bytes == 8 { atomic_64(operation, &kind)? } else { atomic_32(operation, &kind)? }),
+        ),
+    };
+    let addressing = match () {
+        () if has("2addr") => Addressing::Two { stride: if has("stride64") { 64 } else { 1 } },
+        () if has("addtid") => Addressing::LaneId,
+        () => Addressing::Plain,
+    };
+    let crosses_pcie = matches!(words[0], "add" | "swap" | "cmpswap") && kind != "f";
+    let half = has("d16").then_some(has("hi"));
+    Some(MemoryOp { direction, addressing, bytes, signed: kind == "i" && bytes < 4, half, combine, crosses_pcie })
+}
+
+impl MemoryOp {
+    pub fn words(&self) -> u8 {
+        self.bytes.div_ceil(4)
+    }
+
+    fn has_second_value(&self) -> bool {
+        self.combine.is_some_and(|kernel| kernel.signature.src[2] != Type::None)
+    }
+
+    fn registers(&self, present: bool, count: u8) -> Type {
+        if present { Type::Words(count * self.words()) } else { Type::None }
+    }
+}
+
+pub fn define_flat(name: &str) -> Option<Definition> {
+    let access = parse(name.strip_prefix("atomic_").unwrap_or(name))?;
+    let dst = access.registers(access.direction != Direction::Store, 1);
+    let data = access.registers(access.direction != Direction::Load, 1 + u8::from(access.has_second_value()));
+    Some(Definition::new(dst, &[Type::B64, data], Action::Memory(access)))
+}
+
+pub fn define_data_share(name: &str) -> Option<Definition> {
+    let access = parse(name)?;
+    let (load, two) = (access.direction == Direction::Load, matches!(access.addressing, Addressing::Two { .. }));
+    let dst = access.registers(load || name.contains("_rtn_"), 1 + u8::from(two));
+    let address = if access.addressing == Addressing::LaneId { Type::None } else { Type::B32 };
+    let second = access.registers(!load && (two || access.has_second_value()), 1);
+    Some(Definition::new(dst, &[address, access.registers(!load, 1), second], Action::Memory(access)))
+}

@@ -1,0 +1,259 @@
+//! What each instruction means, found by its name. Generations that share a name share its definition.
+
+mod approximate;
+mod compare;
+mod convert;
+mod cross_lane;
+mod division;
+mod float;
+mod integer;
+pub mod matrix;
+mod memory;
+pub mod modifiers;
+mod scalar;
+mod soft_float;
+
+pub use cross_lane::{DPP, DPP_MASK, dpp_sources};
+pub use division::SCALED_LANES;
+pub use memory::{Addressing, Direction, MemoryOp};
+pub use scalar::{Condition, Control};
+
+use crate::isa::Type;
+use crate::machine::kernel::Kernel;
+use crate::machine::op::Handlers;
+
+/// The bits of a float kernel's immediate. The lowest two are the rounding mode.
+pub mod environment {
+    pub const IEEE: u32 = 1 << 2;
+    pub const DX10_CLAMP: u32 = 1 << 3;
+    /// An f16 overflow gives the largest finite value.
+    pub const FP16_OVERFLOW: u32 = 1 << 4;
+    /// Approximate instructions use their error bounds.
+    pub const INEXACT: u32 = 1 << 5;
+}
+
+/// How an instruction's operands differ from the usual ones of its encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Plain,
+    /// The result register is also the last source.
+    Accumulates,
+    LiteralLast,
+    LiteralMiddle,
+    /// VCC is a source that is not spelled out.
+    ReadsVcc,
+    WritesExec,
+    ReadsLane,
+    WritesLane,
+    PermutesLanes,
+    /// The source is a vector register that is also written, or is indexed by M0.
+    Swaps,
+    IndexesSource,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lanewise {
+    /// It sees f16 operands as f32, unless `raw`.
+    pub kernel: &'static Kernel,
+    /// Serves when the rounding mode is not to nearest.
+    pub directed: Option<&'static Kernel>,
+    /// Serves when an integer instruction has the clamp bit.
+    pub saturating: Option<&'static Kernel>,
+    /// Serves in the lanes where VCC is set.
+    pub scaled: Option<&'static Kernel>,
+    /// Floats reach the kernel as bits: neither widened nor flushed.
+    pub raw: bool,
+    /// The first two sources change places.
+    pub reversed: bool,
+    /// A comparison's result is inverted.
+    pub inverted: bool,
+    /// A source that the instruction does not have.
+    pub extra: Option<fn(usize) -> u32>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Scalar(Handlers),
+    /// SOPK: the sources are its register and its immediate, extended with or without sign.
+    ScalarImmediate {
+        handlers: Handlers,
+        signed: bool,
+    },
+    ScalarLoad,
+    Control(Control),
+    Lanewise(Lanewise),
+    /// A 16-bit operation on each half of its operands.
+    Packed(Lanewise),
+    /// An f32 operation whose sources are each f32 or f16. An f16 result goes to the given half.
+    Mixed {
+        operation: Lanewise,
+        high: bool,
+    },
+    /// Sees whole registers. Its immediate is the instruction's, or the register numbers if it has none.
+    WholeWave(Handlers),
+    Matrix(matrix::Elements),
+    Memory(MemoryOp),
+}
+
+#[derive(Clone)]
+pub struct Definition {
+    pub name: String,
+    pub dst: Type,
+    pub src: [Type; 3],
+    pub carry_out: bool,
+    pub shape: Shape,
+    pub action: Action,
+}
+
+pub fn define(name: &str) -> Option<Definition> {
+    let (family, rest) = name.split_once('_')?;
+    let definition = match family {
+        "s" | "buffer" => scalar::define(rest),
+        "v" => vector(rest.strip_prefix("dual_").unwrap_or(rest)),
+        "ds" => cross_lane::define_data_share(rest).or_else(|| memory::define_data_share(rest)),
+        "flat" | "global" | "scratch" => memory::define_flat(rest),
+        _ => None,
+    };
+    Some(Definition { name: name.to_owned(), ..definition? })
+}
+
+fn vector(name: &str) -> Option<Definition> {
+    let families =
+        [compare::define, integer::define, float::define, convert::define, approximate::define, division::define];
+    let special = [cross_lane::define, matrix::define, packed];
+    families.into_iter().chain(special).find_map(|define| define(name))
+}
+
+fn packed(name: &str) -> Option<Definition> {
+    let name = name.strip_prefix("pk_")?;
+    let half = vector(name).or_else(|| vector(&name.replacen('_', "_nc_", 1)))?;
+    let Action::Lanewise(operation) = half.action else { return None };
+    let pack = |ty| match ty {
+        Type::F16 => Type::PackedF16,
+        Type::B16 => Type::PackedB16,
+        other => other,
+    };
+    Some(Definition { dst: pack(half.dst), src: half.src.map(pack), action: Action::Packed(operation), ..half })
+}
+
+impl From<&'static Kernel> for Definition {
+    fn from(kernel: &'static Kernel) -> Definition {
+        let signature = kernel.signature;
+        let operation = Lanewise {
+            kernel,
+            directed: None,
+            saturating: None,
+            scaled: None,
+            raw: false,
+            reversed: false,
+            inverted: false,
+            extra: None,
+        };
+        let dst = if signature.dst == Type::None { Type::Mask } else { signature.dst };
+        let carry_out = signature.has_flag && signature.dst != Type::None;
+        Definition { carry_out, ..Definition::new(dst, &signature.src, Action::Lanewise(operation)) }
+    }
+}
+
+impl Definition {
+    fn new(dst: Type, sources: &[Type], action: Action) -> Definition {
+        let src = std::array::from_fn(|index| sources.get(index).copied().unwrap_or_default());
+        Definition { name: String::new(), dst, src, carry_out: false, shape: Shape::Plain, action }
+    }
+
+    fn shaped(self, shape: Shape) -> Definition {
+        Definition { shape, ..self }
+    }
+
+    fn typed(self, dst: Type, sources: &[Type]) -> Definition {
+        Definition { shape: self.shape, carry_out: self.carry_out, ..Definition::new(dst, sources, self.action) }
+    }
+
+    /// The same operation on f16 operands.
+    fn half(self) -> Definition {
+        let narrow = |ty| if ty == Type::F32 { Type::F16 } else { ty };
+        Definition { dst: narrow(self.dst), src: self.src.map(narrow), ..self }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Lanewise)) -> Definition {
+        if let Action::Lanewise(operation) = &mut self.action {
+            change(operation);
+        }
+        self
+    }
+
+    fn directed(self, kernel: &'static Kernel) -> Definition {
+        self.with(|operation| operation.directed = Some(kernel))
+    }
+
+    fn saturating(self, kernel: &'static Kernel) -> Definition {
+        self.with(|operation| operation.saturating = Some(kernel))
+    }
+
+    fn reversed(self) -> Definition {
+        self.with(|operation| operation.reversed ^= true)
+    }
+
+    fn inverted(self) -> Definition {
+        self.with(|operation| operation.inverted ^= true)
+    }
+
+    fn raw(self) -> Definition {
+        self.with(|operation| operation.raw = true)
+    }
+
+    fn operation(&self) -> Option<&Lanewise> {
+        match &self.action {
+            Action::Lanewise(operation) | Action::Packed(operation) | Action::Mixed { operation, .. } => {
+                Some(operation)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn has_scalar_result(&self) -> bool {
+        self.dst == Type::Mask || self.shape == Shape::ReadsLane
+    }
+
+    pub fn has_long_form(&self) -> bool {
+        let accumulates_pairs = self.shape == Shape::Accumulates && self.src[0] == Type::PackedF16;
+        let reads_first_lane = self.shape == Shape::ReadsLane && self.src[1] == Type::None;
+        let only_short = matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle | Shape::Swaps);
+        !(only_short || accumulates_pairs || reads_first_lane)
+    }
+
+    pub fn allows_dpp(&self) -> bool {
+        let narrow = self.src.iter().chain([&self.dst]).all(|ty| ty.words() <= 1);
+        self.operation().is_some() && narrow && !matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle)
+    }
+
+    pub fn allows_clamp(&self) -> bool {
+        match self.operation() {
+            Some(operation) => operation.saturating.is_some() || self.dst.is_float() || self.src[0].is_float(),
+            None => matches!(self.action, Action::Matrix(elements) if elements.is_integer()),
+        }
+    }
+
+    /// Whether a source must be a vector register, or must not be. `None` if it may be either.
+    pub fn wants_vector(&self, index: usize) -> Option<bool> {
+        match self.shape {
+            _ if self.src[index] == Type::Mask => Some(false),
+            _ if matches!(self.action, Action::Matrix(_)) && index < 2 => Some(true),
+            Shape::ReadsLane | Shape::PermutesLanes | Shape::Swaps | Shape::IndexesSource => Some(index == 0),
+            Shape::WritesLane => Some(false),
+            _ => None,
+        }
+    }
+}
+
+/// The definition of a vectorised lane-wise instruction.
+macro_rules! fast {
+    ($($closure:tt)*) => { $crate::ops::Definition::from($crate::machine::kernel::common!($($closure)*)) };
+}
+use fast;
+
+/// The definition of an instruction that runs lane by lane.
+macro_rules! slow {
+    ($($closure:tt)*) => { $crate::ops::Definition::from($crate::machine::kernel::rare!($($closure)*)) };
+}
+use slow;
