@@ -1,13 +1,23 @@
 //! PTX to LLVM IR for AMD GPUs, one kernel at a time. Everything here is a pure function.
+//!
+//! Data flows from `link` through `lower` and `instructions` into `ir`, through `passes`, and out of `llvm`.
 
 #![forbid(unsafe_code)]
 
 pub mod abi;
 mod error;
+mod instructions;
 mod interface;
+mod ir;
+mod link;
+mod llvm;
+mod lower;
 mod options;
+mod passes;
+pub mod syntax;
 
 pub use error::{Error, ErrorKind};
+pub use instructions::{Declaration, Era, Treatment, declarations};
 pub use interface::*;
 pub use options::*;
 
@@ -20,21 +30,38 @@ pub struct Source<'a> {
 
 /// PTX modules linked into one namespace. Function bodies are parsed only when a kernel reaches them.
 pub struct Program<'a> {
-    _sources: Vec<Source<'a>>,
-    interface: ModuleInterface,
+    linked: link::Linked<'a>,
 }
 
 impl<'a> Program<'a> {
     pub fn link(sources: &[Source<'a>]) -> Result<Self, Error> {
-        Ok(Self { _sources: sources.to_vec(), interface: ModuleInterface::default() })
+        Ok(Self { linked: link::Linked::new(sources)? })
     }
 
     pub fn interface(&self) -> &ModuleInterface {
-        &self.interface
+        &self.linked.interface
     }
 
     /// Translates `kernel` and everything that it reaches.
-    pub fn translate(&self, kernel: &str, _options: &Options) -> Result<Translation, Error> {
-        Err(Error { kind: ErrorKind::Unsupported, message: format!("kernel `{kernel}` cannot be translated") })
+    pub fn translate(&self, kernel: &str, options: &Options) -> Result<Translation, Error> {
+        let missing = || Error::plain(ErrorKind::Link, format!("there is no kernel `{kernel}`"));
+        let internal = |fault: &str| {
+            Error::plain(ErrorKind::Internal, format!("kernel `{kernel}` was translated wrongly: {fault}"))
+        };
+        let index = self.linked.kernel(kernel).ok_or_else(missing)?;
+        let lower = || {
+            let lowered = index.clone().and_then(|index| lower::lower(&self.linked, index));
+            lowered.map_err(|fault| fault.render(&self.linked.sources, Some(kernel)))
+        };
+
+        let (mut module, mut linkage) = lower()?;
+        if let Err(fault) = passes::run(&mut module, false) {
+            // Again and slowly, to name the pass.
+            return Err(internal(&passes::run(&mut lower()?.0, true).err().unwrap_or(fault)));
+        }
+        linkage.symbol = llvm::kernel_symbol(kernel);
+        linkage.flushes_f32_denormals = module.flushes_f32_denormals;
+        let llvm_ir = llvm::write(&module, options).map_err(|_| internal("an operation was not expanded"))?;
+        Ok(Translation { llvm_ir, linkage })
     }
 }

@@ -1,0 +1,173 @@
+//! Atomic operations and fences.
+
+use super::float::{self, extreme_number};
+use super::{Form, effect, refused, rounding};
+use crate::error::Result;
+use crate::ir::*;
+use crate::lower::Site;
+use crate::syntax::{Class, DataType};
+
+/// The `atom` and the `red` form of an operation.
+macro_rules! operations {
+    ([$($pattern:literal),* $(,)?], $($other:expr),* $(,)?) => {&[
+        $(effect(concat!("atom [$semantics] [$scope] [L2::cache_hint] ", $pattern), ATOM, atom),)*
+        $(effect(concat!("red [relaxed|release] [$scope] [L2::cache_hint] ", $pattern), "[], T*, ~b64@L2::cache_hint", red),)*
+        $($other),*
+    ]};
+}
+
+const ATOM: &str = "=T*, [], T*, ~b64@L2::cache_hint";
+
+pub const FORMS: &[Form] = operations!(
+    [
+        "[global|$shared] add u32|s32|u64|f32|f64",
+        "[global|$shared] min|max $long",
+        "[global|$shared] inc|dec u32",
+        "[global|$shared] $boolean b32|b64",
+        "[global|$shared] add noftz $half|$brain",
+        "[global] add v2|v4 f32",
+        "[global] add|min|max noftz v2|v4|v8 f16|bf16",
+        "[global] add|min|max noftz v2|v4 f16x2|bf16x2",
+    ],
+    effect("atom [$semantics] [$scope] [L2::cache_hint] [global|$shared] exch b32|b64", ATOM, atom),
+    effect("atom [$semantics] [$scope] [global|$shared] cas $bits", "=T, [], T, T", compare_and_swap),
+    refused("atom cas|exch b128", "128-bit atomic", "the GPU has no atomic operation of that width"),
+    effect("membar cta|gl|sys", "", |s| fence(s, Order::Sequential)),
+    effect("fence [sc|acq_rel|acquire|release] $scope", "", |s| fence(s, order(s).unwrap_or(Order::AcquireRelease))),
+    effect("fence acquire sync_restrict::shared::cluster cluster", "", |s| fence(s, Order::Acquire)),
+    effect("fence release sync_restrict::shared::cta|mbarrier_init cluster", "", restricted_release),
+    effect("fence|membar proxy alias", "", alias_fence),
+    effect("fence|membar proxy async [global|shared::cta|shared::cluster]", "", proxy_fence),
+    effect("fence proxy async::generic acquire sync_restrict::shared::cluster cluster", "", |s| fence(
+        s,
+        Order::Acquire
+    )),
+    effect("fence proxy async::generic release sync_restrict::shared::cta cluster", "", |s| fence(s, Order::Release)),
+    effect("fence proxy tensormap::generic release $scope", "", |s| fence(s, Order::Release)),
+    effect("fence proxy tensormap::generic acquire $scope", "~[], ~#128", |s| fence(s, Order::Acquire)),
+);
+
+pub fn order(s: &Site) -> Option<Order> {
+    let order = |word: &str| match word {
+        "relaxed" => Some(Order::Relaxed),
+        "acquire" => Some(Order::Acquire),
+        "release" => Some(Order::Release),
+        "acq_rel" => Some(Order::AcquireRelease),
+        "sc" => Some(Order::Sequential),
+        _ => None,
+    };
+    s.modifier(|word| order(word).is_some()).and_then(order)
+}
+
+/// A cluster has one block.
+pub fn scope(s: &Site) -> Option<Scope> {
+    let scope = |word: &str| match word {
+        "cta" | "cluster" => Some(Scope::Block),
+        "gpu" | "gl" => Some(Scope::Device),
+        "sys" => Some(Scope::System),
+        _ => None,
+    };
+    s.modifier(|word| scope(word).is_some()).and_then(scope)
+}
+
+fn fence(s: &Site, order: Order) -> Result<()> {
+    s.fence(order, scope(s).unwrap_or(Scope::System));
+    Ok(())
+}
+
+/// A fence that orders everything also orders what it is restricted to.
+fn restricted_release(s: &Site) -> Result<()> {
+    s.ignore(&["mbarrier_init"]);
+    fence(s, Order::Release)
+}
+
+/// The first-level caches may hold two virtual addresses of one location apart.
+fn alias_fence(s: &Site) -> Result<()> {
+    s.fence(Order::Sequential, Scope::Device);
+    Ok(())
+}
+
+/// Asynchronous copies are ordinary accesses here, in every space.
+fn proxy_fence(s: &Site) -> Result<()> {
+    s.ignore(&["global"]);
+    s.fence(Order::AcquireRelease, Scope::Warp);
+    Ok(())
+}
+
+fn ordering(s: &Site) -> (Order, Scope) {
+    (order(s).unwrap_or(Order::Relaxed), scope(s).unwrap_or(Scope::Device))
+}
+
+/// The address of an atomic operation, which is in global or shared memory.
+fn target(s: &Site, index: usize) -> Result<Value> {
+    let pointer = s.pointer_at(index)?;
+    match s.space(pointer) {
+        Space::Local | Space::Constant => Err(s.malformed("an atomic operation needs global or shared memory")),
+        Space::Shared if s.has("L2::cache_hint") => Err(s.malformed("this cache hint is for global memory only")),
+        _ => Ok(pointer),
+    }
+}
+
+/// The instruction's operation on one element of type `ty`. Gives the old value.
+pub fn apply(s: &Site, ty: DataType, pointer: Value, operand: Value, (order, scope): (Order, Scope)) -> Value {
+    if ty.bits == 16 {
+        return s.update_atomically(pointer, Type::int(ty.total_bits()), (order, scope), |old| {
+            on_halves(s, ty, old, operand)
+        });
+    }
+    let by_sign = |unsigned, signed| AtomicOp::Combine(if ty.is_signed() { signed } else { unsigned });
+    let op = s.pick(&[
+        ("add", if ty.class == Class::Float { AtomicOp::FloatAdd } else { AtomicOp::ADD }),
+        ("min", by_sign(Reduction::UMin, Reduction::SMin)),
+        ("max", by_sign(Reduction::UMax, Reduction::SMax)),
+        ("and", AtomicOp::Combine(Reduction::And)),
+        ("or", AtomicOp::Combine(Reduction::Or)),
+        ("xor", AtomicOp::Combine(Reduction::Xor)),
+        ("inc", AtomicOp::Increment),
+        ("dec", AtomicOp::Decrement),
+    ]);
+    // In global memory an f32 sum is flushed in any mode, but in shared memory it is not.
+    if ty.name == "f32" && s.space(pointer) != Space::Global {
+        float::keep_subnormals(s);
+    }
+    s.atomic(op.unwrap_or(AtomicOp::Exchange), pointer, operand, order, scope)
+}
+
+fn on_halves(s: &Site, ty: DataType, old: Value, operand: Value) -> Value {
+    let pairs = float::widened_lanes(s, old, ty).into_iter().zip(float::widened_lanes(s, operand, ty));
+    let lanes = pairs.map(|(a, b)| {
+        let result = if s.has("add") { s.float(FloatOp::Add, a, b) } else { extreme_number(s, s.has("min"), a, b) };
+        if ty.class == Class::Float {
+            return result;
+        }
+        float::keep_subnormals(s);
+        rounding::to_bf16(s, result, Rounding::Nearest)
+    });
+    s.join(&lanes.collect::<Vec<_>>())
+}
+
+/// Each element of a vector is atomic by itself. The address is operand `first`, and the values follow it.
+fn apply_to_each(s: &Site, first: usize) -> Result<Vec<Value>> {
+    let (ty, pointer) = (s.data_type(), target(s, first)?);
+    let element = |(index, operand): (u32, Value)| {
+        apply(s, ty, s.offset(pointer, index * ty.total_bits() / 8), operand, ordering(s))
+    };
+    Ok((0..).zip(s.sources(first + 1)?).map(element).collect())
+}
+
+fn atom(s: &Site) -> Result<()> {
+    apply_to_each(s, 1).map(|old| s.give_all(0, &old))
+}
+
+fn red(s: &Site) -> Result<()> {
+    apply_to_each(s, 0).map(drop)
+}
+
+fn compare_and_swap(s: &Site) -> Result<()> {
+    let (order, scope) = ordering(s);
+    s.give(
+        0,
+        s.emit(Op::CompareExchange(order, scope), s.data_type().storage(), &[target(s, 1)?, s.source(2), s.source(3)]),
+    );
+    Ok(())
+}

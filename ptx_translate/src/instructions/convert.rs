@@ -1,0 +1,225 @@
+//! Conversions between integers, f16, bf16, tf32, f32 and f64.
+
+use super::float::{self, flush, flushes};
+use super::rounding::{self, add_rounding_bias, narrow, narrow_to_odd};
+use super::{Form, effect, value};
+use crate::error::Result;
+use crate::ir::intrinsic::*;
+use crate::ir::*;
+use crate::lower::Site;
+use crate::syntax::{Class, DataType};
+
+const WIDER: &str = "=T+, U+";
+
+pub const FORMS: &[Form] = &[
+    effect("cvt [sat] $any_int $any_int", WIDER, integer_to_integer),
+    value("cvt $round [ftz] [sat] f32 $any_int", WIDER, integer_to_float),
+    value("cvt $round [sat] f16|f64 $any_int", WIDER, integer_to_float),
+    value("cvt $round bf16 $any_int", WIDER, integer_to_float),
+    value("cvt $round_int [ftz] [sat] $any_int f32", WIDER, float_to_integer),
+    value("cvt $round_int [sat] $any_int f16|f64", WIDER, float_to_integer),
+    value("cvt $round_int $any_int bf16", WIDER, float_to_integer),
+    value("cvt [$round_int] [ftz] [sat] f32 f32", WIDER, float_to_float),
+    value("cvt [$round_int] [sat] f64 f64", WIDER, float_to_float),
+    value("cvt [$round_int] [sat] f16 f16", WIDER, float_to_float),
+    value("cvt [$round_int] bf16 bf16", WIDER, float_to_float),
+    value("cvt [ftz] [sat] f64 f32", WIDER, float_to_float),
+    value("cvt [ftz] [sat] f32 f16", WIDER, float_to_float),
+    value("cvt [sat] f64 f16", WIDER, float_to_float),
+    value("cvt [ftz] f32 bf16", WIDER, float_to_float),
+    value("cvt f64 bf16", WIDER, float_to_float),
+    value("cvt $round [ftz] [sat] f32 f64", WIDER, float_to_float),
+    value("cvt $round [ftz] [sat] f16 f32", WIDER, float_to_float),
+    value("cvt $round [sat] f16 f64", WIDER, float_to_float),
+    value("cvt $round [ftz] bf16 f32", WIDER, float_to_float),
+    value("cvt $round bf16 f64", WIDER, float_to_float),
+    value("cvt [$round] bf16 f16", WIDER, float_to_float),
+    value("cvt [$round] f16 bf16", WIDER, float_to_float),
+    value("cvt rn|rz [relu] [satfinite] f16|bf16 f32", WIDER, float_to_float),
+    value("cvt rn|rz [relu] [satfinite] f16x2|bf16x2 f32", "=T+, U+, U+", float_to_float),
+    value("cvt rs [relu] [satfinite] f16x2|bf16x2 f32", "=T+, U+, U+, b32", round_stochastically),
+    value("cvt rna [satfinite] tf32 f32", "=T, U+", to_tf32),
+    value("cvt rn|rz [relu] [satfinite] tf32 f32", "=T, U+", to_tf32),
+    value("cvt pack sat u16|s16 s32", "=u32, U, U", pack),
+    value("cvt pack sat u2|s2|u4|s4|u8|s8 s32 b32", "=u32, U, U, V", pack),
+];
+
+fn integer_to_integer(s: &Site) -> Result<()> {
+    let (to, from, mut a) = (s.types[0], s.types[1], s.source(1));
+    if s.has("sat") {
+        let magnitude_bits = |ty: DataType| ty.bits - u32::from(ty.is_signed());
+        let (cuts_top, cuts_bottom) =
+            (magnitude_bits(to) < magnitude_bits(from), from.is_signed() && (!to.is_signed() || to.bits < from.bits));
+        if !cuts_top && !cuts_bottom {
+            return Err(s.malformed("`.sat` is not allowed where every value fits"));
+        }
+        let largest = Type::int(magnitude_bits(to)).mask();
+        if cuts_bottom {
+            a = s.max(a, if to.is_signed() { !largest } else { 0 }, true);
+        }
+        if cuts_top {
+            a = s.min(a, largest, from.is_signed());
+        }
+    }
+    s.give(0, s.resize(a, to.storage(), from.is_signed()));
+    Ok(())
+}
+
+fn integer_to_float(s: &Site) -> Value {
+    let (to, from, a) = (s.types[0], s.types[1], s.source(1));
+    // No integer is subnormal.
+    s.ignore(&["ftz"]);
+    let mode = rounding::mode(s).unwrap_or(Rounding::Nearest);
+    let cast = if from.is_signed() { Cast::SignedToFloat } else { Cast::UnsignedToFloat };
+    let nearest = |a, ty| s.cast(cast, a, ty);
+    let converted = match to.bits {
+        32 | 64 if mode == Rounding::Nearest || from.bits < to.bits => nearest(a, to.storage()),
+        64 => {
+            let low = s.cast(Cast::UnsignedToFloat, s.unsigned(a, I32), F64);
+            let high = nearest(s.unsigned(s.lshr(a, 32), I32), F64);
+            s.emit(Op::Directed(FloatOp::Fma, mode), F64, &[high, s.number(F64, 2f64.powi(32)), low])
+        }
+        // What an f32 cannot hold exactly is far beyond the largest f16, so any mode gives the same for both.
+        16 if to.class == Class::Float || from.bits <= 16 => to_format(s, nearest(a, F32), to, mode),
+        _ if from.bits <= 32 => to_format(s, nearest(a, F64), to, mode),
+        _ => {
+            // The bits that an f64 would lose become one sticky bit.
+            let sticky = s.and(s.or(a, s.add(s.and(a, 0x7ff), 0x7ff)), !0x7ff);
+            let magnitude = if from.is_signed() { s.total(ABS, a) } else { a };
+            to_format(s, nearest(s.select(s.ult(magnitude, 1u64 << 53), a, sticky), F64), to, mode)
+        }
+    };
+    if s.has("sat") { float::saturate(s, converted) } else { converted }
+}
+
+/// The source as an f32 or f64. `.ftz` concerns f32 alone.
+fn widened_source(s: &Site, index: usize, subnormals_matter: bool) -> Value {
+    let from = s.types[1];
+    let a = float::widened_lanes(s, s.source(index), from)[0];
+    match s.ty(a) {
+        F16 => s.resize_float(a, F32),
+        F32 if flushes(s, from) && !subnormals_matter => a,
+        F32 if subnormals_matter => flush(s, Op::FlushInput, a, from),
+        _ => a,
+    }
+}
+
+fn integral_mode(s: &Site) -> Option<&'static Intrinsic> {
+    s.pick(&[("rni", ROUND_EVEN), ("rzi", TRUNC), ("rmi", FLOOR), ("rpi", CEIL)])
+}
+
+fn float_to_integer(s: &Site) -> Value {
+    let (to, from) = (s.types[0], s.types[1]);
+    // The result is clamped in any case.
+    s.ignore(&["sat"]);
+    let mode = integral_mode(s).unwrap_or(TRUNC);
+    let a = widened_source(s, 1, mode == FLOOR || mode == CEIL);
+    let rounded = if mode == TRUNC { a } else { s.unary(mode, a) };
+    let result = s.call(if to.is_signed() { FLOAT_TO_SIGNED } else { FLOAT_TO_UNSIGNED }, to.storage(), &[rounded]);
+    if from.bits == 64 || to.bits == 64 { s.replace_if(s.is_nan(a), to.storage().sign_bit(), result) } else { result }
+}
+
+/// An f32 or f64 as one lane of `to`, rounded once.
+fn to_format(b: &Builder, a: Value, to: DataType, mode: Rounding) -> Value {
+    match (b.ty(a), to.bits) {
+        (F64, 32) => narrow(b, a, mode),
+        (F64, 16) => to_format(b, narrow_to_odd(b, a), to, mode),
+        (_, 16) if to.class == Class::BrainFloat => rounding::to_bf16(b, a, mode),
+        (_, 16) => narrow(b, a, mode),
+        _ => b.resize_float(a, Type::float(to.bits)),
+    }
+}
+
+/// Applies `.relu` and `.satfinite` to a float that is about to be narrowed to a format with this `largest` number.
+pub fn limit(s: &Site, mut a: Value, largest: f64) -> Value {
+    if s.has("satfinite") {
+        a = s.select(s.fgt(s.unary(FABS, a), largest), s.combine(COPYSIGN, s.number(F32, largest), a), a);
+    }
+    if s.has("relu") { float::rectify(s, a) } else { a }
+}
+
+fn largest_half(ty: DataType) -> f64 {
+    if ty.class == Class::BrainFloat { f32::from_bits(0x7f7f_0000).into() } else { 65504.0 }
+}
+
+/// The hardware's conversion keeps a NaN's sign and payload. The canonical NaN has neither.
+fn with_canonical_nan(s: &Site, half: Value) -> Value {
+    if s.ty(half) == F16 { s.select(s.is_nan(half), float::canonical_nan(s, F16), half) } else { half }
+}
+
+fn float_to_float(s: &Site) -> Value {
+    let (to, from) = (s.types[0], s.types[1]);
+    let (mode, integral) = (rounding::mode(s).unwrap_or(Rounding::Nearest), integral_mode(s));
+    let is_outwards = matches!(mode, Rounding::Up | Rounding::Down);
+    // An f32 subnormal is far below the smallest f16, and a bf16 is made by integer arithmetic.
+    let subnormals_matter = match (to.class, to.bits) {
+        (Class::Float, 16) => is_outwards,
+        _ => {
+            to.class == Class::Float && (to.bits == 64 || from.class == Class::Float)
+                || integral.is_some()
+                || s.has("ftz")
+        }
+    };
+    if from.bits == 64 && to.class == Class::BrainFloat {
+        float::keep_subnormals(s);
+    }
+    let lane = |index| {
+        let mut a = widened_source(s, index, subnormals_matter);
+        a = integral.map_or(a, |round| s.unary(round, a));
+        let mut converted = to_format(s, limit(s, a, largest_half(to)), to, mode);
+        if to.bits == 32 && (from.bits == 64 || flushes(s, to)) {
+            converted = flush(s, Op::FlushResult, converted, to);
+        }
+        if s.has("sat") {
+            converted = float::saturate(s, converted);
+        }
+        if s.has("satfinite") { with_canonical_nan(s, converted) } else { converted }
+    };
+    // The first source goes to the upper half.
+    if to.lanes == 2 { s.vector(&[lane(2), lane(1)]) } else { lane(1) }
+}
+
+/// Adds random bits to those that are cut off. The carry decides whether the result moves away from zero.
+fn round_stochastically(s: &Site) -> Value {
+    let to = s.types[0];
+    let lane = |index, position| {
+        let a = limit(s, s.source(index), largest_half(to));
+        let random = s.field(s.source(3), position, if to.class == Class::BrainFloat { 16 } else { 13 }, false);
+        let raised = s.bitcast(s.add(s.bits(a), random), F32);
+        if to.class == Class::BrainFloat {
+            return rounding::to_bf16(
+                s,
+                s.select(s.is_class(a, class::NAN | class::INFINITE), a, raised),
+                Rounding::Zero,
+            );
+        }
+        let magnitude = s.unary(FABS, a);
+        // A subnormal f16 is a count of 2^-24, with 13 more bits below it here.
+        let fixed = s.call(FLOAT_TO_UNSIGNED, I32, &[s.float(FloatOp::Mul, magnitude, 2f64.powi(24 + 13))]);
+        let subnormal = s.lshr(s.add(fixed, random), 13);
+        let normal = s.sub(s.lshr(s.add(s.bits(magnitude), random), 13), (127 - 15) << 10);
+        let bits = s.select(s.flt(magnitude, 2f64.powi(-14)), subnormal, s.min(normal, 0x7c00, false));
+        let signed = s.or(bits, s.and(s.lshr(s.bits(a), 16), 0x8000));
+        s.unsigned(s.replace_if(s.is_nan(a), rounding::NAN_16, signed), I16)
+    };
+    s.join(&[lane(2, 0), lane(1, 16)])
+}
+
+/// A tf32 is an f32 whose last 13 bits are zero.
+fn to_tf32(s: &Site) -> Value {
+    const DROPPED: u32 = 13;
+    const KEPT: u32 = u32::MAX << DROPPED;
+    let a = limit(s, s.source(1), f32::from_bits(f32::MAX.to_bits() & KEPT).into());
+    let biased = match rounding::mode(s) {
+        Some(mode) => add_rounding_bias(s, s.bits(a), DROPPED, mode),
+        None => s.add(s.bits(a), 1 << (DROPPED - 1)),
+    };
+    s.and(s.replace_if(s.is_nan(a), rounding::NAN_32, biased), KEPT)
+}
+
+fn pack(s: &Site) -> Value {
+    let to = s.data_type();
+    let part = |index| s.field(s.clamp(s.source(index), to.bits, to.is_signed()), 0, to.bits, false);
+    let pair = s.or(s.shl(part(1), to.bits), part(2));
+    s.optional(3).map_or(pair, |rest| s.or(pair, s.shl(rest, 2 * to.bits)))
+}

@@ -1,0 +1,79 @@
+//! Short sequences that both the lowerings and the passes need: a thread's place in the launch, and flushing.
+
+use super::intrinsic::*;
+use super::*;
+
+pub const WARP_SIZE: u32 = 32;
+
+impl Builder<'_> {
+    pub fn lane(&self) -> Value {
+        self.call(COUNT_LOWER_LANES, I32, &[self.word(-1), self.word(0)])
+    }
+
+    /// The running lanes in which `condition` holds.
+    pub fn ballot(&self, condition: Value) -> Value {
+        self.call(BALLOT, I32, &[condition])
+    }
+
+    pub fn active_lanes(&self) -> Value {
+        self.ballot(self.boolean(true))
+    }
+
+    /// True in the lowest running lane.
+    pub fn is_first_lane(&self) -> Value {
+        self.eq(self.call(COUNT_LOWER_LANES, I32, &[self.active_lanes(), self.word(0)]), 0)
+    }
+
+    pub fn thread_id(&self, axis: usize) -> Value {
+        self.call([THREAD_X, THREAD_Y, THREAD_Z][axis], I32, &[])
+    }
+
+    pub fn block_id(&self, axis: usize) -> Value {
+        self.call([BLOCK_X, BLOCK_Y, BLOCK_Z][axis], I32, &[])
+    }
+
+    /// The offsets are those of code object version 5.
+    fn hidden_argument(&self, offset: usize, ty: Type) -> Value {
+        let arguments = self.call(HIDDEN_ARGUMENTS, Type::pointer(Space::Constant), &[]);
+        self.unsigned(self.load(self.offset(arguments, offset), ty, AccessKind::Invariant), I32)
+    }
+
+    pub fn grid_size(&self, axis: usize) -> Value {
+        self.hidden_argument(4 * axis, I32)
+    }
+
+    pub fn block_size(&self, axis: usize) -> Value {
+        self.hidden_argument(12 + 2 * axis, I16)
+    }
+
+    /// The row-major index of a three-dimensional position.
+    pub fn linear(&self, id: fn(&Self, usize) -> Value, size: fn(&Self, usize) -> Value) -> Value {
+        [1, 0].into_iter().fold(id(self, 2), |outer, axis| self.add(self.mul(outer, size(self, axis)), id(self, axis)))
+    }
+
+    pub fn thread_in_block(&self) -> Value {
+        self.linear(Self::thread_id, Self::block_size)
+    }
+
+    pub fn warps_in_block(&self) -> Value {
+        let threads = self.mul(self.mul(self.block_size(0), self.block_size(1)), self.block_size(2));
+        self.lshr(self.add(threads, WARP_SIZE - 1), WARP_SIZE.ilog2())
+    }
+
+    /// Lets other waves run, for about 64 cycles.
+    pub fn pause(&self) {
+        self.call(SLEEP, VOID, &[self.word(1)]);
+    }
+
+    /// Makes a subnormal float a zero of the same sign, whatever the hardware's mode.
+    pub fn flush_subnormal(&self, a: Value) -> Value {
+        let ty = self.ty(a);
+        let exponent: u64 = match ty {
+            F16 => 0x7c00,
+            F32 => 0x7f80_0000,
+            _ => 0x7ff0 << 48,
+        };
+        let bits = self.bits(a);
+        self.bitcast(self.select(self.eq(self.and(bits, exponent), 0), self.and(bits, ty.sign_bit()), bits), ty)
+    }
+}

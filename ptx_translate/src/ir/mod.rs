@@ -1,0 +1,293 @@
+//! A small typed SSA form. Blocks take parameters in place of phi nodes.
+
+mod arena;
+mod builder;
+mod cfg;
+mod control;
+mod fold;
+pub mod intrinsic;
+mod machine;
+mod op;
+mod rewrite;
+mod types;
+mod verify;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) use arena::handles;
+pub use arena::{Arena, Handle};
+pub use builder::{Builder, IntoValue};
+pub use cfg::{Cfg, Dominators};
+pub use intrinsic::Intrinsic;
+pub use machine::WARP_SIZE;
+pub use op::*;
+pub(crate) use rewrite::resolve;
+pub use types::*;
+pub use verify::verify;
+
+handles! {
+    Value;
+    Block;
+    /// A register that may be written many times, before SSA construction.
+    Variable;
+    /// Memory in a function's frame.
+    Slot;
+    Global;
+    FunctionId;
+}
+
+/// One kernel and everything that it reaches.
+#[derive(Debug, Default)]
+pub struct Module {
+    /// The first is [`FunctionId::KERNEL`].
+    pub functions: Arena<FunctionId, Function>,
+    pub globals: Arena<Global, GlobalData>,
+    /// The size and alignment of the argument block, with its trailer.
+    pub arguments: Layout,
+    /// Whether some instruction must keep f32 subnormals.
+    pub needs_f32_denormals: bool,
+    /// Whether the kernel runs in the hardware mode that flushes them.
+    pub flushes_f32_denormals: bool,
+}
+
+impl FunctionId {
+    pub const KERNEL: Self = Self(0);
+}
+
+impl Block {
+    pub const ENTRY: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u32,
+}
+
+#[derive(Debug)]
+pub struct GlobalData {
+    pub name: String,
+    pub layout: Layout,
+    pub kind: GlobalKind,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum GlobalKind {
+    Shared,
+    /// The shared memory whose size the launch gives.
+    DynamicShared,
+    /// [`crate::abi::ADDRESS_TABLE`].
+    AddressTable,
+    Bytes(Vec<u8>),
+}
+
+/// The 32-bit words that a thread keeps across calls, by their offsets. The kernel sets those that it uses.
+#[derive(Clone, Copy, Debug)]
+pub enum ThreadState {
+    /// Not zero once a callee has run `exit`.
+    Exited = 0,
+    /// The top and the bottom of the free part of the stack for `alloca`.
+    StackPointer = 4,
+    StackLimit = 8,
+    /// The phase of the cluster barrier in which the thread last arrived.
+    ClusterPhase = 12,
+}
+
+impl ThreadState {
+    pub const WORDS: u32 = 4;
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub inputs: Vec<Type>,
+    pub result: Type,
+    /// Written for lockstep execution: its loops need no help to make progress.
+    pub is_lockstep_safe: bool,
+    pub nodes: Arena<Value, Node>,
+    pub blocks: Arena<Block, BlockData>,
+    pub variables: Arena<Variable, Type>,
+    pub slots: Arena<Slot, SlotData>,
+    floating: FxHashMap<(Op, Type), Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotData {
+    pub layout: Layout,
+    /// The type of all accesses, if they agree. LLVM keeps a small array of those in registers.
+    pub element: Type,
+}
+
+pub type Operands = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Type,
+    pub operands: Operands,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub parameters: Vec<Value>,
+    pub nodes: Vec<Value>,
+    pub terminator: Terminator,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Terminator {
+    pub kind: Exit,
+    pub operand: Option<Value>,
+    /// Two edges to one block carry the same arguments.
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    #[default]
+    Unreachable,
+    Jump,
+    /// Takes the first edge if the operand is true, else the second.
+    Branch,
+    /// Takes the edge of the case that equals the operand, else the last one.
+    Switch(Vec<u64>),
+    Return,
+    /// Ends the thread. The `exits` pass removes these.
+    Thread,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub target: Block,
+    pub arguments: Vec<Value>,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Self {
+        Self { target, arguments: Vec::new() }
+    }
+}
+
+impl Terminator {
+    pub fn jump(edge: impl Into<Edge>) -> Self {
+        Self { kind: Exit::Jump, operand: None, edges: vec![edge.into()] }
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.operand.into_iter().chain(self.edges.iter().flat_map(|edge| edge.arguments.iter().copied()))
+    }
+
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.operand.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.arguments))
+    }
+
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> {
+        self.edges.iter().map(|edge| edge.target)
+    }
+}
+
+impl Function {
+    pub fn new(name: &str, inputs: Vec<Type>, result: Type) -> Self {
+        let mut blocks = Arena::default();
+        blocks.push(BlockData::default());
+        Self {
+            name: name.to_owned(),
+            inputs,
+            result,
+            is_lockstep_safe: false,
+            nodes: Arena::default(),
+            blocks,
+            variables: Arena::default(),
+            slots: Arena::default(),
+            floating: FxHashMap::default(),
+        }
+    }
+
+    /// The one node of a floating operation.
+    pub fn floating(&mut self, op: Op, ty: Type) -> Value {
+        let nodes = &mut self.nodes;
+        *self.floating.entry((op, ty)).or_insert_with(|| nodes.push(Node { op, ty, operands: Operands::new() }))
+    }
+
+    pub fn add_parameter(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.nodes.push(Node { op: Op::BlockParameter, ty, operands: Operands::new() });
+        self.blocks[block].parameters.push(value);
+        value
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self.nodes[value].op {
+            Op::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The nodes that are in blocks.
+    pub fn placed(&self) -> impl Iterator<Item = &Node> {
+        self.blocks.items().flat_map(|block| &block.nodes).map(|&value| &self.nodes[value])
+    }
+
+    pub fn contains(&self, wanted: impl Fn(Op) -> bool) -> bool {
+        self.placed().any(|node| wanted(node.op))
+    }
+
+    /// The block of each value that is in one.
+    #[allow(dead_code)]
+    pub fn homes(&self) -> Arena<Value, Option<Block>> {
+        let mut homes = self.nodes.table(None);
+        for (block, data) in self.blocks.iter() {
+            data.parameters.iter().chain(&data.nodes).for_each(|&value| homes[value] = Some(block));
+        }
+        homes
+    }
+
+    /// The arguments that each block parameter receives.
+    pub fn incoming(&self) -> Arena<Value, Vec<Value>> {
+        let mut incoming = self.nodes.table(Vec::new());
+        for edge in self.blocks.items().flat_map(|block| &block.terminator.edges) {
+            for (&parameter, &argument) in self.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
+                incoming[parameter].push(argument);
+            }
+        }
+        incoming
+    }
+
+    /// The nodes and block parameters that are computed from each value.
+    #[allow(dead_code)]
+    pub fn users(&self) -> Arena<Value, Vec<Value>> {
+        let mut users = self.nodes.table(Vec::new());
+        for block in self.blocks.items() {
+            for &value in &block.nodes {
+                self.nodes[value].operands.iter().for_each(|&operand| users[operand].push(value));
+            }
+            for edge in &block.terminator.edges {
+                let pairs = edge.arguments.iter().zip(&self.blocks[edge.target].parameters);
+                pairs.for_each(|(&argument, &parameter)| users[argument].push(parameter));
+            }
+        }
+        users
+    }
+}
+
+impl Module {
+    /// Marks the functions for which `holds` is true, and all that call them at any depth.
+    pub fn reaching(&self, holds: impl Fn(FunctionId, &Function) -> bool) -> Arena<FunctionId, bool> {
+        let mut callers = self.functions.table(Vec::new());
+        for (caller, function) in self.functions.iter() {
+            for node in function.placed() {
+                if let Op::Call(callee) = node.op {
+                    callers[callee].push(caller);
+                }
+            }
+        }
+        let mut marked = self.functions.table(false);
+        let mut work: Vec<_> = self.functions.handles().filter(|&id| holds(id, &self.functions[id])).collect();
+        while let Some(id) = work.pop() {
+            if !std::mem::replace(&mut marked[id], true) {
+                work.extend(&callers[id]);
+            }
+        }
+        marked
+    }
+}

@@ -1,0 +1,242 @@
+//! The operations.
+
+use super::{FunctionId, Global, Intrinsic, Slot, Variable};
+
+/// Operands are named in the order of a node's arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// The bits of a scalar, or of each lane of a vector.
+    Constant(u64),
+    Undefined,
+    /// A parameter of the function.
+    Input(u32),
+    /// The address of the kernel's argument block.
+    Arguments,
+    /// The address of the thread's [`super::ThreadState`].
+    ThreadState,
+    Slot(Slot),
+    Global(Global),
+    /// A parameter of a block. Every edge to the block gives it a value.
+    BlockParameter,
+
+    /// Reads a variable. The `ssa` pass removes these.
+    Get(Variable),
+    /// `value`. Writes a variable.
+    Set(Variable),
+
+    Binary(Binary),
+    /// Float arithmetic, rounded to nearest. With `fusable`, a product and a sum may become one operation.
+    Float {
+        op: FloatOp,
+        fusable: bool,
+    },
+    Compare(Comparison),
+    Cast(Cast),
+    /// `condition, if_true, if_false`
+    Select,
+    /// `vector, index`
+    Extract,
+    /// `vector, element, index`
+    Insert,
+    /// `pointer, bytes`
+    Offset,
+    Intrinsic(&'static Intrinsic),
+    /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
+    Directed(FloatOp, Rounding),
+    /// `pointer`
+    Load(Access),
+    /// `pointer, value`
+    Store(Access),
+    /// `pointer, value`. Gives the old value.
+    Atomic(AtomicOp, Order, Scope),
+    /// `pointer, expected, new`. Gives the old value.
+    CompareExchange(Order, Scope),
+    Fence(Order, Scope),
+    Call(FunctionId),
+
+    /// `value`. Flushes a subnormal f32 that an `.ftz` instruction reads. The `denormals` pass removes these.
+    FlushInput,
+    /// `value`. The same for what it writes.
+    FlushResult,
+    /// An operation at which threads meet. Its first operand is the mask of the lanes that take part.
+    /// The `expand` pass removes these.
+    Collective(Collective),
+}
+
+impl Op {
+    /// Whether a node belongs to no block, and can be used anywhere in its function.
+    pub fn is_floating(self) -> bool {
+        use Op::*;
+        matches!(self, Constant(_) | Undefined | Input(_) | Arguments | ThreadState | Slot(_) | Global(_))
+    }
+
+    /// Whether a node must stay although nothing uses its value.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Self::Set(_) | Self::Store(_) | Self::Atomic(..) | Self::CompareExchange(..) => true,
+            Self::Fence(..) | Self::Call(_) | Self::Collective(_) => true,
+            Self::Load(access) => access.kind.is_coherent(),
+            Self::Intrinsic(intrinsic) => intrinsic.has_effect,
+            _ => false,
+        }
+    }
+}
+
+/// As in LLVM, a shift by the width or more and a division by zero have no meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+    And,
+    Or,
+    Xor,
+    Shl,
+    LShr,
+    AShr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Fma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Nearest,
+    Up,
+    Down,
+    Zero,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Unsigned(Relation),
+    Signed(Relation),
+    /// False if an operand is NaN.
+    Ordered(Relation),
+    /// True if an operand is NaN.
+    Unordered(Relation),
+    EitherNan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cast {
+    Truncate,
+    ZeroExtend,
+    SignExtend,
+    FloatTruncate,
+    FloatExtend,
+    UnsignedToFloat,
+    SignedToFloat,
+    Bits,
+    IntToPointer,
+    PointerToInt,
+    AddressSpace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub align: u32,
+    pub kind: AccessKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Plain,
+    /// Nothing writes this memory while the kernel runs.
+    Invariant,
+    /// Passes the caches that are not coherent, and is never merged or removed.
+    Volatile,
+    Atomic(Order, Scope),
+}
+
+impl AccessKind {
+    pub fn is_coherent(self) -> bool {
+        matches!(self, Self::Volatile | Self::Atomic(..))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Warp,
+    Block,
+    Device,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    Exchange,
+    Combine(Reduction),
+    Increment,
+    Decrement,
+    FloatAdd,
+}
+
+impl AtomicOp {
+    pub const ADD: Self = Self::Combine(Reduction::Add);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Add,
+    And,
+    Or,
+    Xor,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// `mask, value, source_lane`
+    Shuffle,
+    /// `mask, predicate`. The lanes of the mask whose predicate holds.
+    Ballot,
+    /// `mask, value`. The lanes of the mask that have the same value.
+    Match,
+    /// `mask, value`
+    Reduce(Reduction),
+    /// `mask`
+    SyncWarp,
+    /// `mask, barrier, threads`. All of the block's threads take part if `threads` is 0.
+    Barrier,
+    /// `mask, barrier, threads`. Does not wait.
+    BarrierArrive,
+    /// `mask, barrier, threads, predicate`. Counts the threads whose predicate holds.
+    BarrierCount,
+    /// `mask`
+    ClusterArrive,
+    /// `mask`
+    ClusterWait,
+}

@@ -1,0 +1,39 @@
+//! The functions that NVIDIA's driver supplies to every module. Ours are PTX, linked as weak definitions.
+//!
+//! They read the launch's trailer through special registers that only they have.
+
+use std::sync::LazyLock;
+
+use ptx_parse::Span;
+
+use crate::error::Fault;
+use crate::{ErrorKind, Source};
+
+const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
+const ASSERTION_FORMAT: &str = "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n\0";
+const NULL_STRING: &str = "(null)\0";
+
+static TEXT: LazyLock<String> = LazyLock::new(|| {
+    let string = |name: &str, text: &str| {
+        let bytes: Vec<String> = text.bytes().map(|byte| byte.to_string()).collect();
+        format!(".const .b8 {name}[] = {{{}}};\n", bytes.join(", "))
+    };
+    let strings = string("assertion_format", ASSERTION_FORMAT) + &string("null_string", NULL_STRING);
+    [HEADER, &strings, include_str!("print.ptx"), include_str!("heap.ptx"), include_str!("groups.ptx")].concat()
+});
+
+pub fn source() -> Source<'static> {
+    Source { name: "cuda-shim's support routines", text: &TEXT }
+}
+
+/// The fault for a name that no module defines.
+pub fn undefined(name: &str, span: Span) -> Fault {
+    // The device runtime's entry points are those of the host's, and some of its own.
+    if ["cuda", "__cudaCDP", "cnp"].iter().any(|prefix| name.starts_with(prefix)) {
+        let reason =
+            format!("`{name}` is in CUDA's device runtime; a kernel cannot launch kernels or call that API here");
+        return Fault::unsupported("dynamic parallelism", &reason, span);
+    }
+    Fault::new(ErrorKind::Link, format!("`{name}` is not defined"), span)
+        .with_help("link the module that defines it; with nvcc, every file needs -rdc=true and PTX")
+}

@@ -1,0 +1,72 @@
+//! Writes a module as LLVM IR text, in spellings that LLVM 19 and later read.
+
+mod function;
+mod node;
+mod spelling;
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+
+use crate::abi::ADDRESS_TABLE;
+use crate::ir::*;
+use crate::{Dialect, Options};
+use function::FunctionWriter;
+use spelling::{GlobalName, plain_name};
+
+pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
+    let mut out = String::from("target triple = \"amdgcn-amd-amdhsa\"\n\n");
+    for global in module.globals.handles() {
+        write_global(&mut out, module, global)?;
+    }
+    let has_thread_state = module.functions.items().any(|f| f.nodes.items().any(|node| node.op == Op::ThreadState));
+    let mut declarations = BTreeSet::new();
+    for (id, function) in module.functions.iter() {
+        let (out, declarations) = (&mut out, &mut declarations);
+        FunctionWriter { module, options, id, function, has_thread_state, out, declarations }.write()?;
+    }
+    writeln!(out)?;
+    declarations.iter().try_for_each(|declaration| writeln!(out, "declare {declaration}"))?;
+
+    let denormals = match (module.flushes_f32_denormals, options.dialect) {
+        (false, _) => "",
+        (true, Dialect::DenormalAttribute) => r#" "denormal-fp-math-f32"="preserve-sign,preserve-sign""#,
+        (true, Dialect::DenormalFpenv) => " denormal_fpenv(float: preservesign)",
+    };
+    // An access through a null pointer must fault; LLVM would otherwise delete it.
+    let common = format!("convergent nounwind null_pointer_is_valid{denormals}");
+    let threads = options.max_block_threads.clamp(1, 1024);
+    let block = format!(r#""amdgpu-flat-work-group-size"="1,{threads}" "uniform-work-group-size"="true""#);
+    writeln!(out, "\nattributes #0 = {{ {common} {block} }}")?;
+    writeln!(
+        out,
+        "\n!llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdhsa_code_object_version\", i32 500}}"
+    )?;
+    Ok(out)
+}
+
+/// The kernel's own name, unless that could mean something else to LLVM or to a loader.
+pub fn kernel_symbol(name: &str) -> String {
+    let is_taken = name.starts_with(ADDRESS_TABLE) || name == "_DYNAMIC";
+    format!("{}{}", if is_taken { "kernel_" } else { "" }, plain_name(name))
+}
+
+fn write_global(out: &mut String, module: &Module, global: Global) -> fmt::Result {
+    let GlobalData { layout: Layout { size, align }, kind, .. } = &module.globals[global];
+    write!(out, "{} = ", GlobalName(module, global))?;
+    match kind {
+        GlobalKind::Shared => write!(out, "internal addrspace(3) global [{size} x i8] undef")?,
+        GlobalKind::DynamicShared => write!(out, "external addrspace(3) global [0 x i8]")?,
+        // Not zero, or it would have no bytes in the file to patch.
+        GlobalKind::AddressTable => {
+            let slots = vec!["i64 -1"; *size as usize / 8];
+            let (count, slots) = (slots.len(), slots.join(", "));
+            write!(out, "protected addrspace(4) externally_initialized constant [{count} x i64] [{slots}]")?;
+        }
+        GlobalKind::Bytes(bytes) => {
+            write!(out, "internal addrspace(4) constant [{} x i8] c\"", bytes.len())?;
+            bytes.iter().try_for_each(|byte| write!(out, "\\{byte:02X}"))?;
+            out.push('"');
+        }
+    }
+    writeln!(out, ", align {align}")
+}

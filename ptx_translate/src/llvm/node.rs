@@ -1,0 +1,105 @@
+//! Writes one node. An operation that a pass should have removed is an error.
+
+use std::fmt::{self, Write};
+
+use super::function::FunctionWriter;
+use super::spelling::{self, FunctionName, Ordering, mangled};
+use crate::Generation;
+use crate::ir::*;
+
+impl FunctionWriter<'_> {
+    pub fn write_node(&mut self, value: Value) -> fmt::Result {
+        let Node { op, ty, ref operands } = self.function.nodes[value];
+        let result = self.value(value);
+        let [a, b, c] = [0, 1, 2].map(|index| self.value(operands.get(index).copied().unwrap_or(value)));
+        if let Op::CompareExchange(order, scope) = op {
+            let on_failure = if matches!(order, Order::Relaxed | Order::Release) { "monotonic" } else { "acquire" };
+            writeln!(self.out, "  {result}.pair = cmpxchg {a:#}, {b:#}, {c:#}{} {on_failure}", Ordering(order, scope))?;
+        }
+        if ty == VOID { write!(self.out, "  ") } else { write!(self.out, "  {result} = ") }?;
+        match op {
+            Op::Binary(op) => write!(self.out, "{} {a:#}, {b}", spelling::binary(op)),
+            Op::Float { op, fusable } => {
+                let name = match op {
+                    FloatOp::Add => "fadd",
+                    FloatOp::Sub => "fsub",
+                    FloatOp::Mul => "fmul",
+                    FloatOp::Div => "fdiv",
+                    FloatOp::Fma => return Err(fmt::Error),
+                };
+                write!(self.out, "{name}{} {a:#}, {b}", if fusable { " contract" } else { "" })
+            }
+            Op::Compare(comparison) => write!(self.out, "{} {a:#}, {b}", spelling::comparison(comparison)),
+            Op::Cast(cast) => write!(self.out, "{} {a:#} to {ty}", spelling::cast(cast)),
+            Op::Select => write!(self.out, "select {a:#}, {b:#}, {c:#}"),
+            Op::Extract => write!(self.out, "extractelement {a:#}, {b:#}"),
+            Op::Insert => write!(self.out, "insertelement {a:#}, {b:#}, {c:#}"),
+            Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
+            Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
+            Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
+            Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
+            Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
+            Op::Atomic(op, order, scope) => {
+                write!(self.out, "atomicrmw {} {a:#}, {b:#}{}", spelling::atomic(op), Ordering(order, scope))
+            }
+            Op::CompareExchange(..) => write!(self.out, "extractvalue {{ {ty}, i1 }} {result}.pair, 0"),
+            Op::Fence(order, scope) => write!(self.out, "fence{}", Ordering(order, scope)),
+            Op::Call(callee) => {
+                write!(self.out, "call {ty} {}({}", FunctionName(self.module, callee), self.context_operands())?;
+                operands.iter().try_for_each(|&operand| write!(self.out, ", {:#}", self.value(operand)))?;
+                write!(self.out, ")")
+            }
+            _ => Err(fmt::Error),
+        }?;
+        writeln!(self.out)
+    }
+
+    fn write_operand_list(&mut self, operands: &[Value]) -> fmt::Result {
+        self.out.push('(');
+        for (index, &operand) in operands.iter().enumerate() {
+            write!(self.out, "{}{:#}", if index == 0 { "" } else { ", " }, self.value(operand))?;
+        }
+        write!(self.out, ")")
+    }
+
+    fn write_intrinsic(&mut self, intrinsic: &Intrinsic, ty: Type, operands: &[Value]) -> fmt::Result {
+        let types: Vec<Type> = operands.iter().map(|&operand| self.function.nodes[operand].ty).collect();
+        let first = types.first().copied().unwrap_or(VOID);
+        let name = intrinsic.name.replace("$r", &mangled(ty)).replace("$a", &mangled(first));
+        let types: Vec<String> = types.iter().map(Type::to_string).collect();
+        self.declarations.insert(format!("{ty} @llvm.{name}({})", types.join(", ")));
+        write!(self.out, "call {ty} @llvm.{name}")?;
+        self.write_operand_list(operands)
+    }
+
+    /// One statement sets the mode, computes and restores the mode. LLVM moves other arithmetic between separate
+    /// statements, and ignores the mode of its own constrained intrinsics.
+    fn write_directed(&mut self, op: FloatOp, rounding: Rounding, ty: Type, operands: &[Value]) -> fmt::Result {
+        let (name, sources) = match op {
+            FloatOp::Add => ("add", "$1, $2"),
+            FloatOp::Sub => ("add", "$1, -$2"),
+            FloatOp::Mul => ("mul", "$1, $2"),
+            FloatOp::Fma => ("fma", "$1, $2, $3"),
+            FloatOp::Div => return Err(fmt::Error),
+        };
+        // Two bits for f32 and two for f64.
+        let mode = rounding as u32 * 0b0101;
+        // RDNA 3 needs a wait between a transcendental instruction and its user, and LLVM does not see this user.
+        let wait = if self.options.generation == Generation::Rdna3 { "s_waitcnt_depctr 0xfff\\0A" } else { "" };
+        let text = format!("{wait}s_round_mode {mode}\\0Av_{name}_{} $0, {sources}\\0As_round_mode 0", mangled(ty));
+        write!(self.out, "call {ty} asm \"{text}\", \"=v{}\"", ",v".repeat(operands.len()))?;
+        self.write_operand_list(operands)?;
+        write!(self.out, " nounwind willreturn memory(none)")
+    }
+
+    fn write_access(&mut self, name: &str, Access { align, kind }: Access, operands: fmt::Arguments) -> fmt::Result {
+        match kind {
+            AccessKind::Plain => write!(self.out, "{name} {operands}, align {align}"),
+            AccessKind::Invariant => write!(self.out, "{name} {operands}, align {align}, !invariant.load !0"),
+            AccessKind::Volatile => write!(self.out, "{name} volatile {operands}, align {align}"),
+            AccessKind::Atomic(order, scope) => {
+                write!(self.out, "{name} atomic {operands}{}, align {align}", Ordering(order, scope))
+            }
+        }
+    }
+}

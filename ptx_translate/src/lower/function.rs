@@ -1,0 +1,272 @@
+//! Lowers one function's declarations and statements.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+
+use ptx_parse::Span;
+use ptx_parse::ast::{self, FunctionDirective, Linkage, StateSpace, Statement};
+
+use super::scopes::{Memory, Place, Register, Scopes, Symbol};
+use super::{Convention, KernelLowering, Site};
+use crate::error::{Fault, Result};
+use crate::ir::*;
+use crate::link::{Entity, layout, refuse_range};
+use crate::syntax::DataType;
+
+/// CUDA's limit is twice this; LLVM refuses a larger frame for these GPUs.
+const MAX_LOCAL_BYTES: u64 = 256 << 10;
+
+pub struct FunctionLowering<'s> {
+    builder: Builder<'s>,
+    pub kernel: &'s KernelLowering<'s, 's>,
+    pub unit: usize,
+    pub is_kernel: bool,
+    scopes: RefCell<Scopes<'s>>,
+    /// Where `ret` goes.
+    pub epilogue: Block,
+    carry: Cell<Option<Variable>>,
+}
+
+impl<'s> Deref for FunctionLowering<'s> {
+    type Target = Builder<'s>;
+
+    fn deref(&self) -> &Builder<'s> {
+        &self.builder
+    }
+}
+
+pub fn lower(kernel: &KernelLowering, index: usize) -> Result<Function> {
+    let (unit, outline) = kernel.linked.function(index);
+    check_directives(&outline.signature)?;
+    let body = outline.body.map(|body| kernel.linked.units[unit].module.parse_body(body)).unwrap_or_default();
+    if let Some(error) = body.errors.first() {
+        return Err(error.clone().into());
+    }
+    let no_signature = ast::Signature::default();
+    let convention = Convention::new(if outline.is_kernel { &no_signature } else { &outline.signature })?;
+    let mut function = Function::new(outline.name.text, convention.inputs(), convention.result());
+    function.is_lockstep_safe = kernel.linked.is_support(unit);
+
+    let builder = Builder::new(&mut function);
+    let f = FunctionLowering {
+        epilogue: builder.new_block(),
+        builder,
+        kernel,
+        unit,
+        is_kernel: outline.is_kernel,
+        scopes: RefCell::default(),
+        carry: Cell::new(None),
+    };
+    f.scopes.borrow_mut().open();
+    if outline.is_kernel {
+        f.declare_kernel_parameters(&outline.signature)?;
+    }
+    let results = f.receive(&convention)?;
+    let is_alloca = |statement: &Statement| matches!(statement, Statement::Instruction(i) if i.opcode.text == "alloca");
+    let saved_stack = body.statements.iter().any(is_alloca).then(|| f.load(f.stack_pointer(), I32, AccessKind::Plain));
+
+    f.lower_body(&body.statements)?;
+    f.jump(f.epilogue);
+    f.switch_to(f.epilogue);
+    if let Some(saved) = saved_stack {
+        f.store(f.stack_pointer(), saved, AccessKind::Plain);
+    }
+    f.return_results(&convention, &results);
+    Ok(function)
+}
+
+/// The others bound the registers or the block, or tune NVIDIA's compiler.
+fn check_directives(signature: &ast::Signature) -> Result<()> {
+    let large_cluster = signature.directives.iter().find(|(directive, _)| match directive {
+        FunctionDirective::ReqNCtaPerCluster(blocks) => *blocks != [1; 3],
+        _ => false,
+    });
+    large_cluster.map_or(Ok(()), |&(_, span)| {
+        Err(Fault::unsupported(
+            "cluster of several blocks",
+            "AMD's blocks cannot reach each other's shared memory",
+            span,
+        ))
+    })
+}
+
+impl<'s> FunctionLowering<'s> {
+    pub fn header(&self) -> &ast::Header<'s> {
+        &self.kernel.linked.units[self.unit].module.header
+    }
+
+    /// The one flag that every `.cc` instruction shares.
+    pub fn carry(&self) -> Variable {
+        let carry = self.carry.get().unwrap_or_else(|| self.new_variable(BOOL));
+        self.carry.set(Some(carry));
+        carry
+    }
+
+    /// Where the top of the stack for `alloca` is kept.
+    pub fn stack_pointer(&self) -> Value {
+        self.kernel.uses_alloca.set(true);
+        self.thread_state(ThreadState::StackPointer)
+    }
+
+    fn declare_kernel_parameters(&self, signature: &'s ast::Signature<'s>) -> Result<()> {
+        for (variable, parameter) in signature.parameters.iter().zip(&self.kernel.parameters) {
+            self.declare(variable.name, memory(variable, Place::KernelParameter(parameter.offset))?)?;
+        }
+        Ok(())
+    }
+
+    fn lower_body(&self, statements: &'s [Statement<'s>]) -> Result<()> {
+        // A label can be used before it stands, anywhere in its scope.
+        let mut labels = vec![Vec::new()];
+        let mut open = vec![0];
+        for statement in statements {
+            match statement {
+                Statement::OpenScope => {
+                    open.push(labels.len());
+                    labels.push(Vec::new());
+                }
+                Statement::CloseScope => _ = open.pop(),
+                Statement::Label(name) => labels[open[open.len() - 1]].push(*name),
+                _ => {}
+            }
+        }
+        let mut labels = labels.into_iter();
+        let mut open_scope = || {
+            self.scopes.borrow_mut().open();
+            labels.next().into_iter().flatten().try_for_each(|name| self.declare(name, Symbol::Label(self.new_block())))
+        };
+
+        open_scope()?;
+        for statement in statements {
+            match statement {
+                Statement::Instruction(instruction) => Site::lower(self, instruction)?,
+                Statement::Label(name) => {
+                    let block = self.label(name.text, name.span)?;
+                    self.jump(block);
+                    self.switch_to(block);
+                }
+                Statement::Variable(variable) => self.declare_variable(variable)?,
+                Statement::OpenScope => open_scope()?,
+                Statement::CloseScope => self.scopes.borrow_mut().close(),
+                Statement::Function(function) => _ = self.declare(function.name, Symbol::Declared),
+                Statement::CallPrototype { name, signature } => self.declare(*name, Symbol::Prototype(signature))?,
+                Statement::CallTargets { name, targets } => self.declare(*name, Symbol::CallTargets(targets))?,
+                Statement::BranchTargets { name, targets } => self.declare(*name, Symbol::BranchTargets(targets))?,
+                // Tuning for NVIDIA's compiler, and debug information.
+                Statement::Pragma(_) | Statement::Location { .. } => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn declare(&self, name: ast::Name<'s>, symbol: Symbol<'s>) -> Result<()> {
+        if self.scopes.borrow_mut().declare(name.text, symbol) { Ok(()) } else { Err(declared_twice(name)) }
+    }
+
+    fn declare_variable(&self, variable: &'s ast::Variable<'s>) -> Result<()> {
+        if variable.count.is_none() {
+            return self.declare(variable.name, self.make_variable(variable)?);
+        }
+        if !matches!(variable.space, StateSpace::Reg | StateSpace::Local | StateSpace::Param) {
+            return Err(refuse_range(variable.name.span));
+        }
+        if self.scopes.borrow_mut().declare_range(variable) { Ok(()) } else { Err(declared_twice(variable.name)) }
+    }
+
+    pub(super) fn make_variable(&self, variable: &'s ast::Variable<'s>) -> Result<Symbol<'s>> {
+        let span = variable.name.span;
+        let ty = DataType::declared(variable.ty).ok_or_else(|| refuse_texture(span))?;
+        if variable.initializer.is_some() && !matches!(variable.space, StateSpace::Global | StateSpace::Const) {
+            return Err(Fault::malformed("only a `.global` or `.const` variable can have an initialiser", span));
+        }
+        match variable.space {
+            _ if variable.linkage == Linkage::Extern && !layout::is_dynamic_shared(variable) => Ok(Symbol::Declared),
+            StateSpace::Reg if !variable.dimensions.is_empty() => {
+                Err(Fault::malformed("a register cannot be an array", span))
+            }
+            StateSpace::Reg if layout::element_bytes(variable) > 16 => {
+                Err(Fault::malformed("a vector register has at most 128 bits", span))
+            }
+            StateSpace::Reg => Ok(Symbol::Register(Register::new(self, ty, variable.lanes))),
+            StateSpace::Local | StateSpace::Param => {
+                let mut layout = layout::of(variable)?;
+                if layout.size.max(layout.align.into()) > MAX_LOCAL_BYTES {
+                    let reason = "a thread's frame can have at most 256 KiB";
+                    return Err(Fault::unsupported("local memory above 256 KiB", reason, span));
+                }
+                if variable.space == StateSpace::Param {
+                    layout = Convention::padded(layout);
+                }
+                memory(variable, Place::Pointer(self.new_slot(layout)))
+            }
+            StateSpace::Shared => Ok(Symbol::Shared(variable)),
+            StateSpace::Global | StateSpace::Const | StateSpace::Tex => {
+                let linked = self.kernel.linked;
+                let index = *linked.units[self.unit].nested.get(&span).ok_or_else(|| refuse_texture(span))?;
+                self.entity(linked.usable(Entity::Data(index))?, span)
+            }
+        }
+    }
+
+    /// `None` if nothing declares the name.
+    pub fn find(&self, name: &str, span: Span) -> Result<Option<Symbol<'s>>> {
+        let local = self.scopes.borrow_mut().find(name, |range| self.make_variable(range))?;
+        let entity = match local {
+            Some(Symbol::Declared) => Some(self.kernel.linked.resolve_declared(self.unit, name, span)),
+            Some(Symbol::Shared(variable)) => return self.global(self.unit, variable).map(Some),
+            Some(symbol) => return Ok(Some(symbol)),
+            None => self.kernel.linked.resolve(self.unit, name, span),
+        };
+        entity.map(|entity| self.entity(entity?, span)).transpose()
+    }
+
+    pub fn symbol(&self, name: &str, span: Span) -> Result<Symbol<'s>> {
+        self.find(name, span)?.ok_or_else(|| Fault::malformed(format!("`{name}` is not declared"), span))
+    }
+
+    pub fn label(&self, name: &str, span: Span) -> Result<Block> {
+        match self.symbol(name, span)? {
+            Symbol::Label(block) => Ok(block),
+            _ => Err(Fault::malformed(format!("`{name}` is not a label"), span)),
+        }
+    }
+
+    fn entity(&self, entity: Entity, span: Span) -> Result<Symbol<'s>> {
+        let (index, data) = match entity {
+            Entity::Function(index) => return Ok(Symbol::Function(index)),
+            Entity::Data(index) => (index, &self.kernel.linked.data[index]),
+            Entity::Broken(..) => return Err(Fault::malformed("this name's declaration is malformed", span)),
+        };
+        match (data.allocated, data.variable.space) {
+            (Some(variable), _) => memory(&data.variable, Place::Allocated { variable, data: index }),
+            (None, StateSpace::Shared) => self.global(data.unit, &data.variable),
+            (None, StateSpace::Const) if self.kernel.linked.is_support(data.unit) => {
+                self.global(data.unit, &data.variable)
+            }
+            (None, StateSpace::Reg | StateSpace::Local | StateSpace::Param) => {
+                let reason = "declare it inside the function that uses it";
+                Err(Fault::unsupported("per-thread variable outside a function", reason, span))
+            }
+            (None, StateSpace::Global | StateSpace::Const | StateSpace::Tex) => Err(refuse_texture(span)),
+        }
+    }
+
+    fn global(&self, unit: usize, variable: &ast::Variable) -> Result<Symbol<'s>> {
+        let space = if variable.space == StateSpace::Shared { Space::Shared } else { Space::Constant };
+        let global = self.kernel.global(unit, variable).map_err(|fault| fault.in_unit(unit))?;
+        memory(variable, Place::Pointer(self.emit(Op::Global(global), Type::pointer(space), &[])))
+    }
+}
+
+pub(super) fn memory<'s>(variable: &ast::Variable, place: Place) -> Result<Symbol<'s>> {
+    let (size, element_bytes) = (layout::of(variable)?.size, layout::element_bytes(variable));
+    Ok(Symbol::Memory(Memory { space: variable.space, place, size, element_bytes }))
+}
+
+fn declared_twice(name: ast::Name) -> Fault {
+    Fault::malformed(format!("`{}` is declared twice", name.text), name.span)
+}
+
+fn refuse_texture(span: Span) -> Fault {
+    Fault::unsupported("texture or surface reference", "textures and surfaces are not translated", span)
+}

@@ -1,0 +1,157 @@
+//! From the syntax tree to the IR: one kernel, and each function that it reaches.
+
+mod calling;
+mod function;
+mod operands;
+mod scopes;
+mod site;
+mod special_registers;
+
+use std::cell::{Cell, RefCell};
+
+use ptx_parse::ast::{self, FunctionDirective};
+use rustc_hash::FxHashMap;
+
+pub use calling::Convention;
+pub use function::FunctionLowering;
+pub use operands::{Destination, constant_bits, refuse_short_address};
+pub use scopes::{Memory, Place, Symbol};
+pub use site::Site;
+
+use crate::abi::{self, Trailer};
+use crate::error::{Fault, Result};
+use crate::ir::*;
+use crate::link::{Linked, layout};
+use crate::{KernelLinkage, Parameter};
+
+/// The memory that each thread has for `alloca`. LLVM 19 has no frames of run-time size.
+const ALLOCA_BYTES: u32 = 8 << 10;
+/// What one block can have on the supported GPUs.
+const MAX_SHARED_BYTES: u64 = 64 << 10;
+
+/// What the functions of one kernel share while they are lowered.
+pub struct KernelLowering<'l, 'a> {
+    pub linked: &'l Linked<'a>,
+    parameters: Vec<Parameter>,
+    trailer_offset: u32,
+    is_explicit_cluster: bool,
+    /// The linked function of each [`FunctionId`]. It grows as calls are met.
+    reached: RefCell<Arena<FunctionId, usize>>,
+    ids: RefCell<FxHashMap<usize, FunctionId>>,
+    globals: RefCell<Arena<Global, GlobalData>>,
+    /// By unit and place of declaration.
+    declared_globals: RefCell<FxHashMap<(usize, ptx_parse::Span), Global>>,
+    dynamic_shared: Cell<Option<Global>>,
+    address_table: Cell<Option<Global>>,
+    address_slots: RefCell<FxHashMap<u32, usize>>,
+    linkage: RefCell<KernelLinkage>,
+    pub needs_f32_denormals: Cell<bool>,
+    uses_alloca: Cell<bool>,
+}
+
+pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> {
+    let (unit, outline) = linked.function(kernel);
+    let parameters = layout::kernel_parameters(&outline.signature).map_err(|fault| fault.in_unit(unit))?;
+    let context = KernelLowering {
+        linked,
+        trailer_offset: abi::trailer_offset(parameters.last().map_or(0, |last| last.offset + last.size)),
+        parameters,
+        is_explicit_cluster: outline.signature.directives.iter().any(|(directive, _)| {
+            matches!(directive, FunctionDirective::ExplicitCluster | FunctionDirective::ReqNCtaPerCluster(_))
+        }),
+        reached: RefCell::default(),
+        ids: RefCell::default(),
+        globals: RefCell::default(),
+        declared_globals: RefCell::default(),
+        dynamic_shared: Cell::default(),
+        address_table: Cell::default(),
+        address_slots: RefCell::default(),
+        linkage: RefCell::default(),
+        needs_f32_denormals: Cell::default(),
+        uses_alloca: Cell::default(),
+    };
+    context.reach(kernel);
+
+    let mut module = Module::default();
+    while module.functions.len() < context.reached.borrow().len() {
+        let index = context.reached.borrow()[FunctionId::from_index(module.functions.len())];
+        module
+            .functions
+            .push(function::lower(&context, index).map_err(|fault| fault.in_unit(linked.function(index).0))?);
+    }
+    if context.uses_alloca.get() {
+        module.functions[FunctionId::KERNEL].prepend(create_stack);
+    }
+    let aligns = outline.signature.parameters.iter().filter_map(|parameter| parameter.align);
+    let size = u64::from(context.trailer_offset) + size_of::<Trailer>() as u64;
+    module.arguments = Layout { size, align: aligns.fold(16, u32::max) };
+    module.needs_f32_denormals = context.needs_f32_denormals.get();
+    module.globals = context.globals.into_inner();
+    Ok((module, context.linkage.into_inner()))
+}
+
+fn create_stack(b: &Builder) {
+    let bottom = b.address(b.new_slot(Layout { size: ALLOCA_BYTES.into(), align: 16 }));
+    b.store(b.thread_state(ThreadState::StackLimit), bottom, AccessKind::Plain);
+    b.store(b.thread_state(ThreadState::StackPointer), b.add(bottom, ALLOCA_BYTES), AccessKind::Plain);
+}
+
+impl KernelLowering<'_, '_> {
+    /// Queues a linked function, if it is new.
+    fn reach(&self, index: usize) -> FunctionId {
+        *self.ids.borrow_mut().entry(index).or_insert_with(|| self.reached.borrow_mut().push(index))
+    }
+
+    /// The one global of a shared variable, or of a constant of the support routines.
+    fn global(&self, unit: usize, variable: &ast::Variable) -> Result<Global> {
+        let (name, layout) = (variable.name, layout::of(variable)?);
+        if layout.size.max(layout.align.into()) > MAX_SHARED_BYTES {
+            let reason = "a block can have at most 64 KiB of shared memory";
+            return Err(Fault::unsupported("shared memory above 64 KiB", reason, name.span));
+        }
+        let mut globals = self.globals.borrow_mut();
+        let mut add = |kind| globals.push(GlobalData { name: name.text.into(), layout, kind });
+        if layout::is_dynamic_shared(variable) {
+            let global = self.dynamic_shared.get().unwrap_or_else(|| add(GlobalKind::DynamicShared));
+            self.dynamic_shared.set(Some(global));
+            // Programs cast this memory to any type, whatever alignment they declare.
+            globals[global].layout.align = globals[global].layout.align.max(layout.align).max(16);
+            return Ok(global);
+        }
+        if let Some(&global) = self.declared_globals.borrow().get(&(unit, name.span)) {
+            return Ok(global);
+        }
+        let global = add(match variable.space {
+            ast::StateSpace::Shared => GlobalKind::Shared,
+            _ => GlobalKind::Bytes(self.linked.image(unit, variable)?.bytes),
+        });
+        self.declared_globals.borrow_mut().insert((unit, name.span), global);
+        Ok(global)
+    }
+
+    /// The address of a variable that the driver allocates.
+    pub fn variable_address(&self, b: &Builder, variable: u32) -> Value {
+        let mut globals = self.globals.borrow_mut();
+        let table = self.address_table.get().unwrap_or_else(|| {
+            globals.push(GlobalData { name: String::new(), layout: Layout::default(), kind: GlobalKind::AddressTable })
+        });
+        self.address_table.set(Some(table));
+        let variables = &mut self.linkage.borrow_mut().address_table;
+        let slot = *self.address_slots.borrow_mut().entry(variable).or_insert_with(|| {
+            variables.push(variable);
+            variables.len() - 1
+        });
+        globals[table].layout = Layout { size: 8 * variables.len() as u64, align: 8 };
+        let table = b.emit(Op::Global(table), Type::pointer(Space::Constant), &[]);
+        b.load(b.offset(table, 8 * slot), I64, AccessKind::Invariant)
+    }
+
+    /// A field of the [`Trailer`], by its offset.
+    pub fn trailer(&self, b: &Builder, field: usize, ty: Type) -> Value {
+        b.load(b.offset(b.arguments(), self.trailer_offset as usize + field), ty, AccessKind::Invariant)
+    }
+
+    pub fn parameter_bytes(&self) -> u32 {
+        self.trailer_offset
+    }
+}

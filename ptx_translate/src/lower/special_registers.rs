@@ -1,0 +1,105 @@
+//! The special registers.
+
+use std::mem::offset_of;
+
+use ptx_parse::Span;
+
+use super::FunctionLowering;
+use super::operands::lane_of;
+use crate::abi::Trailer;
+use crate::error::{Fault, Result};
+use crate::ir::intrinsic::*;
+use crate::ir::*;
+
+/// The steady counter runs at 100 MHz. RDNA 3's cycle counter has only 20 bits, so `%clock` is a nominal 2.5 GHz.
+const NANOSECONDS_PER_TICK: u32 = 10;
+const CYCLES_PER_TICK: u32 = 25;
+const MAX_WARPS_PER_MULTIPROCESSOR: u32 = 64;
+const SHARED_ALLOCATION_UNIT: u32 = 128;
+
+impl FunctionLowering<'_> {
+    pub(super) fn special_register(&self, name: &str, selector: Option<&str>, span: Span) -> Result<Value> {
+        let value = match selector {
+            Some(selector) => self.vector_register(name, selector),
+            None if name.starts_with("%reserved_smem_offset_") => {
+                return Err(Fault::unsupported("%reserved_smem_offset", "no shared memory is reserved here", span));
+            }
+            None => self.scalar_register(name).or_else(|| self.support_register(name)),
+        };
+        value.ok_or_else(|| Fault::malformed(format!("`{name}` is not declared"), span))
+    }
+
+    /// Each block is a cluster of its own.
+    fn vector_register(&self, name: &str, selector: &str) -> Option<Value> {
+        let axis = lane_of(selector)?;
+        let read: fn(&Builder, usize) -> Value = match name {
+            "%tid" => |b, axis| b.thread_id(axis),
+            "%ntid" => |b, axis| b.block_size(axis),
+            "%ctaid" | "%clusterid" => |b, axis| b.block_id(axis),
+            "%nctaid" | "%nclusterid" => |b, axis| b.grid_size(axis),
+            "%cluster_ctaid" => |b, _| b.word(0),
+            "%cluster_nctaid" => |b, _| b.word(1),
+            _ => return None,
+        };
+        Some(if axis == 3 { self.word(0) } else { read(self, axis) })
+    }
+
+    fn scalar_register(&self, name: &str) -> Option<Value> {
+        let trailer = |field, ty| self.kernel.trailer(self, field, ty);
+        let timer = |scale| self.mul(self.call(STEADY_COUNTER, I64, &[]), scale);
+        let own_bit = || self.shl(self.word(1), self.lane());
+        let multiprocessors = || self.max(trailer(offset_of!(Trailer, multiprocessors), I32), 1, false);
+        let dynamic_shared = || trailer(offset_of!(Trailer, dynamic_shared_bytes), I32);
+        let numbered = |prefix, suffix, count: u32| {
+            let digits = name.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix(suffix));
+            digits.and_then(|digits| digits.parse::<u32>().ok()).is_some_and(|number| number < count)
+        };
+        Some(match name {
+            "%laneid" => self.lane(),
+            "%warpid" => self.lshr(self.thread_in_block(), WARP_SIZE.ilog2()),
+            "%nwarpid" => self.word(MAX_WARPS_PER_MULTIPROCESSOR),
+            "%smid" => self.binary(Binary::URem, self.linear(Builder::block_id, Builder::grid_size), multiprocessors()),
+            "%nsmid" => multiprocessors(),
+            "%gridid" => self.call(DISPATCH_ID, I64, &[]),
+            "%lanemask_eq" => own_bit(),
+            "%lanemask_lt" => self.sub(own_bit(), 1),
+            "%lanemask_le" => self.sub(self.shl(own_bit(), 1), 1),
+            "%lanemask_ge" => self.neg(own_bit()),
+            "%lanemask_gt" => self.neg(self.shl(own_bit(), 1)),
+            "%clock" => self.unsigned(timer(CYCLES_PER_TICK), I32),
+            "%clock_hi" => self.lshr(timer(CYCLES_PER_TICK), 32),
+            "%clock64" => timer(CYCLES_PER_TICK),
+            "%globaltimer" => timer(NANOSECONDS_PER_TICK),
+            "%globaltimer_lo" => self.unsigned(timer(NANOSECONDS_PER_TICK), I32),
+            "%globaltimer_hi" => self.lshr(timer(NANOSECONDS_PER_TICK), 32),
+            "%dynamic_smem_size" => dynamic_shared(),
+            "%total_smem_size" | "%aggr_smem_size" => {
+                let bytes = self.add(self.call(STATIC_SHARED_BYTES, I32, &[]), dynamic_shared());
+                self.and(self.add(bytes, SHARED_ALLOCATION_UNIT - 1), !(SHARED_ALLOCATION_UNIT - 1))
+            }
+            "%is_explicit_cluster" => self.boolean(self.kernel.is_explicit_cluster),
+            "%cluster_nctarank" => self.word(1),
+            "%cluster_ctarank" | "%current_graph_exec" => self.word(0),
+            "%envreg1" => trailer(offset_of!(Trailer, grid_sync) + 4, I32),
+            "%envreg2" => trailer(offset_of!(Trailer, grid_sync), I32),
+            // The driver sets no other environment register, and the performance counters are undefined.
+            _ if numbered("%envreg", "", 32) || numbered("%pm", "", 8) || numbered("%pm", "_64", 8) => self.word(0),
+            _ => return None,
+        })
+    }
+
+    fn support_register(&self, name: &str) -> Option<Value> {
+        let field = match name {
+            _ if !self.kernel.linked.is_support(self.unit) => return None,
+            "%status" => offset_of!(Trailer, status),
+            "%print_buffer" => offset_of!(Trailer, print_buffer),
+            "%heap" => offset_of!(Trailer, heap),
+            "%heap_bytes" => offset_of!(Trailer, heap_bytes),
+            _ => return None,
+        };
+        let mut linkage = self.kernel.linkage.borrow_mut();
+        linkage.prints |= name == "%print_buffer";
+        linkage.allocates |= name == "%heap";
+        Some(self.kernel.trailer(self, field, I64))
+    }
+}

@@ -1,0 +1,44 @@
+//! Turns the atomics that PCIe lacks into compare-and-swap loops.
+//!
+//! A global address may be in pinned or managed memory, and the bus has only add, exchange and compare-and-swap.
+//! The GPU's other atomics would be lost there without an error. Shared memory has them all.
+
+use crate::ir::intrinsic::IS_SHARED;
+use crate::ir::*;
+
+pub fn run(function: &mut Function) {
+    if !function.contains(|op| matches!(op, Op::Atomic(..))) {
+        return;
+    }
+    function.rewrite(|b, _, node| {
+        let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else { return None };
+        let in_loop = |pointer| {
+            let change = |old| b.bits(apply(b, op, b.bitcast(old, node.ty), operand));
+            b.bitcast(b.update_atomically(pointer, Type::int(node.ty.bits()), (order, scope), change), node.ty)
+        };
+        match b.space(pointer) {
+            _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => None,
+            Space::Shared => None,
+            Space::Generic => Some(b.choose(
+                b.call(IS_SHARED, BOOL, &[pointer]),
+                || b.atomic(op, b.in_space(pointer, Space::Shared), operand, order, scope),
+                || in_loop(b.in_space(pointer, Space::Global)),
+            )),
+            _ => Some(in_loop(pointer)),
+        }
+    });
+}
+
+fn apply(b: &Builder, op: AtomicOp, old: Value, operand: Value) -> Value {
+    match op {
+        AtomicOp::Exchange => operand,
+        AtomicOp::Combine(reduction) => b.reduce(reduction, old, operand),
+        AtomicOp::Increment => b.select(b.ult(old, operand), b.add(old, 1), 0),
+        AtomicOp::Decrement => b.min(b.sub(old, 1), operand, false),
+        // In global memory, PTX's f32 addition flushes subnormals.
+        AtomicOp::FloatAdd if b.ty(old) == F32 => {
+            b.flush_subnormal(b.float(FloatOp::Add, b.flush_subnormal(old), b.flush_subnormal(operand)))
+        }
+        AtomicOp::FloatAdd => b.float(FloatOp::Add, old, operand),
+    }
+}

@@ -1,0 +1,44 @@
+//! The passes, in their order. `docs/translator.md` describes them.
+
+mod atomics;
+mod barriers;
+mod cleanup;
+mod denormals;
+mod exits;
+mod ssa;
+mod warps;
+
+use crate::ir::{Function, Module, verify};
+
+enum Pass {
+    Module(fn(&mut Module)),
+    EachFunction(fn(&mut Function)),
+}
+
+const PIPELINE: &[(&str, Pass)] = &[
+    ("ssa", Pass::EachFunction(ssa::construct)),
+    ("cleanup", Pass::EachFunction(cleanup::run)),
+    ("exits", Pass::Module(exits::run)),
+    ("denormals", Pass::Module(denormals::run)),
+    ("atomics", Pass::EachFunction(atomics::run)),
+    ("warps", Pass::EachFunction(warps::run)),
+    ("barriers", Pass::Module(barriers::run)),
+    ("cleanup", Pass::EachFunction(cleanup::run)),
+];
+
+/// With `verify_each`, a fault names the pass that made it. Without, only the result is verified.
+pub fn run(module: &mut Module, verify_each: bool) -> Result<(), String> {
+    if verify_each {
+        verify(module).map_err(|fault| format!("after lowering, {fault}"))?;
+    }
+    for (name, pass) in PIPELINE {
+        match pass {
+            Pass::Module(run) => run(module),
+            Pass::EachFunction(run) => module.functions.items_mut().for_each(run),
+        }
+        if verify_each {
+            verify(module).map_err(|fault| format!("after the pass `{name}`, {fault}"))?;
+        }
+    }
+    verify(module)
+}

@@ -1,0 +1,51 @@
+//! The sets of modifiers that patterns name, and the modifiers that need no translation.
+
+pub const SETS: &[(&str, &str)] = &[
+    ("bits", "b16|b32|b64"),
+    ("unsigned", "u16|u32|u64"),
+    ("signed", "s16|s32|s64"),
+    ("int", "$unsigned|$signed"),
+    ("int32", "u32|s32"),
+    ("long", "u32|s32|u64|s64"),
+    ("any_int", "u8|s8|$int"),
+    ("half", "f16|f16x2"),
+    ("brain", "bf16|bf16x2"),
+    ("scalar", "$bits|$int|f32|f64"),
+    ("narrow", "b8|u8|s8|b16|u16|s16"),
+    ("word", "b32|u32|s32|f32"),
+    ("double", "b64|u64|s64|f64"),
+    ("round", "rn|rz|rm|rp"),
+    ("round_int", "rni|rzi|rmi|rpi"),
+    ("order", "eq|ne|lt|le|gt|ge"),
+    ("unsigned_order", "$order|lo|ls|hi|hs"),
+    ("float_order", "$order|equ|neu|ltu|leu|gtu|geu|num|nan"),
+    ("boolean", "and|or|xor"),
+    ("scope", "cta|cluster|gpu|sys"),
+    ("shared_cta", "shared|shared::cta"),
+    ("shared", "$shared_cta|shared::cluster"),
+    ("readable", "const|param::entry|$writable"),
+    ("writable", "global|local|param|param::func|$shared"),
+    ("stored", "$narrow|$word|$double|b128"),
+    ("vector", "v2|v4|v8"),
+    ("semantics", "relaxed|acquire|release|acq_rel"),
+    ("evict", "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"),
+    ("evict_l2", "L2::evict_normal|L2::evict_first|L2::evict_last"),
+    ("prefetch", "L2::64B|L2::128B|L2::256B"),
+];
+
+/// Modifiers that a lowering need not read, and why.
+pub const IGNORED: &[(&str, &str)] = &[
+    ("$evict|$evict_l2|L2::evict_unchanged|L2::cache_hint|ca|cs|lu|wb", "They choose what a cache keeps."),
+    ("$prefetch", "They ask for more data to be fetched early."),
+    ("weak", "It is the default."),
+    ("uni", "On a branch or call, it promises that a warp does not diverge. The code is right either way."),
+];
+
+/// The words of `a|$set|b`.
+pub fn expand(alternatives: &'static str) -> Vec<&'static str> {
+    let set = |name| SETS.iter().find(|set| set.0 == name).map(|set| expand(set.1));
+    alternatives
+        .split('|')
+        .flat_map(|word| word.strip_prefix('$').and_then(set).unwrap_or_else(|| vec![word]))
+        .collect()
+}
