@@ -79,7 +79,8 @@ pub fn input_lanes(s: &Site, value: Value, ty: DataType) -> Vec<Value> {
 
 /// Clamps to [0, 1], with NaN giving 0.
 pub fn saturate(b: &Builder, a: Value) -> Value {
-    b.combine(MINNUM, b.combine(MAXNUM, b.unary(CANONICALIZE, a), 0.0), 1.0)
+    // Adding zero makes -0 positive and a NaN quiet. The clamp becomes a modifier of that addition.
+    b.combine(MINNUM, b.combine(MAXNUM, b.float(FloatOp::Add, a, 0.0), 0.0), 1.0)
 }
 
 /// The NaN that PTX calls canonical.

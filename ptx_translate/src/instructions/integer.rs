@@ -90,10 +90,13 @@ fn dot_product(s: &Site, width: u32, first_byte: u32) -> Value {
     })
 }
 
-/// A subtraction's borrow is in the same flag as an addition's carry.
+/// All share one flag. After a subtraction it holds the carry of `a + !b + 1`, which is the opposite of the borrow:
+/// the manual's pseudo-code differs when additions and subtractions are mixed, but this is how `ptxas` folds them.
 fn with_carry(s: &Site, a: Value, b: Value) -> Value {
+    let subtracts = s.opcode().starts_with("sub");
+    let borrow_or_carry = |flag| s.xor(flag, u32::from(subtracts));
     let step = |a: Value, b: Value| {
-        if s.opcode().starts_with("sub") {
+        if subtracts {
             return (s.sub(a, b), s.ult(a, b));
         }
         let sum = s.add(a, b);
@@ -101,11 +104,11 @@ fn with_carry(s: &Site, a: Value, b: Value) -> Value {
     };
     let (mut result, mut carry) = step(a, b);
     if s.opcode().ends_with('c') {
-        let (adjusted, second_carry) = step(result, s.unsigned(s.get(s.carry()), s.ty(a)));
+        let (adjusted, second_carry) = step(result, s.unsigned(borrow_or_carry(s.get(s.carry())), s.ty(a)));
         (result, carry) = (adjusted, s.or(carry, second_carry));
     }
     if s.has("cc") {
-        s.set(s.carry(), carry);
+        s.set(s.carry(), borrow_or_carry(carry));
     }
     result
 }

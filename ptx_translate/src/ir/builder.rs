@@ -28,7 +28,7 @@ macro_rules! integer_operands {
         impl IntoValue for $ty {
             fn into_value(self, builder: &Builder, ty: Type) -> Value {
                 match ty {
-                    I128 => builder.resize(builder.constant(I64, self as u64), ty, (self as i128) < 0),
+                    I128 if (self as i128) < 0 => builder.resize(builder.constant(I64, self as u64), ty, true),
                     _ => builder.constant(ty, self as u64),
                 }
             }
@@ -134,12 +134,15 @@ impl<'f> Builder<'f> {
         self.function().variables.push(ty)
     }
 
+    pub fn variable_type(&self, variable: Variable) -> Type {
+        self.function().variables[variable]
+    }
+
     pub fn get(&self, variable: Variable) -> Value {
         if let Some(&(_, value)) = self.known.borrow().get(&variable).filter(|known| known.0 == self.block()) {
             return value;
         }
-        let ty = self.function().variables[variable];
-        let value = self.emit(Op::Get(variable), ty, &[]);
+        let value = self.emit(Op::Get(variable), self.variable_type(variable), &[]);
         self.known.borrow_mut().insert(variable, (self.block(), value));
         value
     }

@@ -18,6 +18,7 @@ impl Builder<'_> {
                 },
                 _ => self.undo_cast(cast, ty, a),
             },
+            (Op::Binary(Binary::Shl | Binary::LShr), &[a, b]) if self.as_constant(b) == Some(0) => Some(a),
             (Op::Binary(op), &[a, b]) if is_small(ty) => self.fold_binary(op, ty, a, b),
             (Op::Compare(comparison), &[a, b]) if is_small(self.ty(a)) => {
                 let (ty, a, b) = (self.ty(a), self.as_constant(a)?, self.as_constant(b)?);

@@ -228,12 +228,24 @@ impl Function {
         self.blocks.items().flat_map(|block| &block.nodes).map(|&value| &self.nodes[value])
     }
 
+    pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
+        self.placed().filter_map(|node| if let Op::Call(callee) = node.op { Some(callee) } else { None })
+    }
+
+    /// The pointer that `pointer` is an offset from.
+    pub fn base(&self, mut pointer: Value) -> Value {
+        while matches!(self.nodes[pointer].op, Op::Offset | Op::Index(_)) {
+            pointer = self.nodes[pointer].operands[0];
+        }
+        pointer
+    }
+
     pub fn contains(&self, wanted: impl Fn(Op) -> bool) -> bool {
         self.placed().any(|node| wanted(node.op))
     }
 
     /// The block of each value that is in one.
-    #[allow(dead_code)]
+
     pub fn homes(&self) -> Arena<Value, Option<Block>> {
         let mut homes = self.nodes.table(None);
         for (block, data) in self.blocks.iter() {
@@ -254,7 +266,7 @@ impl Function {
     }
 
     /// The nodes and block parameters that are computed from each value.
-    #[allow(dead_code)]
+
     pub fn users(&self) -> Arena<Value, Vec<Value>> {
         let mut users = self.nodes.table(Vec::new());
         for block in self.blocks.items() {
@@ -271,15 +283,29 @@ impl Function {
 }
 
 impl Module {
+    /// The functions that the kernel reaches, each after those that it calls, except within a recursion.
+    pub fn callees_first(&self) -> Vec<FunctionId> {
+        let mut order = Vec::new();
+        let mut seen = self.functions.table(false);
+        seen[FunctionId::KERNEL] = true;
+        let mut stack = vec![(FunctionId::KERNEL, self.functions[FunctionId::KERNEL].callees())];
+        while let Some((id, callees)) = stack.last_mut() {
+            match callees.find(|&callee| !std::mem::replace(&mut seen[callee], true)) {
+                Some(callee) => stack.push((callee, self.functions[callee].callees())),
+                None => {
+                    order.push(*id);
+                    stack.pop();
+                }
+            }
+        }
+        order
+    }
+
     /// Marks the functions for which `holds` is true, and all that call them at any depth.
     pub fn reaching(&self, holds: impl Fn(FunctionId, &Function) -> bool) -> Arena<FunctionId, bool> {
         let mut callers = self.functions.table(Vec::new());
         for (caller, function) in self.functions.iter() {
-            for node in function.placed() {
-                if let Op::Call(callee) = node.op {
-                    callers[callee].push(caller);
-                }
-            }
+            function.callees().for_each(|callee| callers[callee].push(caller));
         }
         let mut marked = self.functions.table(false);
         let mut work: Vec<_> = self.functions.handles().filter(|&id| holds(id, &self.functions[id])).collect();

@@ -1,6 +1,6 @@
 //! The operations.
 
-use super::{FunctionId, Global, Intrinsic, Slot, Variable};
+use super::{FunctionId, Global, Intrinsic, Slot, Type, Variable};
 
 /// Operands are named in the order of a node's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +40,8 @@ pub enum Op {
     Insert,
     /// `pointer, bytes`
     Offset,
+    /// `pointer, index`, in elements of this type.
+    Index(Type),
     Intrinsic(&'static Intrinsic),
     /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
     Directed(FloatOp, Rounding),
@@ -59,7 +61,7 @@ pub enum Op {
     /// `value`. The same for what it writes.
     FlushResult,
     /// An operation at which threads meet. Its first operand is the mask of the lanes that take part.
-    /// The `expand` pass removes these.
+    /// The `warps` and `barriers` passes remove these.
     Collective(Collective),
 }
 
@@ -68,6 +70,11 @@ impl Op {
     pub fn is_floating(self) -> bool {
         use Op::*;
         matches!(self, Constant(_) | Undefined | Input(_) | Arguments | ThreadState | Slot(_) | Global(_))
+    }
+
+    /// Whether the first operand is the address of an access.
+    pub fn accesses_memory(self) -> bool {
+        matches!(self, Self::Load(_) | Self::Store(_) | Self::Atomic(..) | Self::CompareExchange(..))
     }
 
     /// Whether a node must stay although nothing uses its value.
@@ -217,6 +224,7 @@ pub enum Reduction {
     SMax,
 }
 
+/// The mask of a barrier is all lanes, or none if the program promises that they come together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Collective {
     /// `mask, value, source_lane`
@@ -239,4 +247,10 @@ pub enum Collective {
     ClusterArrive,
     /// `mask`
     ClusterWait,
+}
+
+impl Collective {
+    pub fn is_barrier(self) -> bool {
+        !matches!(self, Self::Shuffle | Self::Ballot | Self::Match | Self::Reduce(_) | Self::SyncWarp)
+    }
 }

@@ -62,7 +62,9 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         (Op::Select, &[condition, a, b]) => condition.element() == BOOL && a == ty && b == ty,
         (Op::Extract, &[vector, I32]) => vector.lanes > 1 && vector.element() == ty,
         (Op::Insert, &[vector, element, I32]) => vector == ty && vector.element() == element,
-        (Op::Offset, &[pointer, bytes]) => pointer == ty && ty.space().map(Space::address_type) == Some(bytes),
+        (Op::Offset | Op::Index(_), &[pointer, bytes]) => {
+            pointer == ty && ty.space().map(Space::address_type) == Some(bytes)
+        }
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && ty != VOID,
         (Op::Store(_), &[pointer, value]) => is_pointer(pointer) && value != VOID,

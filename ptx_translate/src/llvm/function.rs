@@ -107,7 +107,17 @@ impl<'a> FunctionWriter<'a> {
         if self.id == FunctionId::KERNEL && self.has_thread_state {
             writeln!(self.out, "  %thread = alloca [{} x i32], align 4, addrspace(5)", ThreadState::WORDS)?;
         }
+        let mut is_used = self.function.slots.table(false);
+        let operands = self.function.placed().flat_map(|node| node.operands.iter().copied());
+        for operand in operands.chain(self.function.blocks.items().flat_map(|block| block.terminator.uses())) {
+            if let Op::Slot(slot) = self.function.nodes[operand].op {
+                is_used[slot] = true;
+            }
+        }
         for (slot, &SlotData { layout: Layout { size, align }, element }) in self.function.slots.iter() {
+            if !is_used[slot] {
+                continue;
+            }
             let count = size.div_ceil(element.bytes().into());
             writeln!(self.out, "  %slot{} = alloca [{count} x {element}], align {align}, addrspace(5)", slot.index())?;
         }

@@ -20,7 +20,8 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     }
     let has_thread_state = module.functions.items().any(|f| f.nodes.items().any(|node| node.op == Op::ThreadState));
     let mut declarations = BTreeSet::new();
-    for (id, function) in module.functions.iter() {
+    for id in module.callees_first() {
+        let function = &module.functions[id];
         let (out, declarations) = (&mut out, &mut declarations);
         FunctionWriter { module, options, id, function, has_thread_state, out, declarations }.write()?;
     }

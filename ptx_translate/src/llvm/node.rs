@@ -35,6 +35,7 @@ impl FunctionWriter<'_> {
             Op::Extract => write!(self.out, "extractelement {a:#}, {b:#}"),
             Op::Insert => write!(self.out, "insertelement {a:#}, {b:#}, {c:#}"),
             Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
+            Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),

@@ -66,7 +66,7 @@ impl Display for Literal {
                 write!(f, "<{}>", vec![lane; ty.lanes.into()].join(", "))
             }
             BOOL => write!(f, "{}", bits == 1),
-            I128 => write!(f, "{bits}"),
+            _ if ty.bits() > 64 => write!(f, "{bits}"),
             F16 => write!(f, "0xH{bits:04X}"),
             // A float is written as the double of the same value, which would lose a signalling NaN.
             F32 if f32::from_bits(bits as u32).is_nan() => write!(f, "bitcast (i32 {} to float)", bits as i32),

@@ -5,6 +5,10 @@ mod barriers;
 mod cleanup;
 mod denormals;
 mod exits;
+mod inline;
+mod origins;
+mod schedule;
+mod slots;
 mod ssa;
 mod warps;
 
@@ -18,7 +22,12 @@ enum Pass {
 const PIPELINE: &[(&str, Pass)] = &[
     ("ssa", Pass::EachFunction(ssa::construct)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
+    ("inline", Pass::Module(inline::run)),
+    ("origins", Pass::EachFunction(origins::run)),
+    ("promote slots", Pass::EachFunction(slots::promote)),
+    ("type slots", Pass::EachFunction(slots::give_types)),
     ("exits", Pass::Module(exits::run)),
+    ("schedule", Pass::Module(schedule::run)),
     ("denormals", Pass::Module(denormals::run)),
     ("atomics", Pass::EachFunction(atomics::run)),
     ("warps", Pass::EachFunction(warps::run)),

@@ -115,7 +115,6 @@ fn rename(function: &mut Function, dominators: &Dominators, joined: &Joined) {
 }
 
 /// Passes every value between blocks through a variable, so that edges can be changed freely.
-#[allow(dead_code)]
 pub fn destruct(function: &mut Function) {
     let homes = function.homes();
     let mut variables: FxHashMap<Value, Variable> = FxHashMap::default();

@@ -1,0 +1,54 @@
+//! The code that other lanes of a warp may run while one lane is held up.
+//!
+//! It reaches from the last points where the whole warp was gathered to the next such points.
+
+use rustc_hash::FxHashSet;
+
+use super::gathers_warp;
+use crate::ir::*;
+
+pub struct Region {
+    /// The blocks from which a lane can come to the places in question without a gathering.
+    pub before: FxHashSet<Block>,
+    /// The blocks whose start a lane can reach meanwhile.
+    pub blocks: FxHashSet<Block>,
+}
+
+fn has_gathering(function: &Function, block: Block) -> bool {
+    function.blocks[block].nodes.iter().any(|&value| gathers_warp(function, value))
+}
+
+/// The blocks that follow the ends of `sources`, up to and with those that have a gathering.
+pub fn following(function: &Function, sources: impl Iterator<Item = Block>) -> FxHashSet<Block> {
+    let mut reached = FxHashSet::default();
+    let mut work: Vec<Block> = sources.collect();
+    while let Some(block) = work.pop() {
+        let successors = function.blocks[block].terminator.successors();
+        work.extend(successors.filter(|&next| reached.insert(next) && !has_gathering(function, next)));
+    }
+    reached
+}
+
+/// A block's nodes up to and with its first gathering.
+pub fn leading_nodes(function: &Function, block: Block) -> &[Value] {
+    let nodes = &function.blocks[block].nodes;
+    &nodes[..nodes.iter().position(|&value| gathers_warp(function, value)).map_or(nodes.len(), |first| first + 1)]
+}
+
+impl Region {
+    /// For lanes that are held up at the ends of `latches`, or in the arms of `branches`.
+    pub fn around(function: &Function, cfg: &Cfg, latches: impl Iterator<Item = Block>, branches: &[Block]) -> Self {
+        let mut before: FxHashSet<Block> = latches.chain(branches.iter().copied()).collect();
+        let mut work: Vec<Block> = before.iter().copied().collect();
+        while let Some(block) = work.pop() {
+            if !has_gathering(function, block) {
+                work.extend(cfg.predecessors[block].iter().filter(|&&previous| before.insert(previous)));
+            }
+        }
+        Self { blocks: following(function, before.iter().copied()), before }
+    }
+
+    pub fn nodes<'f>(&self, function: &'f Function) -> impl Iterator<Item = Value> {
+        self.blocks.iter().flat_map(|&block| leading_nodes(function, block)).copied()
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds the loops in which a lane may wait for another lane of its own warp.
+
+use rustc_hash::FxHashSet;
+
+use super::gathers_warp;
+use super::region::{Region, following, leading_nodes};
+use crate::ir::*;
+
+/// Whether an operation can see what another thread writes meanwhile.
+pub fn polls(op: Op) -> bool {
+    match op {
+        Op::Load(access) => access.kind.is_coherent(),
+        _ => matches!(op, Op::Atomic(..) | Op::CompareExchange(..)),
+    }
+}
+
+/// Their back edges, as latch and header.
+pub fn find(
+    function: &Function,
+    cfg: &Cfg,
+    dominators: &Dominators,
+    communicating: &Arena<FunctionId, bool>,
+) -> Vec<(Block, Block)> {
+    let may_poll = |op| polls(op) || matches!(op, Op::Call(callee) if communicating[callee]);
+    if !function.contains(may_poll) {
+        return Vec::new();
+    }
+    let search = Search { function, users: function.users(), incoming: function.incoming(), homes: function.homes() };
+    let mut found = Vec::new();
+    for &header in &cfg.order {
+        let latches: Vec<Block> =
+            cfg.predecessors[header].iter().copied().filter(|&from| cfg.is_back_edge(from, header)).collect();
+        if latches.is_empty() {
+            continue;
+        }
+        let body = body(cfg, header, &latches);
+        let nodes = || body.iter().flat_map(|&block| &function.blocks[block].nodes).copied();
+        // If the whole warp meets in every round, no lane is left outside.
+        let is_in_every_round = |value| {
+            search.homes[value].is_some_and(|home| latches.iter().all(|&latch| dominators.dominates(home, latch)))
+        };
+        if !nodes().any(|value| gathers_warp(function, value) && is_in_every_round(value))
+            && search.steers(&body, nodes().filter(|&value| may_poll(function.nodes[value].op)).collect())
+            && others_may_write(function, cfg, &latches)
+        {
+            found.extend(latches.into_iter().map(|latch| (latch, header)));
+        }
+    }
+    found
+}
+
+fn body(cfg: &Cfg, header: Block, latches: &[Block]) -> FxHashSet<Block> {
+    let mut body = FxHashSet::from_iter([header]);
+    let mut work = latches.to_vec();
+    while let Some(block) = work.pop() {
+        if cfg.position[block] > cfg.position[header] && body.insert(block) {
+            work.extend(&cfg.predecessors[block]);
+        }
+    }
+    body
+}
+
+/// Whether a lane that is not in the loop could write something before the warp is next gathered.
+/// What lies only on the way to the loop has been written by the time that the loop starts.
+fn others_may_write(function: &Function, cfg: &Cfg, latches: &[Block]) -> bool {
+    let writes = |&value: &Value| match &function.nodes[value] {
+        Node { op: Op::Store(_), operands, .. } => function.nodes[operands[0]].ty.space() != Some(Space::Local),
+        node => matches!(node.op, Op::Atomic(..) | Op::CompareExchange(..) | Op::Call(_)),
+    };
+    let has_write = |&block: &Block| leading_nodes(function, block).iter().any(writes);
+    following(function, latches.iter().copied()).iter().any(has_write) || {
+        let region = Region::around(function, cfg, latches.iter().copied(), &[]);
+        region.blocks.difference(&region.before).any(has_write)
+    }
+}
+
+struct Search<'f> {
+    function: &'f Function,
+    users: Arena<Value, Vec<Value>>,
+    incoming: Arena<Value, Vec<Value>>,
+    homes: Arena<Value, Option<Block>>,
+}
+
+impl Search<'_> {
+    /// Whether a branch in `body` depends on what `polls` read.
+    fn steers(&self, body: &FxHashSet<Block>, mut polls: Vec<Value>) -> bool {
+        let function = self.function;
+        let may_be_local =
+            |node: &Node| matches!(function.nodes[node.operands[0]].ty.space(), Some(Space::Local | Space::Generic));
+        let mut dependent = FxHashSet::default();
+        let mut is_in_memory = false;
+        while let Some(value) = polls.pop() {
+            let is_inside = self.homes[value].is_some_and(|home| body.contains(&home));
+            if !is_inside || gathers_warp(function, value) || self.is_retry_test(value) || !dependent.insert(value) {
+                continue;
+            }
+            polls.extend(&self.users[value]);
+            // Unoptimised code keeps its variables in the frame.
+            let node = &function.nodes[value];
+            let is_stored = matches!(node.op, Op::Call(_)) || matches!(node.op, Op::Store(_)) && may_be_local(node);
+            if is_stored && !std::mem::replace(&mut is_in_memory, true) {
+                let nodes = body.iter().flat_map(|&block| &function.blocks[block].nodes);
+                polls.extend(nodes.filter(|&&load| {
+                    matches!(function.nodes[load].op, Op::Load(_)) && may_be_local(&function.nodes[load])
+                }));
+            }
+        }
+        body.iter()
+            .filter_map(|&block| function.blocks[block].terminator.operand)
+            .any(|condition| dependent.contains(&condition))
+    }
+
+    /// Whether this compares what a compare-and-swap found with what it expected, and the next try expects what was
+    /// found. Such a loop repeats only because another thread has succeeded.
+    fn is_retry_test(&self, value: Value) -> bool {
+        let nodes = &self.function.nodes;
+        let bare =
+            |value: Value| if nodes[value].op == Op::Cast(Cast::Bits) { nodes[value].operands[0] } else { value };
+        let retries = |swap: Value, expected: Value| {
+            matches!(nodes[swap].op, Op::CompareExchange(..))
+                && bare(nodes[swap].operands[1]) == expected
+                && self.incoming[expected].iter().any(|&next| bare(next) == swap)
+        };
+        match (nodes[value].op, &nodes[value].operands[..]) {
+            (Op::Compare(_), &[a, b]) => retries(bare(a), bare(b)) || retries(bare(b), bare(a)),
+            _ => false,
+        }
+    }
+}
