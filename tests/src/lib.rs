@@ -4,6 +4,7 @@
 
 #![allow(clippy::panic, reason = "a panic is how a test fails")]
 
+mod hip_program;
 mod process;
 mod toolkit;
 
@@ -11,6 +12,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt};
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};
 

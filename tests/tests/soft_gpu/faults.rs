@@ -1,0 +1,86 @@
+//! Whatever would go wrong on a Radeon goes wrong here, with a message, and the process still ends.
+
+use std::time::Duration;
+
+use testkit::{Finished, RunExt};
+
+use crate::cases;
+
+fn run(case: &str, settings: &[(&str, &str)]) -> Finished {
+    cases("faults", "-O3").envs(settings.iter().copied()).arg(case).finish_within(Duration::from_secs(120))
+}
+
+/// Whether `text` is `pattern`, in which `*` stands for anything.
+fn matches(text: &str, pattern: &str) -> bool {
+    let Some((before, after)) = pattern.split_once('*') else { return text == pattern };
+    text.strip_prefix(before).is_some_and(|rest| (0..=rest.len()).any(|skip| matches(&rest[skip..], after)))
+}
+
+macro_rules! faults {
+    ($($case:ident: $event:literal, $message:expr;)*) => {$(
+        #[test]
+        fn $case() {
+            let run = run(stringify!($case), &[("SOFT_GPU_DEVICES", "2")]);
+            assert!(run.status.success() && run.stdout.starts_with($event), "{run}");
+            assert!(matches(&run.stderr, &format!("soft_gpu: fault on device 0: {}\n", $message)), "{run}");
+        }
+    )*};
+}
+
+faults! {
+    store_past_the_end: "memory fault", "write of 4 bytes at 0x*, outside every allocation
+  in kernel `store`, block (2, 0, 0), thread (37, 0, 0)
+  at 0x* in its code object: global_store_b32*
+  the address is 0 bytes past the end of the nearest allocation: 40 bytes at 0x*, memory of device 0";
+    load_before_the_start: "memory fault", "read of 4 bytes*thread (37, 0, 0)*8 bytes before the nearest allocation: 40 bytes*";
+    use_after_free: "memory fault", "write of 4 bytes at 0x*, outside every allocation*";
+    host_address_of_registered_memory: "memory fault", "write of 4 bytes at 0x*, outside every allocation*";
+    peer_without_access: "memory fault", "*which this device was not granted access to*memory of device 1";
+    read_only_mapping: "memory fault", "write of 4 bytes at 0x*, which is read-only*";
+    store_shared: "memory fault", "access of 4 bytes at 0x200 in shared memory (LDS), which has 512 bytes*thread (37, 0, 0)*";
+    recurse: "memory fault", "scratch overrun*block (2, 0, 0), thread (*";
+    atomic_or: "exception", "atomic at 0x*, across PCIe*thread (37, 0, 0)*global_atomic_or_b32*host memory";
+    atomic_float_add: "exception", "atomic at 0x*, across PCIe*global_atomic_add_f32*";
+    trap: "exception", "s_trap 2\n  in kernel `trap`, block (2, 0, 0), thread (37, 0, 0)*";
+    unknown_instruction: "exception", "unknown instruction 0xfc000000*";
+    unimplemented_instruction: "exception", "instruction `s_sethalt` is not implemented*";
+    jump: "exception", "jump to 0x1234, which is no code*";
+    waits_for_too_few: "exception", "v21 is used before s_waitcnt vmcnt covers the load into it*v_mov_b32*";
+    overwrites_a_load: "exception", "v20 is used before s_waitcnt vmcnt*";
+    waits_on_the_wrong_counter: "exception", "v20 is used before s_waitcnt lgkmcnt*";
+    counts_scalar_loads: "exception", "s40 is used before s_waitcnt lgkmcnt*";
+    waits_for_half_of_flat: "exception", "v20 is used before s_waitcnt lgkmcnt*";
+    uses_too_many_registers: "exception", "v200 is used, but the kernel's descriptor asks for 24 VGPRs*";
+    unequal_half_waves: "exception", "matrix A differs between lanes 5 and 21*";
+    too_much_shared_memory: "exception", "66048 bytes of shared memory (LDS); a block has at most 65536*";
+}
+
+#[test]
+fn without_a_handler_the_program_ends_with_an_error() {
+    let run = run("no_handler", &[]);
+    assert_eq!((run.status.code(), run.stdout.as_str()), (Some(70), "written before the fault\n"), "{run}");
+    assert!(matches(&run.stderr, "soft_gpu: fault on device 0: write of 4 bytes at 0x0,*no handler*"), "{run}");
+}
+
+#[test]
+fn right_programs_see_garbage_and_approximations_but_no_fault() {
+    cases("faults", "-O3").args(["correct_programs", "garbage", "approximations"]).succeed();
+}
+
+#[test]
+fn strictness_can_be_switched_off() {
+    let run = run("lenient", &[("SOFT_GPU_STRICT", "0")]);
+    assert!(run.status.success(), "{run}");
+}
+
+#[test]
+fn a_lock_within_a_wave_deadlocks_and_the_process_still_exits() {
+    let run = run("lockstep", &[]);
+    assert!(run.status.success() && run.stderr.contains("while kernel `lock_within_a_wave` still runs"), "{run}");
+}
+
+#[test]
+fn stale_data_lasts_until_an_acquire_of_device_scope() {
+    assert_eq!(run("read_again", &[]).stdout, "0 5 5 5 5 passed read_again\n");
+    assert_eq!(run("read_again", &[("SOFT_GPU_STALE", "1")]).stdout, "0 0 5 0 5 passed read_again\n");
+}

@@ -1,0 +1,63 @@
+//! HIP's features, and the settings that change how they run.
+
+use testkit::RunExt;
+
+use crate::cases;
+
+#[track_caller]
+fn all_cases_pass(optimisation: &str, settings: &[(&str, &str)]) {
+    let run = cases("runtime", optimisation).env("SOFT_GPU_DEVICES", "2").envs(settings.iter().copied()).succeed();
+    assert!(run.stdout.contains("thread 33 says hello 2.50\n") && run.stderr.is_empty(), "{run}");
+}
+
+#[test]
+fn optimised_kernels() {
+    all_cases_pass("-O3", &[]);
+}
+
+#[test]
+fn unoptimised_kernels_on_four_threads_with_avx2() {
+    all_cases_pass("-O0", &[("SOFT_GPU_THREADS", "4"), ("SOFT_GPU_SIMD", "avx2")]);
+}
+
+#[test]
+fn one_thread_without_vector_instructions() {
+    all_cases_pass("-O3", &[("SOFT_GPU_THREADS", "1"), ("SOFT_GPU_SIMD", "portable")]);
+}
+
+#[test]
+fn coherent_programs_are_unharmed_by_stale_data() {
+    let names = ["atomics", "blocks_wait_for_earlier_ones", "cooperative_launch", "device_printf", "device_malloc"];
+    cases("runtime", "-O3").env("SOFT_GPU_STALE", "1").args(names).succeed();
+}
+
+#[test]
+fn skipping_kernels_leaves_only_those_of_hip() {
+    let stats = tempfile::NamedTempFile::new().unwrap();
+    let mut command = cases("runtime", "-O3");
+    let run = command
+        .env("SOFT_GPU_SKIP_KERNELS", "1")
+        .env("SOFT_GPU_STATS", stats.path())
+        .arg("copies_of_every_size")
+        .finish();
+    assert!(run.stdout.contains("failed: download(second, count) == sequence(count, 5)"), "{run}");
+    let lines = std::fs::read_to_string(stats.path()).unwrap();
+    let idle: Vec<_> =
+        lines.lines().map(|line| (line.contains("__amd_rocclr_"), line.contains(r#""instructions":0,"#))).collect();
+    assert_eq!(idle, [(false, true), (true, false)], "{lines}");
+}
+
+#[test]
+fn statistics_count_instructions_without_waits_and_hints() {
+    let stats = tempfile::NamedTempFile::new().unwrap();
+    cases("faults", "-O3").env("SOFT_GPU_STATS", stats.path()).arg("counted").succeed();
+    // Six waves run a move, ten times three instructions, and the end.
+    let expected = r#"{"instructions":192,"kernel":"counted","lds_bytes":256,"scratch_bytes":0,"vgprs":24}"#;
+    assert_eq!(std::fs::read_to_string(stats.path()).unwrap(), format!("{expected}\n"));
+}
+
+#[test]
+fn a_bad_setting_is_named_and_the_default_used() {
+    let run = cases("runtime", "-O3").env("SOFT_GPU_THREADS", "many").arg("shuffles").succeed();
+    assert!(run.stderr.starts_with("soft_gpu: SOFT_GPU_THREADS must be a number from 1 to 1024; using "), "{run}");
+}
