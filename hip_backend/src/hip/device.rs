@@ -75,15 +75,6 @@ impl Device {
         unsafe { query!(hipMemGetInfo(&mut 0)) }
     }
 
-    /// The least and the greatest priority.
-    pub fn stream_priorities(self) -> Result<(i32, i32)> {
-        self.select()?;
-        let mut greatest = 0;
-        // SAFETY: both results go to locals.
-        let least = unsafe { query!(hipDeviceGetStreamPriorityRange(&mut greatest)) }?;
-        Ok((least, greatest))
-    }
-
     /// Sets each lane's stack for kernels whose depth of calls is not known.
     pub fn set_stack_bytes(self, bytes: usize) -> Result<()> {
         self.select()?;
@@ -96,15 +87,9 @@ impl Device {
         Ok(unsafe { query!(hipDeviceCanAccessPeer(self.ordinal, peer.ordinal)) }? != 0)
     }
 
-    pub fn set_access_to(self, peer: Device, enabled: bool) -> Result<()> {
+    pub fn enable_access_to(self, peer: Device) -> Result<()> {
         self.select()?;
-        // SAFETY: both take only numbers.
-        unsafe {
-            if enabled {
-                call!(hipDeviceEnablePeerAccess(peer.ordinal, 0))
-            } else {
-                call!(hipDeviceDisablePeerAccess(peer.ordinal))
-            }
-        }
+        // SAFETY: takes only numbers.
+        unsafe { call!(hipDeviceEnablePeerAccess(peer.ordinal, 0)) }
     }
 }

@@ -18,8 +18,6 @@ function_table!(Api {
     hipDeviceSetLimit(u32, usize);
     hipDeviceCanAccessPeer(*mut i32, u32, u32);
     hipDeviceEnablePeerAccess(u32, u32);
-    hipDeviceDisablePeerAccess(u32);
-    hipDeviceGetStreamPriorityRange(*mut i32, *mut i32);
     hipMemGetInfo(*mut u64, *mut u64);
 
     hipMalloc(*mut u64, u64);

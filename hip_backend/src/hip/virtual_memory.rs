@@ -31,10 +31,10 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    pub fn new(device: Device, bytes: u64, wanted_address: u64) -> Result<Self> {
+    pub fn new(device: Device, bytes: u64) -> Result<Self> {
         device.select()?;
         // SAFETY: the result goes to a local.
-        Ok(Self { address: unsafe { query!(hipMemAddressReserve(bytes, 0, wanted_address, 0)) }?, bytes })
+        Ok(Self { address: unsafe { query!(hipMemAddressReserve(bytes, 0, 0, 0)) }?, bytes })
     }
 
     pub fn address(&self) -> u64 {

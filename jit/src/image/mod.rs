@@ -24,9 +24,28 @@ impl<'a> From<&'a [u8]> for Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// The file itself, or the images that a program, library or object file embeds.
+    /// The file itself, or the images that a program, library, object file or archive embeds.
     pub fn all_in(file: &'a [u8]) -> Result<Vec<Self>, Error> {
-        if cubin::is_host_code(file) { cubin::embedded_fatbins(file) } else { Ok(vec![file.into()]) }
+        if file.starts_with(&object::archive::MAGIC) {
+            Self::all_in_archive(file)
+                .map_err(|cause| ErrorKind::InvalidImage.because(format!("the archive is damaged: {cause}")))
+        } else if cubin::is_host_code(file) {
+            cubin::embedded_fatbins(file)
+        } else {
+            Ok(vec![file.into()])
+        }
+    }
+
+    fn all_in_archive(archive: &'a [u8]) -> Result<Vec<Self>, Box<dyn std::error::Error>> {
+        let mut images = Vec::new();
+        for member in object::read::archive::ArchiveFile::parse(archive)?.members() {
+            let member = member?;
+            // NVIDIA's device runtime works only with NVIDIA's driver. The translator has its own.
+            if member.name() != b"cuda_device_runtime.o" && cubin::is_host_code(member.data(archive)?) {
+                images.extend(cubin::embedded_fatbins(member.data(archive)?)?);
+            }
+        }
+        Ok(images)
     }
 
     /// The ways to run this image, best first: the highest PTX target up to `capability` (80 for 8.0),

@@ -1,0 +1,17 @@
+//! Link options that let the library stand in for NVIDIA's.
+
+fn main() {
+    let options = [
+        // A preloaded library satisfies every later request for its SONAME.
+        "-soname,libcuda.so.1",
+        // For the constructor's look-up of `libcuda.so`. Unlike RUNPATH, RPATH comes before LD_LIBRARY_PATH.
+        "--disable-new-dtags,-rpath,$ORIGIN",
+        // `cuGetProcAddress` must hand out our functions, whatever else in the process has their names.
+        "-Bsymbolic",
+        // Exit handlers and HIP's threads outlive a `dlclose`.
+        "-z,nodelete",
+    ];
+    for option in options {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,{option}");
+    }
+}

@@ -1,0 +1,200 @@
+//! Turns the machine words of a C call into the types that API functions take.
+//!
+//! All trust in the caller's pointers starts in [`Argument::from_word`]: the types here can be made only from
+//! a caller's own words or structures, and are used only during its call.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr::NonNull;
+
+use super::Code;
+use crate::error::{Result, require};
+
+pub trait Argument: Sized {
+    /// The rest of the word is garbage.
+    const BITS: u32 = usize::BITS;
+
+    /// # Safety
+    /// A pointer must be null, or valid as CUDA's manual describes this argument until the call returns.
+    unsafe fn from_word(word: usize) -> Result<Self>;
+}
+
+macro_rules! integer_arguments {
+    ($($type:ty),*) => {$(
+        impl Argument for $type {
+            const BITS: u32 = <$type>::BITS;
+
+            unsafe fn from_word(word: usize) -> Result<Self> {
+                Ok(word as Self)
+            }
+        }
+    )*};
+}
+integer_arguments!(u8, u16, u32, i32, u64, usize);
+
+/// A pointer or handle that may be null.
+impl<T: Argument> Argument for Option<T> {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        // SAFETY: the same contract.
+        (word != 0).then(|| unsafe { T::from_word(word) }).transpose()
+    }
+}
+
+fn non_null<T>(word: usize) -> Result<NonNull<T>> {
+    NonNull::new(word as *mut T).ok_or_else(|| Code::INVALID_VALUE.into())
+}
+
+/// Where a result goes.
+#[repr(transparent)]
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Argument for Out<T> {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        non_null(word).map(Self)
+    }
+}
+
+impl<T> Clone for Out<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Out<T> {}
+
+impl<T: Copy> Out<T> {
+    /// Returns a `Result` so that it can end an API function.
+    pub fn set(self, value: T) -> Result {
+        // SAFETY: see the module's comment.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+
+    pub fn set_if_wanted(out: Option<Self>, value: T) -> Result {
+        out.map_or(Ok(()), |out| out.set(value))
+    }
+
+    /// For an argument that is read as well as written.
+    pub fn get(self) -> T {
+        // SAFETY: see the module's comment.
+        unsafe { self.0.read_unaligned() }
+    }
+}
+
+impl Out<()> {
+    /// For a `void *` whose type another argument decides.
+    pub fn of<T>(self) -> Out<T> {
+        Out(self.0.cast())
+    }
+}
+
+/// A copy of what the caller pointed to.
+pub struct In<T>(pub T);
+
+impl<T: Copy> Argument for In<T> {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the pointer.
+        non_null(word).map(|pointer| Self(unsafe { pointer.read_unaligned() }))
+    }
+}
+
+/// Items whose count is given elsewhere. It may be null when that is 0.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Array<T>(*mut T);
+
+impl<T> Argument for Array<T> {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        Ok(Self(word as *mut T))
+    }
+}
+
+impl<T: Copy> Array<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
+    /// For a structure that points the caller to memory of ours.
+    pub fn lending(items: &[T]) -> Self {
+        Self(items.as_ptr().cast_mut())
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn cast<U>(self) -> Array<U> {
+        Array(self.0.cast())
+    }
+
+    pub fn slice<'a>(self, count: usize) -> Result<&'a [T]> {
+        if count == 0 {
+            return Ok(&[]);
+        }
+        require(!self.is_null() && self.0.is_aligned() && count <= isize::MAX as usize / size_of::<T>())?;
+        // SAFETY: see the module's comment.
+        Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
+    }
+
+    pub fn item(self, index: usize) -> Result<Out<T>> {
+        require(!self.is_null())?;
+        non_null(self.0.wrapping_add(index) as usize).map(Out)
+    }
+
+    pub fn fill_from(self, items: impl IntoIterator<Item = T>) -> Result {
+        items.into_iter().enumerate().try_for_each(|(index, item)| self.item(index)?.set(item))
+    }
+}
+
+impl Array<u8> {
+    /// Writes as much of `text` as fits before a NUL, and returns how much that is.
+    pub fn set_text(self, capacity: usize, text: &str) -> Result<usize> {
+        let length = text.len().min(capacity.checked_sub(1).ok_or(Code::INVALID_VALUE)?);
+        self.fill_from(text.bytes().take(length).chain([0])).map(|()| length)
+    }
+}
+
+pub struct Text(&'static CStr);
+
+impl Argument for Text {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the string. It is lent out only for as long as `Self` lives.
+        non_null(word).map(|start| Self(unsafe { CStr::from_ptr(start.as_ptr()) }))
+    }
+}
+
+impl Text {
+    pub fn bytes(&self) -> &[u8] {
+        self.0.to_bytes()
+    }
+
+    pub fn lossy(&self) -> std::borrow::Cow<'_, str> {
+        self.0.to_string_lossy()
+    }
+
+    pub fn path(&self) -> &Path {
+        OsStr::from_bytes(self.bytes()).as_ref()
+    }
+}
+
+macro_rules! callback_arguments {
+    ($($type:ty),*) => {$(
+        impl Argument for $type {
+            unsafe fn from_word(word: usize) -> Result<Self> {
+                // SAFETY: the caller vouches for the function.
+                non_null::<()>(word).map(|function| unsafe { std::mem::transmute::<NonNull<()>, Self>(function) })
+            }
+        }
+    )*};
+}
+callback_arguments!(super::HostFunction, super::StreamCallback, super::SharedBytesForBlock, super::StorageDestructor);
+
+/// Small enough to be passed in one register.
+impl Argument for super::Location {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        Ok(Self { kind: word as u32, id: (word >> 32) as i32 })
+    }
+}

@@ -1,0 +1,239 @@
+//! The structures that cross the API. Each field is followed by its name in `cuda.h`.
+
+use super::Array;
+use crate::handles::Handle;
+
+pub type HostFunction = extern "C" fn(data: usize);
+pub type StreamCallback = extern "C" fn(stream: Handle, status: u32, data: usize);
+pub type SharedBytesForBlock = extern "C" fn(block_threads: i32) -> usize;
+pub type StorageDestructor = extern "C" fn(context: Handle, key: usize, value: usize);
+
+/// The union of every launch and stream attribute.
+pub type AttributeValue = [u32; 16];
+
+macro_rules! structs {
+    ($($(#[$note:meta])* $name:ident = $c_name:ident { $($field:ident: $type:ty = $c_field:literal,)* })*) => {
+        $(
+            $(#[$note])*
+            #[repr(C)]
+            #[derive(Clone, Copy)]
+            pub struct $name {
+                $(pub $field: $type,)*
+            }
+        )*
+
+        /// C expressions, and the values that they must have.
+        #[cfg(test)]
+        pub fn layouts() -> Vec<(String, usize)> {
+            vec![$(
+                (format!("sizeof({})", stringify!($c_name)), size_of::<$name>()),
+                $((format!("offsetof({}, {})", stringify!($c_name), $c_field), std::mem::offset_of!($name, $field)),)*
+            )*]
+        }
+    };
+}
+
+/// One side of a [`Memcpy2d`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Side2d {
+    pub x_bytes: u64,
+    pub y: u64,
+    pub memory_type: u32,
+    pub host: u64,
+    pub device: u64,
+    pub array: Handle,
+    pub pitch: u64,
+}
+
+/// One side of a [`Memcpy3d`].
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Side3d {
+    pub x_bytes: u64,
+    pub y: u64,
+    pub z: u64,
+    pub level: u64,
+    pub memory_type: u32,
+    pub host: u64,
+    pub device: u64,
+    pub array: Handle,
+    /// Only in a peer copy.
+    pub context: Handle,
+    pub pitch: u64,
+    pub height: u64,
+}
+
+structs! {
+    Memcpy2d = CUDA_MEMCPY2D {
+        from: Side2d = "srcXInBytes",
+        to: Side2d = "dstXInBytes",
+        row_bytes: u64 = "WidthInBytes",
+        rows: u64 = "Height",
+    }
+    #[derive(Default)]
+    Memcpy3d = CUDA_MEMCPY3D {
+        from: Side3d = "srcXInBytes",
+        to: Side3d = "dstXInBytes",
+        row_bytes: u64 = "WidthInBytes",
+        rows: u64 = "Height",
+        slices: u64 = "Depth",
+    }
+    Memset = CUDA_MEMSET_NODE_PARAMS {
+        address: u64 = "dst",
+        pitch: u64 = "pitch",
+        value: u32 = "value",
+        element_bytes: u32 = "elementSize",
+        elements: u64 = "width",
+        rows: u64 = "height",
+    }
+    #[derive(Debug, PartialEq, Eq)]
+    Location = CUmemLocation {
+        kind: u32 = "type",
+        id: i32 = "id",
+    }
+    AccessDescriptor = CUmemAccessDesc {
+        location: Location = "location",
+        flags: u32 = "flags",
+    }
+    AllocationProperties = CUmemAllocationProp {
+        kind: u32 = "type",
+        handle_types: u32 = "requestedHandleTypes",
+        location: Location = "location",
+        windows_metadata: u64 = "win32HandleMetaData",
+        flags: u64 = "allocFlags",
+    }
+    PoolProperties = CUmemPoolProps {
+        kind: u32 = "allocType",
+        handle_types: u32 = "handleTypes",
+        location: Location = "location",
+        windows_security: u64 = "win32SecurityAttributes",
+        max_bytes: u64 = "maxSize",
+        rest: [u64; 7] = "usage",
+    }
+    DeviceProperties = CUdevprop {
+        block_threads: i32 = "maxThreadsPerBlock",
+        block: [i32; 3] = "maxThreadsDim",
+        grid: [i32; 3] = "maxGridSize",
+        shared_bytes: i32 = "sharedMemPerBlock",
+        constant_bytes: i32 = "totalConstantMemory",
+        warp_size: i32 = "SIMDWidth",
+        pitch: i32 = "memPitch",
+        registers: i32 = "regsPerBlock",
+        clock_khz: i32 = "clockRate",
+        texture_alignment: i32 = "textureAlign",
+    }
+    ContextParameters = CUctxCreateParams {
+        affinities: usize = "execAffinityParams",
+        affinity_count: i32 = "numExecAffinityParams",
+        graphics: usize = "cigParams",
+    }
+    LaunchAttribute = CUlaunchAttribute {
+        id: u32 = "id",
+        padding: u32 = "pad",
+        value: AttributeValue = "value",
+    }
+    LaunchConfig = CUlaunchConfig {
+        grid: [u32; 3] = "gridDimX",
+        block: [u32; 3] = "blockDimX",
+        shared_bytes: u32 = "sharedMemBytes",
+        stream: Handle = "hStream",
+        attributes: Array<LaunchAttribute> = "attrs",
+        attribute_count: u32 = "numAttrs",
+    }
+    /// A write of a value, or a wait for one.
+    ValueOperation = CUstreamBatchMemOpParams {
+        kind: u32 = "operation",
+        address: u64 = "waitValue.address",
+        value: u64 = "waitValue.value64",
+        flags: u32 = "waitValue.flags",
+        unused: [u64; 2] = "waitValue.alias",
+    }
+    ValueBatch = CUDA_BATCH_MEM_OP_NODE_PARAMS {
+        context: Handle = "ctx",
+        count: u32 = "count",
+        operations: Array<ValueOperation> = "paramArray",
+        flags: u32 = "flags",
+    }
+    KernelNodeV1 = CUDA_KERNEL_NODE_PARAMS_v1 {
+        function: Handle = "func",
+        grid: [u32; 3] = "gridDimX",
+        block: [u32; 3] = "blockDimX",
+        shared_bytes: u32 = "sharedMemBytes",
+        parameters: Array<Array<u8>> = "kernelParams",
+        extra: Array<Array<u8>> = "extra",
+    }
+    KernelNode = CUDA_KERNEL_NODE_PARAMS_v2 {
+        launch: KernelNodeV1 = "func",
+        kernel: Handle = "kern",
+        context: Handle = "ctx",
+    }
+    HostNode = CUDA_HOST_NODE_PARAMS {
+        function: Option<HostFunction> = "fn",
+        data: usize = "userData",
+    }
+    MemcpyNode = CUDA_MEMCPY_NODE_PARAMS {
+        flags: u64 = "flags",
+        context: Handle = "copyCtx",
+        copy: Memcpy3d = "copyParams",
+    }
+    AllocationNode = CUDA_MEM_ALLOC_NODE_PARAMS {
+        pool: PoolProperties = "poolProps",
+        access: Array<AccessDescriptor> = "accessDescs",
+        access_count: usize = "accessDescCount",
+        bytes: u64 = "bytesize",
+        address: u64 = "dptr",
+    }
+    /// `parameters` holds the structure for that kind of node.
+    AnyNode = CUgraphNodeParams {
+        kind: u32 = "type",
+        reserved: [u32; 3] = "reserved0",
+        parameters: [u64; 30] = "kernel",
+    }
+    InstantiateParameters = CUDA_GRAPH_INSTANTIATE_PARAMS {
+        flags: u64 = "flags",
+        upload_stream: Handle = "hUploadStream",
+        error_node: Handle = "hErrNode_out",
+        result: u32 = "result_out",
+    }
+    UpdateResult = CUgraphExecUpdateResultInfo {
+        result: u32 = "result",
+        error_node: Handle = "errorNode",
+        error_from_node: Handle = "errorFromNode",
+    }
+}
+
+/// The sides of a copy are structures only here, so their fields are checked apart.
+#[cfg(test)]
+pub fn side_layouts() -> Vec<(String, usize)> {
+    macro_rules! offsets {
+        ($c_name:ident, $side:ty, $($field:ident = $c_field:literal),*) => {
+            [$((format!("offsetof({}, src{})", stringify!($c_name), $c_field), std::mem::offset_of!($side, $field))),*]
+        };
+    }
+    let flat = offsets!(
+        CUDA_MEMCPY2D,
+        Side2d,
+        y = "Y",
+        memory_type = "MemoryType",
+        host = "Host",
+        device = "Device",
+        array = "Array",
+        pitch = "Pitch"
+    );
+    let deep = offsets!(
+        CUDA_MEMCPY3D_PEER,
+        Side3d,
+        y = "Y",
+        z = "Z",
+        level = "LOD",
+        memory_type = "MemoryType",
+        host = "Host",
+        device = "Device",
+        array = "Array",
+        context = "Context",
+        pitch = "Pitch",
+        height = "Height"
+    );
+    flat.into_iter().chain(deep).collect()
+}

@@ -1,0 +1,162 @@
+//! Contexts. HIP has one for each device, so ownership, reset and sticky errors are all kept here.
+
+pub mod peers;
+pub mod primary;
+mod print_buffer;
+mod printf;
+pub mod services;
+pub mod settings;
+pub mod stack;
+pub mod storage;
+pub mod waiting;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+pub use stack::current;
+
+use crate::abi::constants::context_flag;
+use crate::abi::{Argument, Code, ContextParameters, In, Out};
+use crate::device::Device;
+use crate::error::{Result, require, unsupported};
+use crate::handles::{Handle, Table, new_handle};
+use crate::stream::{self, Queue};
+use crate::{memory, module};
+
+/// A primary context is here only while it is active.
+pub static CONTEXTS: Table<Arc<Context>> = Table::new(Code::INVALID_CONTEXT);
+
+pub struct Context {
+    pub handle: Handle,
+    /// Unlike the handle, it changes when a primary context is reset.
+    pub id: u64,
+    pub device: &'static Device,
+    pub services: services::Services,
+    pub legacy_queue: Arc<Queue>,
+    /// Every other queue, those of destroyed streams included until their work is done.
+    pub queues: Mutex<Vec<Arc<Queue>>>,
+    flags: AtomicU32,
+    cache_preference: AtomicU32,
+    /// The ids of the contexts whose memory this one has asked to reach.
+    peers: Mutex<BTreeSet<u64>>,
+    sticky_error: OnceLock<Code>,
+}
+
+impl Context {
+    fn register(handle: Handle, device: &'static Device, flags: u32) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let context = Arc::new(Self {
+            handle,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            device,
+            services: services::Services::new(device)?,
+            legacy_queue: Arc::new(Queue::legacy(device)),
+            queues: Mutex::default(),
+            flags: flags.into(),
+            cache_preference: 0.into(),
+            peers: Mutex::default(),
+            sticky_error: OnceLock::new(),
+        });
+        CONTEXTS.insert(handle, context.clone());
+        Ok(context)
+    }
+
+    pub fn from_handle(handle: Handle) -> Result<Arc<Self>> {
+        CONTEXTS.get(handle).or_else(|missing| primary::device_of(handle).map_or(Err(missing), primary::revive))
+    }
+
+    pub fn or_current(context: Option<Arc<Self>>) -> Result<Arc<Self>> {
+        context.map_or_else(stack::current_in_any_state, Ok)
+    }
+
+    pub fn on(device: &Device) -> impl Iterator<Item = Arc<Self>> {
+        CONTEXTS.all().into_iter().filter(move |context| context.device == device)
+    }
+
+    /// Frees everything that the context owns, and makes its handles stale.
+    fn tear_down(&self) {
+        storage::destroy_values(self.handle);
+        if CONTEXTS.remove(self.handle).is_err() {
+            return;
+        }
+        // After a sticky error too, this returns only when nothing runs or nothing will be freed.
+        self.wait_for_all().ok();
+        stream::forget_context(self);
+        module::forget_context(self);
+        memory::registry::forget_context(self);
+    }
+}
+
+impl Argument for Arc<Context> {
+    unsafe fn from_word(handle: usize) -> Result<Self> {
+        Context::from_handle(handle)
+    }
+}
+
+fn check_flags(flags: u32) -> Result {
+    require(flags & !context_flag::FLAGS_MASK == 0 && (flags & context_flag::SCHED_MASK).count_ones() <= 1)
+}
+
+pub fn create(handle: Out<Handle>, flags: u32, device: &'static Device) -> Result {
+    check_flags(flags)?;
+    let context = Context::register(new_handle(), device, flags)?;
+    stack::push(context.handle)?;
+    handle.set(context.handle)
+}
+
+pub fn create_with_affinity(
+    handle: Out<Handle>,
+    _affinities: usize,
+    count: i32,
+    flags: u32,
+    device: &'static Device,
+) -> Result {
+    Code::UNSUPPORTED_EXEC_AFFINITY.unless(count == 0)?;
+    create(handle, flags, device)
+}
+
+pub fn create_with_parameters(
+    handle: Out<Handle>,
+    parameters: Option<In<ContextParameters>>,
+    flags: u32,
+    device: &'static Device,
+) -> Result {
+    match parameters {
+        Some(In(parameters)) if parameters.graphics != 0 => Err(unsupported("sharing a context with a graphics API")),
+        Some(In(parameters)) => {
+            create_with_affinity(handle, parameters.affinities, parameters.affinity_count, flags, device)
+        }
+        None => create(handle, flags, device),
+    }
+}
+
+pub fn destroy(handle: Handle) -> Result {
+    require(handle != 0)?;
+    Code::INVALID_CONTEXT.unless(primary::device_of(handle).is_none())?;
+    CONTEXTS.get(handle)?.tear_down();
+    stack::pop_if_current(handle);
+    Ok(())
+}
+
+pub fn get_device_of_current(ordinal: Out<i32>) -> Result {
+    get_device(ordinal, 0)
+}
+
+/// An inactive primary context has a device too.
+pub fn get_device(ordinal: Out<i32>, handle: Handle) -> Result {
+    let handle = stack::handle_or_current(handle)?;
+    ordinal
+        .set(primary::device_of(handle).map_or_else(|| CONTEXTS.get(handle).map(|context| context.device), Ok)?.ordinal)
+}
+
+pub fn get_id(context: Option<Arc<Context>>, id: Out<u64>) -> Result {
+    id.set(Context::or_current(context)?.id)
+}
+
+pub fn get_api_version(context: Option<Arc<Context>>, version: Out<u32>) -> Result {
+    const SIXTY_FOUR_BIT_API: u32 = 3020;
+    Context::or_current(context)?;
+    version.set(SIXTY_FOUR_BIT_API)
+}

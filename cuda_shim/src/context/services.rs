@@ -1,0 +1,96 @@
+//! The memory through which a context's kernels report, print and allocate.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use hip_backend::hip;
+use jit::KernelLinkage;
+use jit::abi::{Status, Trailer};
+use once_cell::sync::OnceCell;
+
+use super::print_buffer::PrintBuffer;
+use crate::device::Device;
+use crate::error::Result;
+use crate::memory::internal::zeroed_device_memory;
+
+const GRID_SYNC_BYTES: u64 = 256;
+
+pub struct Services {
+    device: &'static Device,
+    status: hip::Memory,
+    /// These two are made at the first launch that needs them. Until then their sizes can be set.
+    print_buffer: OnceCell<PrintBuffer>,
+    heap: OnceCell<(hip::Memory, u64)>,
+    grid_sync: OnceCell<hip::Memory>,
+    pub print_bytes: AtomicU64,
+    pub heap_bytes: AtomicU64,
+    pub stack_bytes: AtomicU64,
+}
+
+impl Services {
+    pub fn new(device: &'static Device) -> Result<Self> {
+        let services = Self {
+            device,
+            status: hip::Memory::pinned(device.hip, size_of::<u32>() as u64)?,
+            print_buffer: OnceCell::new(),
+            heap: OnceCell::new(),
+            grid_sync: OnceCell::new(),
+            print_bytes: AtomicU64::new(8 << 20),
+            heap_bytes: AtomicU64::new(8 << 20),
+            stack_bytes: AtomicU64::new(1 << 10),
+        };
+        services.status_word().store(0, Ordering::Relaxed);
+        Ok(services)
+    }
+
+    fn status_word(&self) -> &AtomicU32 {
+        // SAFETY: the allocation is aligned host memory that lives as long as `self`.
+        unsafe { AtomicU32::from_ptr(self.status.host_address() as *mut u32) }
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        match self.status_word().load(Ordering::Acquire) {
+            0 => None,
+            word if word == Status::AssertionFailed as u32 => Some(Status::AssertionFailed),
+            _ => Some(Status::Trapped),
+        }
+    }
+
+    pub fn has_printed(&self) -> bool {
+        self.print_buffer.get().is_some()
+    }
+
+    pub fn has_heap(&self) -> bool {
+        self.heap.get().is_some()
+    }
+
+    pub fn flush_output(&self) {
+        if let Some(buffer) = self.print_buffer.get() {
+            buffer.flush();
+        }
+    }
+
+    pub fn trailer(&self, needs: &KernelLinkage, geometry: &hip::Geometry) -> Result<Trailer> {
+        let mut trailer = Trailer {
+            status: self.status.device_address(),
+            multiprocessors: self.device.properties.multiprocessors,
+            dynamic_shared_bytes: geometry.dynamic_shared_bytes,
+            ..Trailer::default()
+        };
+        if geometry.cooperative {
+            // One serves all: HIP runs a device's cooperative launches in turn, and a barrier leaves it ready for the next.
+            let make = || zeroed_device_memory(self.device, GRID_SYNC_BYTES);
+            trailer.grid_sync = self.grid_sync.get_or_try_init(make)?.device_address();
+        }
+        if needs.prints {
+            let make = || PrintBuffer::new(self.device, self.print_bytes.load(Ordering::Relaxed));
+            trailer.print_buffer = self.print_buffer.get_or_try_init(make)?.device_address();
+        }
+        if needs.allocates {
+            let bytes = self.heap_bytes.load(Ordering::Relaxed);
+            let (heap, bytes) =
+                self.heap.get_or_try_init(|| zeroed_device_memory(self.device, bytes).map(|heap| (heap, bytes)))?;
+            (trailer.heap, trailer.heap_bytes) = (heap.device_address(), *bytes);
+        }
+        Ok(trailer)
+    }
+}

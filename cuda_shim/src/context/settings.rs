@@ -1,0 +1,78 @@
+//! A context's flags, limits and cache preferences. AMD's caches cannot be configured, so preferences are only kept.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{check_flags, current, stack};
+use crate::abi::constants::{cache_preference, limit, shared_bank};
+use crate::abi::{Code, Out};
+use crate::error::{Error, Result, require};
+
+const MAX_STACK_BYTES: u64 = 512 << 10;
+
+pub fn get_flags(flags: Out<u32>) -> Result {
+    flags.set(stack::current_in_any_state()?.flags.load(Relaxed))
+}
+
+pub fn set_flags(flags: u32) -> Result {
+    check_flags(flags)?;
+    current().map(|context| context.flags.store(flags, Relaxed))
+}
+
+fn unknown_limit(kind: u32) -> Error {
+    if kind < limit::MAX { Code::UNSUPPORTED_LIMIT } else { Code::INVALID_VALUE }.into()
+}
+
+pub fn get_limit(value: Out<u64>, kind: u32) -> Result {
+    let services = &current()?.services;
+    value.set(match kind {
+        limit::STACK_SIZE => services.stack_bytes.load(Relaxed),
+        limit::PRINTF_FIFO_SIZE => services.print_bytes.load(Relaxed),
+        limit::MALLOC_HEAP_SIZE => services.heap_bytes.load(Relaxed),
+        limit::MAX_L2_FETCH_GRANULARITY => 128,
+        limit::PERSISTING_L2_CACHE_SIZE => 0,
+        _ => return Err(unknown_limit(kind)),
+    })
+}
+
+pub fn set_limit(kind: u32, value: u64) -> Result {
+    let services = &current()?.services;
+    let (setting, is_allowed) = match kind {
+        limit::STACK_SIZE => (&services.stack_bytes, value <= MAX_STACK_BYTES),
+        limit::PRINTF_FIFO_SIZE => (&services.print_bytes, !services.has_printed()),
+        limit::MALLOC_HEAP_SIZE => (&services.heap_bytes, !services.has_heap()),
+        // The manual calls these hints, which may be ignored or clamped.
+        limit::MAX_L2_FETCH_GRANULARITY => return require(value <= 128),
+        limit::PERSISTING_L2_CACHE_SIZE => return Ok(()),
+        _ => return Err(unknown_limit(kind)),
+    };
+    require(is_allowed).map(|()| setting.store(value, Relaxed))
+}
+
+pub fn get_cache_preference(preference: Out<u32>) -> Result {
+    preference.set(current()?.cache_preference.load(Relaxed))
+}
+
+pub fn set_cache_preference(preference: u32) -> Result {
+    require(preference <= cache_preference::EQUAL)?;
+    current().map(|context| context.cache_preference.store(preference, Relaxed))
+}
+
+pub fn get_shared_bank_size(size: Out<u32>) -> Result {
+    current().and_then(|_| size.set(shared_bank::FOUR_BYTE_BANK_SIZE))
+}
+
+/// Does nothing on a device with a fixed bank size, as in CUDA.
+pub fn set_shared_bank_size(size: u32) -> Result {
+    current().and_then(|_| require(size <= shared_bank::EIGHT_BYTE_BANK_SIZE))
+}
+
+/// No line ever persists.
+pub fn reset_persisting_cache() -> Result {
+    current().map(drop)
+}
+
+pub fn get_stream_priorities(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result {
+    current()?;
+    Out::set_if_wanted(least, *crate::stream::PRIORITIES.end())?;
+    Out::set_if_wanted(greatest, *crate::stream::PRIORITIES.start())
+}

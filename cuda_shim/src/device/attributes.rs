@@ -1,0 +1,91 @@
+//! What a device says of itself: the AMD GPU's own figures, and CUDA's limits where programs rely on them.
+
+use super::Device;
+use crate::abi::constants::device_attribute::*;
+use crate::abi::{DeviceProperties, Out};
+use crate::driver;
+use crate::error::{Result, require};
+
+pub const WARP_THREADS: u32 = 32;
+pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+/// What a kernel may use without asking for more.
+pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+pub const MAX_RESIDENT_BLOCKS: u32 = 32;
+pub const PITCH_ALIGNMENT: u32 = 512;
+
+fn value(device: &Device, attribute: u32) -> Result<i32> {
+    let gpu = &device.properties;
+    let value = match attribute {
+        MAX_THREADS_PER_BLOCK => jit::MAX_BLOCK_THREADS,
+        MAX_BLOCK_DIM_X | MAX_BLOCK_DIM_Y | MAX_BLOCK_DIM_Z => MAX_BLOCK[(attribute - MAX_BLOCK_DIM_X) as usize],
+        MAX_GRID_DIM_X | MAX_GRID_DIM_Y | MAX_GRID_DIM_Z => MAX_GRID[(attribute - MAX_GRID_DIM_X) as usize],
+        MAX_SHARED_MEMORY_PER_BLOCK => DEFAULT_SHARED_BYTES,
+        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN | MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => gpu.shared_memory_per_block,
+        MAX_REGISTERS_PER_BLOCK | MAX_REGISTERS_PER_MULTIPROCESSOR => gpu.registers_per_block,
+        MAX_THREADS_PER_MULTIPROCESSOR => gpu.threads_per_multiprocessor,
+        MAX_BLOCKS_PER_MULTIPROCESSOR => MAX_RESIDENT_BLOCKS,
+        TOTAL_CONSTANT_MEMORY => 64 << 10,
+        WARP_SIZE => WARP_THREADS,
+        MAX_PITCH => i32::MAX as u32,
+        TEXTURE_ALIGNMENT | TEXTURE_PITCH_ALIGNMENT | SURFACE_ALIGNMENT => 256,
+        COMPUTE_CAPABILITY_MAJOR => driver::get()?.compute_capability / 10,
+        COMPUTE_CAPABILITY_MINOR => driver::get()?.compute_capability % 10,
+        CLOCK_RATE => gpu.clock_khz,
+        MULTIPROCESSOR_COUNT => gpu.multiprocessors,
+        INTEGRATED => gpu.integrated.into(),
+        ECC_ENABLED => gpu.ecc_enabled.into(),
+        COOPERATIVE_LAUNCH => gpu.cooperative_launch.into(),
+        PCI_DOMAIN_ID => gpu.pci_address[0],
+        PCI_BUS_ID => gpu.pci_address[1],
+        PCI_DEVICE_ID => gpu.pci_address[2],
+        MEMORY_CLOCK_RATE => gpu.memory_clock_khz,
+        GLOBAL_MEMORY_BUS_WIDTH => gpu.memory_bus_bits,
+        L2_CACHE_SIZE => gpu.l2_cache_bytes,
+        ASYNC_ENGINE_COUNT => 2,
+        SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => 32,
+        NUMA_ID | HOST_NUMA_ID => return Ok(-1),
+        GPU_OVERLAP
+        | CAN_MAP_HOST_MEMORY
+        | CONCURRENT_KERNELS
+        | UNIFIED_ADDRESSING
+        | STREAM_PRIORITIES_SUPPORTED
+        | GLOBAL_L1_CACHE_SUPPORTED
+        | LOCAL_L1_CACHE_SUPPORTED
+        | MANAGED_MEMORY
+        | CONCURRENT_MANAGED_ACCESS
+        | HOST_REGISTER_SUPPORTED
+        | VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+        | MEMORY_POOLS_SUPPORTED
+        | CAN_USE_64_BIT_STREAM_MEM_OPS
+        | CAN_USE_STREAM_WAIT_VALUE_NOR
+        | MEM_SYNC_DOMAIN_COUNT => 1,
+        // A runtime reads every attribute that it knows, and gives up on an error. Newer ones know more than we do.
+        _ => require((1..1000).contains(&attribute)).map(|()| 0)?,
+    };
+    Ok(value as i32)
+}
+
+pub fn get(result: Out<i32>, attribute: u32, device: &Device) -> Result {
+    result.set(value(device, attribute)?)
+}
+
+pub fn get_compute_capability(major: Out<i32>, minor: Out<i32>, device: &Device) -> Result {
+    get(major, COMPUTE_CAPABILITY_MAJOR, device)?;
+    get(minor, COMPUTE_CAPABILITY_MINOR, device)
+}
+
+pub fn get_properties(properties: Out<DeviceProperties>, device: &Device) -> Result {
+    properties.set(DeviceProperties {
+        block_threads: value(device, MAX_THREADS_PER_BLOCK)?,
+        block: MAX_BLOCK.map(u32::cast_signed),
+        grid: MAX_GRID.map(u32::cast_signed),
+        shared_bytes: value(device, MAX_SHARED_MEMORY_PER_BLOCK)?,
+        constant_bytes: value(device, TOTAL_CONSTANT_MEMORY)?,
+        warp_size: value(device, WARP_SIZE)?,
+        pitch: value(device, MAX_PITCH)?,
+        registers: value(device, MAX_REGISTERS_PER_BLOCK)?,
+        clock_khz: value(device, CLOCK_RATE)?,
+        texture_alignment: value(device, TEXTURE_ALIGNMENT)?,
+    })
+}

@@ -1,0 +1,130 @@
+//! The GPUs that a program sees.
+
+pub mod attributes;
+mod visibility;
+
+use std::cell::Cell;
+
+use hip_backend::hip;
+use once_cell::sync::OnceCell;
+use parking_lot::ReentrantMutex;
+pub use visibility::visible;
+
+use crate::abi::constants::{location, peer_attribute};
+use crate::abi::{Argument, Array, Code, Location, Out, Text};
+use crate::context::primary::Primary;
+use crate::driver;
+use crate::error::{Result, require, unsupported};
+use crate::handles::{Handle, new_handle};
+use crate::memory::pool::DevicePools;
+
+pub struct Device {
+    /// In CUDA's order.
+    pub ordinal: i32,
+    pub hip: hip::Device,
+    pub properties: hip::Properties,
+    pub target: jit::Target,
+    /// The primary context keeps its handle through resets.
+    pub primary_handle: Handle,
+    /// Reentrant, because a reset calls the runtime's destructors, which call the driver.
+    pub primary: ReentrantMutex<Cell<Primary>>,
+    pub pools: DevicePools,
+    /// For the shim's own copies.
+    pub service_stream: OnceCell<hip::Stream>,
+}
+
+impl Device {
+    fn new(ordinal: i32, hip: hip::Device, properties: hip::Properties, target: jit::Target) -> Self {
+        let (primary, pools, service_stream) = Default::default();
+        Self { ordinal, hip, properties, target, primary_handle: new_handle(), primary, pools, service_stream }
+    }
+
+    pub fn at(ordinal: i32) -> Result<&'static Self> {
+        driver::get()?.devices.get(ordinal as usize).ok_or_else(|| Code::INVALID_DEVICE.into())
+    }
+
+    pub fn at_location(location: Location) -> Result<&'static Self> {
+        match location.kind {
+            location::DEVICE => Self::at(location.id),
+            location::HOST..=location::HOST_NUMA_CURRENT => Err(unsupported("a pool or mapping of host memory")),
+            _ => Err(Code::INVALID_VALUE.into()),
+        }
+    }
+
+    pub fn location(&self) -> Location {
+        Location { kind: location::DEVICE, id: self.ordinal }
+    }
+
+    pub fn can_access(&self, peer: &Device) -> Result<bool> {
+        Ok(self != peer && self.hip.can_access(peer.hip)?)
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.ordinal == other.ordinal
+    }
+}
+
+impl Argument for &'static Device {
+    const BITS: u32 = i32::BITS;
+
+    unsafe fn from_word(ordinal: usize) -> Result<Self> {
+        Device::at(ordinal as i32)
+    }
+}
+
+pub fn get(ordinal: Out<i32>, device: &Device) -> Result {
+    ordinal.set(device.ordinal)
+}
+
+pub fn get_count(count: Out<i32>) -> Result {
+    count.set(driver::get()?.devices.len() as i32)
+}
+
+pub fn get_name(name: Array<u8>, capacity: i32, device: &Device) -> Result {
+    name.set_text(capacity.max(0) as usize, &device.properties.name).map(drop)
+}
+
+pub fn get_uuid(uuid: Out<[u8; 16]>, device: &Device) -> Result {
+    uuid.set(device.properties.uuid)
+}
+
+pub fn get_total_memory(bytes: Out<u64>, device: &Device) -> Result {
+    bytes.set(device.properties.total_memory)
+}
+
+pub fn get_pci_bus_id(id: Array<u8>, capacity: i32, device: &Device) -> Result {
+    let [domain, bus, slot] = device.properties.pci_address;
+    id.set_text(capacity.max(0) as usize, &format!("{domain:04X}:{bus:02X}:{slot:02X}.0")).map(drop)
+}
+
+/// Takes `domain:bus:device.function`, without the domain or the function if it likes.
+pub fn get_by_pci_bus_id(ordinal: Out<i32>, id: Text) -> Result {
+    let id = id.lossy();
+    let numbers =
+        id.split('.').next().unwrap_or_default().split(':').map(|number| u32::from_str_radix(number, 16).ok());
+    let address = match numbers.collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[domain, bus, slot]) => [domain, bus, slot],
+        Some(&[bus, slot]) => [0, bus, slot],
+        _ => return Err(Code::INVALID_VALUE.into()),
+    };
+    let device = driver::get()?.devices.iter().find(|device| device.properties.pci_address == address);
+    ordinal.set(device.ok_or(Code::INVALID_DEVICE)?.ordinal)
+}
+
+pub fn can_access_peer(can: Out<i32>, device: &Device, peer: &Device) -> Result {
+    can.set(device.can_access(peer)?.into())
+}
+
+pub fn get_peer_attribute(value: Out<i32>, attribute: u32, device: &Device, peer: &Device) -> Result {
+    Code::INVALID_DEVICE.unless(device != peer)?;
+    require(
+        (peer_attribute::PERFORMANCE_RANK..=peer_attribute::ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED).contains(&attribute),
+    )?;
+    value.set((attribute == peer_attribute::ACCESS_SUPPORTED && device.can_access(peer)?).into())
+}
+
+pub fn get_affinity_support(supported: Out<i32>, _kind: u32, _device: &Device) -> Result {
+    supported.set(0)
+}

@@ -1,0 +1,102 @@
+//! The process-wide state: made by `cuInit`, and never torn down.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use hip_backend::{Gpu, Rocm, hip};
+use jit::{Cache, Compiler, Installation};
+use once_cell::sync::OnceCell;
+
+use crate::abi::{Code, Out};
+use crate::context::CONTEXTS;
+use crate::device::{self, Device};
+use crate::error::{Error, Result, require};
+use crate::report;
+
+/// Above every toolkit: clients compare it with their own version, and some send PTX only if it is not lower.
+pub const VERSION: u32 = 13990;
+
+pub struct Driver {
+    pub devices: Vec<Device>,
+    pub compiler: Compiler,
+    /// 80 for 8.0.
+    pub compute_capability: u32,
+    pub launches_block: bool,
+    pub loads_eagerly: bool,
+}
+
+static DRIVER: OnceCell<Result<Driver>> = OnceCell::new();
+static PHASE: AtomicU8 = AtomicU8::new(RUNNING);
+const RUNNING: u8 = 0;
+const EXITING: u8 = 1;
+const FORKED: u8 = 2;
+
+pub fn get() -> Result<&'static Driver> {
+    require_running()?;
+    DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or_else(|| Code::NOT_INITIALIZED.into())
+}
+
+pub fn require_running() -> Result {
+    match PHASE.load(Ordering::Relaxed) {
+        RUNNING => Ok(()),
+        EXITING => Err(Code::DEINITIALIZED.into()),
+        _ => Err(Code::NOT_INITIALIZED.into()),
+    }
+}
+
+pub fn init(flags: u32) -> Result {
+    require(flags == 0)?;
+    require_running()?;
+    DRIVER.get_or_init(start).as_ref().map(drop).map_err(Error::clone)
+}
+
+pub fn get_version(version: Out<u32>) -> Result {
+    version.set(VERSION)
+}
+
+pub fn loads_eagerly() -> bool {
+    std::env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "EAGER")
+}
+
+/// No profiler can attach to the shim, and without one these calls do nothing in CUDA either.
+pub fn toggle_profiler() -> Result {
+    Ok(())
+}
+
+fn start() -> Result<Driver> {
+    let compute_capability = jit::compute_capability().map_err(|cause| Code::INVALID_VALUE.because(cause))?;
+    let own_file = hip_backend::library_containing(start as *const ()).unwrap_or_default();
+    let installation = Installation::around(&own_file)
+        .map_err(|cause| Code::NO_DEVICE.because(format!("cannot find {} again: {cause}", own_file.display())))?;
+    let (rocm, gpu) = (Rocm::find()?, Gpu::choose()?);
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(enter_forked_child)) };
+    let runtime = hip::initialise(&rocm, gpu, &installation.software_gpu())?;
+    // SAFETY: as above. Registered after HIP's own handlers, it runs before them.
+    unsafe { libc::atexit(begin_exit) };
+    tracing::info!("HIP {}.{} from {}", runtime.version.0, runtime.version.1, rocm.hip.display());
+
+    let devices = device::visible(&runtime.devices)?;
+    if gpu == Gpu::Software {
+        report::tell_once("kernels run on the software GPU, which uses the CPU");
+    }
+    Ok(Driver {
+        devices,
+        compiler: Compiler::new(installation.command(), &rocm.comgr, Cache::from_environment()),
+        compute_capability,
+        launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+        loads_eagerly: loads_eagerly(),
+    })
+}
+
+/// The child has none of HIP's threads. CUDA cannot be used after `fork` either.
+extern "C" fn enter_forked_child() {
+    PHASE.store(FORKED, Ordering::Relaxed);
+    hip::abandon();
+}
+
+extern "C" fn begin_exit() {
+    if PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+        hip::abandon();
+        CONTEXTS.all().iter().for_each(|context| context.services.flush_output());
+    }
+}

@@ -1,0 +1,99 @@
+//! What surrounds every call: the check for `cuInit`, argument conversion, the trace, and the report of an error.
+
+use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use tracing::Level;
+
+use crate::abi::{Argument, Code};
+use crate::error::Result;
+use crate::{driver, report};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    Init,
+}
+
+pub struct Call {
+    /// The start and the arguments so far, if calls are traced.
+    trace: Option<(Instant, String)>,
+}
+
+impl Call {
+    #[inline]
+    pub fn run(name: &'static str, needs: Needs, body: impl FnOnce(&mut Self) -> Result) -> u32 {
+        report::start_log();
+        let mut call = Self { trace: tracing::enabled!(Level::DEBUG).then(|| (Instant::now(), String::new())) };
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            if needs == Needs::Init {
+                driver::get()?;
+            }
+            body(&mut call)
+        }));
+        match outcome {
+            Ok(Ok(())) if call.trace.is_none() => Code::SUCCESS as u32,
+            outcome => call.finish(name, outcome.ok()),
+        }
+    }
+
+    /// `outcome` is absent after a panic.
+    #[cold]
+    fn finish(self, name: &str, outcome: Option<Result>) -> u32 {
+        let outcome =
+            outcome.unwrap_or_else(|| Err(Code::UNKNOWN.because(format!("{name} hit a bug. Please report it."))));
+        let code = outcome.map_or_else(|error| error.tell(), |()| Code::SUCCESS);
+        if let Some((start, arguments)) = self.trace {
+            let line = format!(
+                "{name}({}) = {} in {:.1?}",
+                arguments.trim_end_matches(", "),
+                code.name().to_string_lossy(),
+                start.elapsed()
+            );
+            match code {
+                Code::SUCCESS | Code::NOT_READY => tracing::trace!(target: "cuda_shim::call", "{line}"),
+                _ => tracing::debug!(target: "cuda_shim::call", "{line}"),
+            }
+        }
+        code as u32
+    }
+
+    /// # Safety
+    /// As [`Argument::from_word`].
+    #[inline]
+    pub unsafe fn argument<T: Argument>(&mut self, name: &str, word: usize) -> Result<T> {
+        if let Some((_, text)) = &mut self.trace {
+            note(text, name, word & (usize::MAX >> (usize::BITS - T::BITS)));
+        }
+        // SAFETY: the same contract.
+        unsafe { T::from_word(word) }
+    }
+}
+
+#[cold]
+fn note(text: &mut String, name: &str, value: usize) {
+    if value >> u32::BITS == 0 { write!(text, "{name}={value}, ") } else { write!(text, "{name}={value:#x}, ") }.ok();
+}
+
+pub fn refuse(name: &'static str, feature: &str) -> u32 {
+    Call::run(name, Needs::Nothing, |_| Err(crate::error::unsupported(&format!("{name} ({feature})"))))
+}
+
+/// Defines a C function that calls `$function`, whose parameter types say how each argument is converted.
+///
+/// Every argument in the implemented part of the API is an integer or a pointer, which takes one machine word.
+macro_rules! c_function {
+    ($(#[$attribute:meta])* $symbol:ident, $needs:ident, ($($argument:ident),*) => $function:expr) => {
+        $(#[$attribute])*
+        #[allow(unused_unsafe, unused_variables, reason = "some take no arguments")]
+        unsafe extern "C" fn $symbol($($argument: usize),*) -> u32 {
+            use $crate::exports::entry::{Call, Needs};
+            Call::run(stringify!($symbol), Needs::$needs, |call| {
+                // SAFETY: the caller passes what CUDA's manual asks for.
+                $function($(unsafe { call.argument(stringify!($argument), $argument) }?),*)
+            })
+        }
+    };
+}
+pub(super) use c_function;

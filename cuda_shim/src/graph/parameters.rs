@@ -1,0 +1,248 @@
+//! The C structure for each kind of node, to and from its [`Operation`].
+
+use std::sync::Arc;
+
+use hip_backend::hip::Geometry;
+
+use super::memory::GraphMemory;
+use super::{Node, graph_from_handle};
+use crate::abi::constants::{allocation_type, node_type};
+use crate::abi::*;
+use crate::context::{self, Context};
+use crate::error::{Result, require, unsupported};
+use crate::handles::Handle;
+use crate::launch::Launch;
+use crate::memory::copy::Copy as CopyOperation;
+use crate::memory::fill::Fill;
+use crate::memory::pool_api;
+use crate::module::function::Function;
+use crate::stream::Operation;
+use crate::stream::event::EVENTS;
+use crate::stream::values::Values;
+
+pub trait Parameters: Copy {
+    /// May fill in results, as an allocation does its address.
+    fn to_operation(&mut self) -> Result<Operation>;
+
+    /// Nothing if the node is of another kind. Pointers in the result stay valid until the node changes.
+    fn of(operation: &Operation, node: &Node) -> Option<Self>;
+}
+
+pub fn kind_of(operation: &Operation) -> u32 {
+    match operation {
+        Operation::Kernel(_) => node_type::KERNEL,
+        Operation::Copy(_) => node_type::MEMCPY,
+        Operation::Fill(_) => node_type::MEMSET,
+        Operation::Host { .. } => node_type::HOST,
+        Operation::Values(_) => node_type::BATCH_MEM_OP,
+        Operation::Record(_) => node_type::EVENT_RECORD,
+        Operation::Wait(_) => node_type::WAIT_EVENT,
+        Operation::Child(_) => node_type::GRAPH,
+        Operation::Allocate(_) => node_type::MEM_ALLOC,
+        Operation::Free(_) => node_type::MEM_FREE,
+        Operation::Empty => node_type::EMPTY,
+    }
+}
+
+impl Parameters for KernelNode {
+    fn to_operation(&mut self) -> Result<Operation> {
+        let KernelNodeV1 { function, grid, block, shared_bytes, parameters, extra } = self.launch;
+        // The newer fields count only without a function.
+        let (handle, context) = if function == 0 { (self.kernel, self.context) } else { (function, 0) };
+        let function = Function::from_handle(handle, || {
+            if context == 0 { context::current() } else { Context::from_handle(context) }
+        })?;
+        let geometry = Geometry { grid, block, dynamic_shared_bytes: shared_bytes, cooperative: false };
+        Launch::new(function, geometry, parameters, extra).map(Operation::Kernel)
+    }
+
+    fn of(operation: &Operation, node: &Node) -> Option<Self> {
+        let Operation::Kernel(Launch { function, geometry, arguments }) = operation else { return None };
+        let start = arguments.bytes().as_ptr() as usize;
+        let mut pointers = node.lent_pointers.lock();
+        pointers.clear();
+        pointers.extend(function.interface().parameters.iter().map(|parameter| start + parameter.offset as usize));
+        let launch = KernelNodeV1 {
+            function: function.handle(),
+            grid: geometry.grid,
+            block: geometry.block,
+            shared_bytes: geometry.dynamic_shared_bytes,
+            parameters: Array::lending(&pointers).cast(),
+            extra: Array::NULL,
+        };
+        Some(Self { launch, kernel: 0, context: function.module.context.handle })
+    }
+}
+
+impl Parameters for KernelNodeV1 {
+    fn to_operation(&mut self) -> Result<Operation> {
+        KernelNode { launch: *self, kernel: 0, context: 0 }.to_operation()
+    }
+
+    fn of(operation: &Operation, node: &Node) -> Option<Self> {
+        KernelNode::of(operation, node).map(|parameters| parameters.launch)
+    }
+}
+
+impl Parameters for Memcpy3d {
+    fn to_operation(&mut self) -> Result<Operation> {
+        CopyOperation::new(*self).map(Operation::Copy)
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        if let Operation::Copy(copy) = operation { Some(copy.description) } else { None }
+    }
+}
+
+impl Parameters for MemcpyNode {
+    fn to_operation(&mut self) -> Result<Operation> {
+        self.copy.to_operation()
+    }
+
+    fn of(operation: &Operation, node: &Node) -> Option<Self> {
+        Memcpy3d::of(operation, node).map(|copy| Self { flags: 0, context: 0, copy })
+    }
+}
+
+impl Parameters for Memset {
+    fn to_operation(&mut self) -> Result<Operation> {
+        Fill::new(*self).map(Operation::Fill)
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        if let Operation::Fill(fill) = operation { Some(fill.description) } else { None }
+    }
+}
+
+impl Parameters for HostNode {
+    fn to_operation(&mut self) -> Result<Operation> {
+        Ok(Operation::Host { function: self.function.ok_or(Code::INVALID_VALUE)?, data: self.data })
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        if let &Operation::Host { function, data } = operation {
+            Some(Self { function: Some(function), data })
+        } else {
+            None
+        }
+    }
+}
+
+impl Parameters for ValueBatch {
+    fn to_operation(&mut self) -> Result<Operation> {
+        Values::from_array(self.operations, self.count, self.flags).map(Operation::Values)
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        let Operation::Values(Values(operations)) = operation else { return None };
+        Some(Self { context: 0, count: operations.len() as u32, operations: Array::lending(operations), flags: 0 })
+    }
+}
+
+impl Parameters for AllocationNode {
+    fn to_operation(&mut self) -> Result<Operation> {
+        let device = pool_api::device_of(&self.pool)?;
+        for descriptor in self.access.slice(self.access_count)? {
+            let user = crate::device::Device::at_location(descriptor.location)?;
+            if user != device {
+                context::peers::connect(user, device)?;
+            }
+        }
+        let memory = GraphMemory::new(device, self.bytes)?;
+        self.address = memory.address;
+        Ok(Operation::Allocate(memory))
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        let Operation::Allocate(memory) = operation else { return None };
+        let (kind, location) = (allocation_type::PINNED, memory.device.location());
+        let pool = PoolProperties { kind, handle_types: 0, location, windows_security: 0, max_bytes: 0, rest: [0; 7] };
+        Some(Self { pool, access: Array::NULL, access_count: 0, bytes: memory.bytes, address: memory.address })
+    }
+}
+
+/// The parameters of a node that has only a handle or an address.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Word<const KIND: u32>(pub Handle);
+
+impl<const KIND: u32> Parameters for Word<KIND> {
+    fn to_operation(&mut self) -> Result<Operation> {
+        Ok(match KIND {
+            node_type::EVENT_RECORD => Operation::Record(EVENTS.get(self.0)?),
+            node_type::WAIT_EVENT => Operation::Wait(EVENTS.get(self.0)?),
+            node_type::GRAPH => Operation::Child(graph_from_handle(self.0)?.duplicate()),
+            node_type::MEM_FREE => Operation::Free(GraphMemory::at(self.0 as u64)?),
+            _ => Operation::Empty,
+        })
+    }
+
+    fn of(operation: &Operation, _: &Node) -> Option<Self> {
+        (kind_of(operation) == KIND).then_some(Self(match operation {
+            Operation::Record(event) | Operation::Wait(event) => event.handle,
+            Operation::Child(graph) => graph.handle,
+            Operation::Free(memory) => memory.address as usize,
+            _ => 0,
+        }))
+    }
+}
+
+/// Evaluates `$body` with `$type` standing for the structure that goes with a kind of node.
+macro_rules! with_structure {
+    ($kind:expr, $type:ident => $body:expr, else $other:expr) => {
+        with_structure!(@arms $kind, $type, $body, $other,
+            KERNEL: KernelNode, MEMCPY: MemcpyNode, MEMSET: Memset, HOST: HostNode, BATCH_MEM_OP: ValueBatch,
+            MEM_ALLOC: AllocationNode, MEM_FREE: Word<{ node_type::MEM_FREE }>, GRAPH: Word<{ node_type::GRAPH }>,
+            EMPTY: Word<{ node_type::EMPTY }>, WAIT_EVENT: Word<{ node_type::WAIT_EVENT }>,
+            EVENT_RECORD: Word<{ node_type::EVENT_RECORD }>)
+    };
+    (@arms $kind:expr, $type:ident, $body:expr, $other:expr, $($name:ident: $structure:ty),*) => {
+        match $kind {
+            $(node_type::$name => {
+                type $type = $structure;
+                $body
+            })*
+            _ => $other,
+        }
+    };
+}
+
+impl AnyNode {
+    fn view<T: Parameters>(&mut self) -> &mut T {
+        const { assert!(size_of::<T>() <= size_of::<[u64; 30]>()) };
+        // SAFETY: the room is large enough and aligned, and these structures are valid for any bits.
+        unsafe { &mut *self.parameters.as_mut_ptr().cast() }
+    }
+}
+
+impl Parameters for AnyNode {
+    fn to_operation(&mut self) -> Result<Operation> {
+        match self.kind {
+            node_type::CONDITIONAL => Err(unsupported("a conditional graph node")),
+            node_type::EXT_SEMAS_SIGNAL | node_type::EXT_SEMAS_WAIT => Err(unsupported("an external semaphore")),
+            // The second word says that the child is moved into the node, not cloned.
+            node_type::GRAPH if self.parameters[1] as u32 != 0 => {
+                super::CALLERS_GRAPHS.remove(self.parameters[0] as Handle).map(Operation::Child)
+            }
+            kind => with_structure!(kind, T => self.view::<T>().to_operation(), else Err(Code::INVALID_VALUE.into())),
+        }
+    }
+
+    fn of(operation: &Operation, node: &Node) -> Option<Self> {
+        let mut any = Self { kind: kind_of(operation), reserved: [0; 3], parameters: [0; 30] };
+        with_structure!(any.kind, T => *any.view() = T::of(operation, node)?, else return None);
+        Some(any)
+    }
+}
+
+/// The operation that takes the place of `old`. What was set by attribute stays.
+pub fn replacement(old: &Operation, mut parameters: impl Parameters) -> Result<Arc<Operation>> {
+    require(!matches!(old, Operation::Allocate(_) | Operation::Free(_)))?;
+    Ok(Arc::new(match (old, parameters.to_operation()?) {
+        (Operation::Kernel(old), Operation::Kernel(mut new)) => {
+            new.geometry.cooperative = old.geometry.cooperative;
+            Operation::Kernel(new.completed()?)
+        }
+        (_, new) => require(kind_of(old) == kind_of(&new)).map(|()| new)?,
+    }))
+}

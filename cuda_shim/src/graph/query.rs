@@ -1,0 +1,163 @@
+//! The calls that read a graph.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use super::parameters::{Parameters, Word, kind_of};
+use super::{Edge, EdgeData, Graph, Node};
+use crate::abi::constants::launch_attribute;
+use crate::abi::{Array, AttributeValue, Code, Out, Text};
+use crate::error::{Result, require};
+use crate::handles::Handle;
+use crate::stream::Operation;
+
+pub fn get<P: Parameters>(node: Arc<Node>, parameters: Out<P>) -> Result {
+    parameters.set(P::of(&node.operation(), &node).ok_or(Code::INVALID_VALUE)?)
+}
+
+pub fn get_word<const KIND: u32>(node: Arc<Node>, word: Out<Word<KIND>>) -> Result {
+    get(node, word)
+}
+
+pub fn get_type(node: Arc<Node>, kind: Out<u32>) -> Result {
+    kind.set(kind_of(&node.operation()))
+}
+
+pub(super) fn attribute(node: &Node, id: u32) -> Result<AttributeValue> {
+    let Operation::Kernel(launch) = &*node.operation() else { return Err(Code::INVALID_VALUE.into()) };
+    require(id < launch_attribute::MAX)?;
+    let mut unset = AttributeValue::default();
+    unset[0] = (id == launch_attribute::COOPERATIVE && launch.geometry.cooperative).into();
+    Ok(node.attributes.lock().get(&id).copied().unwrap_or(unset))
+}
+
+pub fn get_attribute(node: Arc<Node>, id: u32, value: Out<AttributeValue>) -> Result {
+    value.set(attribute(&node, id)?)
+}
+
+pub fn get_id(graph: Arc<Graph>, id: Out<u32>) -> Result {
+    id.set(graph.id)
+}
+
+pub fn get_containing_graph(node: Arc<Node>, graph: Out<Handle>) -> Result {
+    graph.set(node.graph()?.handle)
+}
+
+pub fn find_in_clone(found: Out<Handle>, original: Arc<Node>, clone: Arc<Graph>) -> Result {
+    found.set(
+        clone
+            .content
+            .lock()
+            .nodes
+            .values()
+            .find(|node| node.original == original.handle)
+            .ok_or(Code::INVALID_VALUE)?
+            .handle,
+    )
+}
+
+/// Without an array only the count is given. Room that is left over is zeroed.
+fn list<T: Copy + Default>(array: Array<T>, capacity: usize, items: impl Iterator<Item = T>) -> Result<usize> {
+    let items: Vec<_> = items.collect();
+    if array.is_null() {
+        return Ok(items.len());
+    }
+    array.fill_from(items.iter().copied().chain(std::iter::repeat(T::default())).take(capacity))?;
+    Ok(items.len().min(capacity))
+}
+
+pub fn get_nodes(graph: Arc<Graph>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+    count.set(list(nodes, count.get(), graph.content.lock().nodes.keys().copied())?)
+}
+
+pub fn get_roots(graph: Arc<Graph>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+    let content = graph.content.lock();
+    let dependents: BTreeSet<_> = content.edges.iter().map(|edge| edge.to).collect();
+    count.set(list(nodes, count.get(), content.nodes.keys().copied().filter(|node| !dependents.contains(node)))?)
+}
+
+fn list_edges(
+    edges: &[Edge],
+    from: Array<Handle>,
+    to: Array<Handle>,
+    data: Array<EdgeData>,
+    count: Out<usize>,
+) -> Result {
+    let is_counting = from.is_null() && to.is_null();
+    Code::LOSSY_QUERY.unless(is_counting || !data.is_null() || edges.iter().all(|edge| edge.data == 0))?;
+    let capacity = count.get();
+    list(data, capacity, edges.iter().map(|edge| edge.data))?;
+    let listed = list(from, capacity, edges.iter().map(|edge| edge.from))?;
+    count.set(listed.min(list(to, capacity, edges.iter().map(|edge| edge.to))?))
+}
+
+pub fn get_edges(graph: Arc<Graph>, from: Array<Handle>, to: Array<Handle>, count: Out<usize>) -> Result {
+    get_edges_with_data(graph, from, to, Array::NULL, count)
+}
+
+pub fn get_edges_with_data(
+    graph: Arc<Graph>,
+    from: Array<Handle>,
+    to: Array<Handle>,
+    data: Array<EdgeData>,
+    count: Out<usize>,
+) -> Result {
+    list_edges(&graph.content.lock().edges, from, to, data, count)
+}
+
+fn edges_where(node: &Node, condition: impl Fn(&Edge) -> bool) -> Result<Vec<Edge>> {
+    Ok(node.graph()?.content.lock().edges.iter().copied().filter(condition).collect())
+}
+
+pub fn get_dependencies(node: Arc<Node>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+    get_dependencies_with_data(node, nodes, Array::NULL, count)
+}
+
+pub fn get_dependencies_with_data(
+    node: Arc<Node>,
+    nodes: Array<Handle>,
+    data: Array<EdgeData>,
+    count: Out<usize>,
+) -> Result {
+    list_edges(&edges_where(&node, |edge| edge.to == node.handle)?, nodes, Array::NULL, data, count)
+}
+
+pub fn get_dependents(node: Arc<Node>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+    get_dependents_with_data(node, nodes, Array::NULL, count)
+}
+
+pub fn get_dependents_with_data(
+    node: Arc<Node>,
+    nodes: Array<Handle>,
+    data: Array<EdgeData>,
+    count: Out<usize>,
+) -> Result {
+    list_edges(&edges_where(&node, |edge| edge.from == node.handle)?, Array::NULL, nodes, data, count)
+}
+
+/// The flags choose details of NVIDIA's own format.
+pub fn write_dot(graph: Arc<Graph>, path: Text, _flags: u32) -> Result {
+    let content = graph.content.lock();
+    let mut dot = "digraph dot {\n".to_owned();
+    for (handle, node) in &content.nodes {
+        let operation = node.operation();
+        let label = match &*operation {
+            Operation::Kernel(launch) => &launch.function.interface().name,
+            Operation::Copy(_) => "MEMCPY",
+            Operation::Fill(_) => "MEMSET",
+            Operation::Host { .. } => "HOST",
+            Operation::Values(_) => "BATCH_MEM_OP",
+            Operation::Record(_) => "EVENT_RECORD",
+            Operation::Wait(_) => "EVENT_WAIT",
+            Operation::Child(_) => "GRAPH",
+            Operation::Allocate(_) => "MEM_ALLOC",
+            Operation::Free(_) => "MEM_FREE",
+            Operation::Empty => "EMPTY",
+        };
+        writeln!(dot, "{handle} [label={label:?}];").ok();
+    }
+    dot.extend(content.edges.iter().map(|edge| format!("{} -> {};\n", edge.from, edge.to)));
+    std::fs::write(path.path(), dot + "}\n")
+        .map_err(|cause| Code::OPERATING_SYSTEM.because(format!("cannot write {}: {cause}", path.lossy())))
+}

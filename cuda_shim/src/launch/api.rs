@@ -1,0 +1,74 @@
+//! The launch calls.
+
+use hip_backend::hip::Geometry;
+
+use super::Launch;
+use crate::abi::constants::launch_attribute;
+use crate::abi::{Array, Code, In, LaunchAttribute, LaunchConfig};
+use crate::error::{Result, require, unsupported};
+use crate::handles::Handle;
+use crate::module::function::Function;
+use crate::stream::event::{self, EVENTS};
+use crate::stream::{Operation, Stream};
+
+type Pointers = Array<Array<u8>>;
+
+fn submit(function: Handle, geometry: Geometry, stream: &Stream, parameters: Pointers, extra: Pointers) -> Result {
+    let function = Function::from_handle(function, || Ok(stream.context.clone()))?;
+    Code::INVALID_HANDLE.unless(function.module.context.id == stream.context.id)?;
+    stream.submit(Operation::Kernel(Launch::new(function, geometry, parameters, extra)?))
+}
+
+#[rustfmt::skip]
+pub fn launch(
+    function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, dynamic_shared_bytes: u32,
+    stream: Stream, parameters: Pointers, extra: Pointers,
+) -> Result {
+    let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, cooperative: false };
+    submit(function, geometry, &stream, parameters, extra)
+}
+
+#[rustfmt::skip]
+pub fn launch_cooperative(
+    function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, dynamic_shared_bytes: u32,
+    stream: Stream, parameters: Pointers,
+) -> Result {
+    let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, cooperative: true };
+    submit(function, geometry, &stream, parameters, Array::NULL)
+}
+
+/// The attributes that are not named here are hints, or allow an overlap that need not happen.
+pub fn apply_attribute(geometry: &mut Geometry, attribute: &LaunchAttribute) -> Result {
+    match (attribute.id, attribute.value) {
+        (launch_attribute::COOPERATIVE, [value, ..]) => geometry.cooperative = value != 0,
+        (launch_attribute::CLUSTER_DIMENSION, [x, y, z, ..]) if x.max(y).max(z) > 1 => {
+            return Err(unsupported("a cluster of more than one block"));
+        }
+        (launch_attribute::DEVICE_UPDATABLE_KERNEL_NODE, [value, ..]) if value != 0 => {
+            return Err(unsupported("updating a graph from a kernel"));
+        }
+        (id, _) => require(id < launch_attribute::MAX)?,
+    }
+    Ok(())
+}
+
+pub fn launch_with_config(
+    In(config): In<LaunchConfig>,
+    function: Handle,
+    parameters: Pointers,
+    extra: Pointers,
+) -> Result {
+    let LaunchConfig { grid, block, shared_bytes, .. } = config;
+    let mut geometry = Geometry { grid, block, dynamic_shared_bytes: shared_bytes, cooperative: false };
+    let attributes = config.attributes.slice(config.attribute_count as usize)?;
+    attributes.iter().try_for_each(|attribute| apply_attribute(&mut geometry, attribute))?;
+    let stream = Stream::from_handle(config.stream)?;
+    submit(function, geometry, &stream, parameters, extra)?;
+    // These events may fire early, and at the kernel's end at the latest.
+    for LaunchAttribute { id, value: [low, high, ..], .. } in attributes {
+        if matches!(*id, launch_attribute::PROGRAMMATIC_EVENT | launch_attribute::LAUNCH_COMPLETION_EVENT) {
+            event::record(EVENTS.get((*high as usize) << 32 | *low as usize)?, stream.clone())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! The one block that a translated kernel takes: its parameters in CUDA's layout, then the trailer.
+
+use jit::KernelInterface;
+use jit::abi::{Trailer, trailer_offset};
+use smallvec::{SmallVec, smallvec};
+
+use crate::abi::constants::launch_extra;
+use crate::abi::{Array, Code};
+use crate::error::{Result, require};
+
+/// Few kernels take more, so a launch seldom allocates.
+const INLINE_BYTES: usize = 512;
+/// The compiler may round the block's size up to its alignment, and HIP copies that much.
+const PADDING_BYTES: usize = 64;
+
+#[derive(Clone)]
+pub struct Arguments {
+    block: SmallVec<[u8; INLINE_BYTES]>,
+    trailer_offset: usize,
+}
+
+impl Arguments {
+    pub fn pack(kernel: &KernelInterface, parameters: Array<Array<u8>>, extra: Array<Array<u8>>) -> Result<Self> {
+        let trailer_offset = trailer_offset(kernel.parameter_bytes()) as usize;
+        let mut block: SmallVec<_> = smallvec![0; trailer_offset + size_of::<Trailer>() + PADDING_BYTES];
+        if extra.is_null() {
+            for (parameter, value) in kernel.parameters.iter().zip(parameters.slice(kernel.parameters.len())?) {
+                let size = parameter.size as usize;
+                block[parameter.offset as usize..][..size].copy_from_slice(value.slice(size)?);
+            }
+        } else {
+            require(parameters.is_null())?;
+            let size = kernel.parameter_bytes() as usize;
+            block[..size].copy_from_slice(packed_by_caller(extra)?.get(..size).ok_or(Code::INVALID_VALUE)?);
+        }
+        Ok(Self { block, trailer_offset })
+    }
+
+    pub fn set_trailer(&mut self, trailer: Trailer) {
+        let room = &mut self.block[self.trailer_offset..][..size_of::<Trailer>()];
+        // SAFETY: the room has the trailer's size, and the trailer has no padding.
+        unsafe { room.as_mut_ptr().cast::<Trailer>().write_unaligned(trailer) };
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.block
+    }
+}
+
+/// `extra` is a list of pairs of a key and a value.
+fn packed_by_caller<'a>(extra: Array<Array<u8>>) -> Result<&'a [u8]> {
+    let (mut buffer, mut size) = (Array::NULL, 0);
+    let mut index = 0;
+    loop {
+        let value = || extra.item(index + 1).map(|value| value.get());
+        match u32::try_from(extra.item(index)?.get().address()) {
+            Ok(launch_extra::END_AS_INT) => return buffer.slice(size),
+            Ok(launch_extra::BUFFER_POINTER_AS_INT) => buffer = value()?,
+            Ok(launch_extra::BUFFER_SIZE_AS_INT) => size = value()?.cast().item(0)?.get(),
+            _ => return Err(Code::INVALID_VALUE.into()),
+        }
+        index += 2;
+    }
+}

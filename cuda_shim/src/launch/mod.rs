@@ -1,0 +1,107 @@
+//! A kernel launch: checked as CUDA checks it, since HIP lets much through, and packed into one argument.
+
+pub mod api;
+mod arguments;
+pub mod occupancy;
+
+use std::sync::atomic::Ordering;
+
+pub use arguments::Arguments;
+use hip_backend::hip::Geometry;
+
+use crate::abi::{Array, Code};
+use crate::device::attributes::{MAX_BLOCK, MAX_GRID};
+use crate::driver;
+use crate::error::{Result, require, unsupported};
+use crate::module::function::Function;
+use crate::stream::Stream;
+
+/// HIP cuts a larger stack to this without a word.
+const MAX_STACK_BYTES: u64 = 16 << 10;
+/// The same source needs larger frames on AMD, whose calls save whole vector registers.
+const STACK_GROWTH: u64 = 4;
+
+#[derive(Clone)]
+pub struct Launch {
+    pub function: Function,
+    pub geometry: Geometry,
+    pub arguments: Arguments,
+}
+
+fn volume(sizes: [u32; 3]) -> u64 {
+    sizes.into_iter().map(u64::from).product()
+}
+
+fn block_threads(geometry: &Geometry) -> u32 {
+    volume(geometry.block) as u32
+}
+
+impl Launch {
+    pub fn new(
+        function: Function,
+        geometry: Geometry,
+        parameters: Array<Array<u8>>,
+        extra: Array<Array<u8>>,
+    ) -> Result<Self> {
+        let arguments = Arguments::pack(function.interface(), parameters, extra)?;
+        Self { function, geometry, arguments }.completed()
+    }
+
+    /// Checks the geometry, and writes the trailer for it.
+    pub fn completed(mut self) -> Result<Self> {
+        self.check_geometry()?;
+        let (_, code) = self.function.loaded(block_threads(&self.geometry))?;
+        self.arguments.set_trailer(self.function.module.context.services.trailer(&code.linkage, &self.geometry)?);
+        Ok(self)
+    }
+
+    fn check_geometry(&self) -> Result {
+        let (Geometry { grid, block, dynamic_shared_bytes, cooperative }, function) = (self.geometry, &self.function);
+        let is_within =
+            |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
+        require(is_within(grid, MAX_GRID) && is_within(block, MAX_BLOCK))?;
+        let compiled = function.compiled()?;
+        require(volume(block) <= compiled.max_block_threads.into())?;
+        require(function.interface().required_block.is_none_or(|required| required == block))?;
+        require(dynamic_shared_bytes <= compiled.max_dynamic_shared_bytes.load(Ordering::Relaxed))?;
+        if grid[0].checked_mul(block[0]).is_none() {
+            return Err(unsupported("a launch with 2^32 or more threads along x"));
+        }
+        if cooperative {
+            let resident =
+                occupancy::resident_blocks(function, block_threads(&self.geometry), dynamic_shared_bytes as usize)?;
+            let room = u64::from(resident) * u64::from(function.device().properties.multiprocessors);
+            Code::COOPERATIVE_LAUNCH_TOO_LARGE.unless(volume(grid) <= room)?;
+        }
+        Ok(())
+    }
+
+    pub fn run(&self, stream: &Stream) -> Result {
+        if self.function.device() != stream.context.device {
+            return Err(unsupported("a graph with kernels of another device than its stream's"));
+        }
+        let (function, code) = self.function.loaded(block_threads(&self.geometry))?;
+        if code.resources.dynamic_stack {
+            self.provide_stack()?;
+        }
+        // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out.
+        unsafe { function.launch(&stream.queue.hip, &self.geometry, self.arguments.bytes()) }?;
+        if driver::get()?.launches_block { stream.wait() } else { Ok(()) }
+    }
+
+    fn provide_stack(&self) -> Result {
+        let wanted = self.function.module.context.services.stack_bytes.load(Ordering::Relaxed);
+        if wanted > MAX_STACK_BYTES {
+            return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(format!(
+                "kernel `{}` recurses or calls through pointers with a stack limit of {wanted} bytes, \
+                 and HIP gives a thread at most {MAX_STACK_BYTES}. Lower cudaLimitStackSize.",
+                self.function.interface().name
+            )));
+        }
+        Ok(self
+            .function
+            .device()
+            .hip
+            .set_stack_bytes((wanted.max(1024) * STACK_GROWTH).min(MAX_STACK_BYTES) as usize)?)
+    }
+}

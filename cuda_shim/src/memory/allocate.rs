@@ -1,0 +1,128 @@
+//! Device, managed, pinned and registered memory.
+
+use std::sync::Arc;
+
+use hip_backend::hip;
+
+use super::pool;
+use super::registry::{self, Allocation, Kind};
+use crate::abi::constants::{attach, host_alloc, host_register};
+use crate::abi::{Code, Out};
+use crate::context::{self, waiting};
+use crate::device::Device;
+use crate::device::attributes::PITCH_ALIGNMENT;
+use crate::driver;
+use crate::error::{Result, require, unsupported};
+
+/// Memory that pools are only keeping is given back before the device counts as full.
+pub fn device_memory(device: &Device, bytes: u64) -> Result<hip::Memory> {
+    Code::OUT_OF_MEMORY.unless(bytes <= device.properties.total_memory)?;
+    hip::Memory::on_device(device.hip, bytes).or_else(|_| {
+        pool::release_all(device);
+        Ok(hip::Memory::on_device(device.hip, bytes)?)
+    })
+}
+
+/// HIP's rounding of a size near 2^64 would wrap.
+fn check_host_size(bytes: u64) -> Result {
+    Code::OUT_OF_MEMORY.unless(bytes < 1 << 47)
+}
+
+fn allocate(address: Out<u64>, bytes: u64, kind: Kind, make: impl FnOnce(&Device) -> Result<hip::Memory>) -> Result {
+    let context = context::current()?;
+    require(bytes > 0)?;
+    check_host_size(bytes)?;
+    let allocation = Allocation::of(make(context.device)?, bytes, context.device, kind);
+    address.set(allocation.owned_by(&context).register().device_address)
+}
+
+pub fn on_device(address: Out<u64>, bytes: u64) -> Result {
+    allocate(address, bytes, Kind::Device, |device| device_memory(device, bytes))
+}
+
+pub fn pitched(address: Out<u64>, pitch: Out<u64>, row_bytes: u64, rows: u64, element_bytes: u32) -> Result {
+    require(matches!(element_bytes, 4 | 8 | 16))?;
+    let padded = row_bytes.checked_next_multiple_of(PITCH_ALIGNMENT.into()).ok_or(Code::OUT_OF_MEMORY)?;
+    on_device(address, padded.saturating_mul(rows))?;
+    pitch.set(padded)
+}
+
+pub fn managed(address: Out<u64>, bytes: u64, flags: u32) -> Result {
+    require(flags == attach::GLOBAL || flags == attach::HOST)?;
+    allocate(address, bytes, Kind::Managed, |device| Ok(hip::Memory::managed(device.hip, bytes)?))
+}
+
+pub fn pinned(address: Out<u64>, bytes: u64) -> Result {
+    pinned_with_flags(address, bytes, 0)
+}
+
+/// With unified addressing all pinned memory is portable and mapped. Write combining is only a hint.
+pub fn pinned_with_flags(address: Out<u64>, bytes: u64, flags: u32) -> Result {
+    require(flags & !(host_alloc::PORTABLE | host_alloc::DEVICEMAP | host_alloc::WRITECOMBINED) == 0)?;
+    if bytes == 0 {
+        return context::current().and_then(|_| address.set(0));
+    }
+    let kind = Kind::Pinned { flags: flags | host_alloc::DEVICEMAP };
+    allocate(address, bytes, kind, |device| Ok(hip::Memory::pinned(device.hip, bytes)?))
+}
+
+pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
+    let context = context::current()?;
+    let special = host_register::IOMEMORY | host_register::READ_ONLY;
+    require(address != 0 && bytes > 0 && flags & !(host_register::PORTABLE | host_register::DEVICEMAP | special) == 0)?;
+    check_host_size(bytes)?;
+    if flags & special != 0 {
+        return Err(unsupported("registering I/O memory or read-only memory"));
+    }
+    require(registry::find(address).is_none_or(|place| matches!(place.allocation.kind, Kind::Registered { .. })))?;
+    Code::HOST_MEMORY_ALREADY_REGISTERED.unless(!registry::overlaps_any(address, bytes))?;
+    // SAFETY: CUDA requires the caller to keep the range mapped until it is unregistered.
+    let memory =
+        unsafe { hip::Memory::registered(context.device.hip, address, bytes) }.map_err(|_| Code::INVALID_VALUE)?;
+    let kind = Kind::Registered { flags: flags | host_register::DEVICEMAP };
+    Allocation::of(memory, bytes, context.device, kind).owned_by(&context).register();
+    Ok(())
+}
+
+/// Waits for every device that may be using the allocation, and frees it.
+pub fn release(allocation: Arc<Allocation>) -> Result {
+    let is_shared = allocation.host_address != 0;
+    let devices = driver::get()?.devices.iter().filter(|device| is_shared || *device == allocation.device);
+    devices.for_each(waiting::wait_for_device);
+    allocation.unregister()?;
+    context::stack::current_in_any_state().map_or(Ok(()), |context| context.check())
+}
+
+pub fn free(address: u64) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = registry::starting_at(address)?;
+    match &allocation.kind {
+        Kind::Graph(holder) if let Some(holder) = holder.upgrade() => holder.free(),
+        Kind::Device | Kind::Managed | Kind::Pooled(_) | Kind::Graph(_) => release(allocation),
+        _ => Err(Code::INVALID_VALUE.into()),
+    }
+}
+
+pub fn free_pinned(address: u64) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = registry::starting_at(address)?;
+    require(matches!(allocation.kind, Kind::Pinned { .. }))?;
+    release(allocation)
+}
+
+pub fn unregister(address: u64) -> Result {
+    require(address != 0)?;
+    let allocation = registry::find(address).ok_or(Code::HOST_MEMORY_NOT_REGISTERED)?.allocation;
+    require(matches!(allocation.kind, Kind::Registered { .. }) && allocation.host_address == address)?;
+    release(allocation)
+}
+
+pub fn get_info(free: Option<Out<u64>>, total: Option<Out<u64>>) -> Result {
+    let device = context::current()?.device;
+    Out::set_if_wanted(free, device.hip.free_memory()?)?;
+    Out::set_if_wanted(total, device.properties.total_memory)
+}

@@ -1,0 +1,231 @@
+//! Every copy is described as a 3-D one, checked once, and then run or captured.
+
+use std::sync::Arc;
+
+use hip_backend::hip::Rows;
+
+use super::registry;
+use crate::abi::constants::memory_type::{ARRAY, DEVICE, HOST, UNIFIED};
+use crate::abi::{Array, Code, In, Memcpy2d, Memcpy3d, Out, Side2d, Side3d};
+use crate::context::Context;
+use crate::error::{Result, require, unsupported};
+use crate::stream::{Operation, Stream};
+
+#[derive(Clone)]
+pub struct Copy {
+    pub description: Memcpy3d,
+    to: Side,
+    from: Side,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Side {
+    address: u64,
+    pitch: u64,
+    slice_pitch: u64,
+    is_pageable: bool,
+    is_on_host: bool,
+}
+
+impl Side {
+    fn checked(side: &Side3d, copy: &Memcpy3d) -> Result<Self> {
+        let base = match side.memory_type {
+            HOST => side.host,
+            DEVICE | UNIFIED => side.device,
+            ARRAY => return Err(unsupported("copying a CUDA array")),
+            _ => return Err(Code::INVALID_VALUE.into()),
+        };
+        let [x, y, z, pitch, height, row_bytes, rows, slices] =
+            [side.x_bytes, side.y, side.z, side.pitch, side.height, copy.row_bytes, copy.rows, copy.slices]
+                .map(u128::from);
+        require(base != 0 && [x, y, z, pitch, height, row_bytes, rows, slices].iter().all(|&number| number < 1 << 42))?;
+        require(rows * slices == 1 || pitch >= x + row_bytes)?;
+        require(slices == 1 || height >= y + rows)?;
+        let start = u128::from(base) + (z * height + y) * pitch + x;
+        let bytes = ((slices - 1) * height + rows - 1) * pitch + row_bytes;
+        require(start + bytes < 1 << 64)?;
+
+        let (address, slice_pitch) = (start as u64, (height * pitch) as u64);
+        if side.memory_type != DEVICE && registry::find(address).is_none() {
+            return Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: true, is_on_host: true });
+        }
+        let is_on_host = registry::range(address, bytes as u64)?.allocation.host_address != 0;
+        Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: false, is_on_host })
+    }
+
+    fn rows_from(&self, slice: u64, row: u64, byte: u64) -> Rows {
+        Rows { address: self.address + slice * self.slice_pitch + row * self.pitch + byte, pitch: self.pitch }
+    }
+}
+
+impl Copy {
+    pub fn new(description: Memcpy3d) -> Result<Self> {
+        let side = |side| if is_empty(&description) { Ok(Side::default()) } else { Side::checked(side, &description) };
+        Ok(Self { description, to: side(&description.to)?, from: side(&description.from)? })
+    }
+
+    pub fn run(&self, stream: &Stream) -> Result {
+        if is_empty(&self.description) {
+            return Ok(());
+        }
+        // With pageable memory HIP blocks, and the caller may reuse that memory as soon as this returns.
+        let must_wait = self.to.is_pageable || self.from.is_pageable || (self.to.is_on_host && self.from.is_on_host);
+        if must_wait {
+            stream.wait()?;
+        }
+        (0..self.description.slices).try_for_each(|slice| self.run_slice(stream, slice))?;
+        if must_wait { stream.wait() } else { Ok(()) }
+    }
+
+    fn run_slice(&self, stream: &Stream, slice: u64) -> Result {
+        let Memcpy3d { row_bytes, rows, .. } = self.description;
+        // SAFETY: CUDA's memory was checked against the registry. The caller vouches for pageable memory.
+        let copy = |row, byte, bytes, rows| unsafe {
+            stream.queue.hip.copy(
+                self.to.rows_from(slice, row, byte),
+                self.from.rows_from(slice, row, byte),
+                bytes,
+                rows,
+            )
+        };
+        let is_whole = |side: &Side| {
+            let bytes = (rows - 1) * side.pitch + row_bytes;
+            registry::piece_bytes(side.rows_from(slice, 0, 0).address, bytes) == bytes
+        };
+        if is_whole(&self.to) && is_whole(&self.from) {
+            return Ok(copy(0, 0, row_bytes, rows)?);
+        }
+        for row in 0..rows {
+            let mut done = 0;
+            while done < row_bytes {
+                let limit = |bytes, side: &Side| registry::piece_bytes(side.rows_from(slice, row, done).address, bytes);
+                let bytes = [&self.to, &self.from].into_iter().fold(row_bytes - done, limit);
+                copy(row, done, bytes, 1)?;
+                done += bytes;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_empty(copy: &Memcpy3d) -> bool {
+    copy.row_bytes == 0 || copy.rows == 0 || copy.slices == 0
+}
+
+fn linear(to_type: u32, to: u64, from_type: u32, from: u64, bytes: u64) -> Memcpy3d {
+    let side = |memory_type, address| {
+        let (host, device) = if memory_type == HOST { (address, 0) } else { (0, address) };
+        Side3d { memory_type, host, device, ..Side3d::default() }
+    };
+    Memcpy3d { to: side(to_type, to), from: side(from_type, from), row_bytes: bytes, rows: 1, slices: 1 }
+}
+
+fn flat(copy: Memcpy2d) -> Memcpy3d {
+    let side = |Side2d { x_bytes, y, memory_type, host, device, array, pitch }| Side3d {
+        x_bytes,
+        y,
+        memory_type,
+        host,
+        device,
+        array,
+        pitch,
+        ..Side3d::default()
+    };
+    Memcpy3d { to: side(copy.to), from: side(copy.from), row_bytes: copy.row_bytes, rows: copy.rows, slices: 1 }
+}
+
+pub fn start_3d(In(description): In<Memcpy3d>, stream: Stream) -> Result {
+    stream.submit(Operation::Copy(Copy::new(description)?))
+}
+
+/// As in CUDA, the host does not wait for a copy within the device.
+pub fn do_3d(In(description): In<Memcpy3d>) -> Result {
+    let (copy, stream) = (Copy::new(description)?, Stream::default()?);
+    let must_wait = copy.to.is_on_host || copy.from.is_on_host;
+    stream.forbid_capture()?;
+    copy.run(&stream)?;
+    if must_wait { stream.wait() } else { Ok(()) }
+}
+
+pub fn start_2d(In(copy): In<Memcpy2d>, stream: Stream) -> Result {
+    start_3d(In(flat(copy)), stream)
+}
+
+pub fn do_2d(In(copy): In<Memcpy2d>) -> Result {
+    do_3d(In(flat(copy)))
+}
+
+pub fn start<const TO: u32, const FROM: u32>(to: u64, from: u64, bytes: u64, stream: Stream) -> Result {
+    start_3d(In(linear(TO, to, FROM, from, bytes)), stream)
+}
+
+pub fn do_linear<const TO: u32, const FROM: u32>(to: u64, from: u64, bytes: u64) -> Result {
+    do_3d(In(linear(TO, to, FROM, from, bytes)))
+}
+
+pub fn start_peer(
+    to: u64,
+    _: Option<Arc<Context>>,
+    from: u64,
+    _: Option<Arc<Context>>,
+    bytes: u64,
+    stream: Stream,
+) -> Result {
+    start::<DEVICE, DEVICE>(to, from, bytes, stream)
+}
+
+/// It is ordered after the work of both contexts, and before their later work.
+pub fn do_peer(
+    to: u64,
+    to_context: Option<Arc<Context>>,
+    from: u64,
+    from_context: Option<Arc<Context>>,
+    bytes: u64,
+) -> Result {
+    [to_context, from_context].into_iter().flatten().try_for_each(|context| context.wait_for_all())?;
+    do_linear::<DEVICE, DEVICE>(to, from, bytes)?;
+    Stream::default()?.wait()
+}
+
+pub fn do_peer_3d(In(description): In<Memcpy3d>) -> Result {
+    let contexts = [description.to.context, description.from.context].into_iter().filter(|&handle| handle != 0);
+    contexts.map(Context::from_handle).try_for_each(|context| context?.wait_for_all())?;
+    do_3d(In(description))?;
+    Stream::default()?.wait()
+}
+
+/// Attributes are hints, or allow the source to be read later than it is.
+pub fn start_with_attributes(to: u64, from: u64, bytes: u64, _attributes: usize, stream: Stream) -> Result {
+    start::<UNIFIED, UNIFIED>(to, from, bytes, stream)
+}
+
+pub fn start_batch(
+    to: Array<u64>,
+    from: Array<u64>,
+    sizes: Array<u64>,
+    count: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    stream: Stream,
+) -> Result {
+    let ranges = to.slice(count)?.iter().zip(from.slice(count)?).zip(sizes.slice(count)?);
+    let copies = ranges.map(|((&to, &from), &bytes)| Copy::new(linear(UNIFIED, to, UNIFIED, from, bytes)));
+    copies.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|copy| stream.submit(Operation::Copy(copy)))
+}
+
+/// The index of the copy that failed may be left unknown.
+pub fn start_batch_v1(
+    to: Array<u64>,
+    from: Array<u64>,
+    sizes: Array<u64>,
+    count: usize,
+    attributes: usize,
+    starts: usize,
+    attribute_count: usize,
+    failed: Option<Out<usize>>,
+    stream: Stream,
+) -> Result {
+    Out::set_if_wanted(failed, usize::MAX)?;
+    start_batch(to, from, sizes, count, attributes, starts, attribute_count, stream)
+}

@@ -1,0 +1,141 @@
+//! Advice and prefetches for managed memory. They cannot change a result, so they are only checked and kept for queries.
+
+use std::ops::Range;
+
+use super::registry::{self, Place};
+use crate::abi::constants::{advice, attach, location, range_attribute};
+use crate::abi::{Array, Code, Location, Out};
+use crate::device::Device;
+use crate::driver;
+use crate::error::{Result, require};
+use crate::stream::Stream;
+
+const PAGE_BYTES: u64 = 4096;
+const HOST_ORDINAL: i32 = -1;
+const NO_ORDINAL: i32 = -2;
+const NOWHERE: Location = Location { kind: location::INVALID, id: NO_ORDINAL };
+const HOST: Location = Location { kind: location::HOST, id: HOST_ORDINAL };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    ReadMostly,
+    Preferred,
+    AccessedBy(Location),
+    LastPrefetch,
+}
+
+/// Later hints override earlier ones. A hint that is only on or off has some location or [`NOWHERE`].
+#[derive(Default)]
+pub struct Hints(Vec<(Subject, Range<u64>, Location)>);
+
+impl Hints {
+    fn set(&mut self, subject: Subject, pages: Range<u64>, value: Location) {
+        self.0.retain(|(old, range, _)| *old != subject || range.start < pages.start || range.end > pages.end);
+        self.0.push((subject, pages, value));
+    }
+
+    /// The value, if all pages have the same.
+    fn common(&self, subject: Subject, pages: &Range<u64>) -> Location {
+        let hints = || self.0.iter().rev().filter(|hint| hint.0 == subject);
+        let at = |page: u64| hints().find(|hint| hint.1.contains(&page)).map_or(NOWHERE, |hint| hint.2);
+        let mut borders = hints().flat_map(|hint| [hint.1.start, hint.1.end]).filter(|page| pages.contains(page));
+        Some(at(pages.start)).filter(|&first| borders.all(|page| at(page) == first)).unwrap_or(NOWHERE)
+    }
+}
+
+fn managed_pages(address: u64, bytes: u64) -> Result<(Place, Range<u64>)> {
+    let place = registry::range(address, bytes)?;
+    require(bytes > 0 && place.allocation.is_managed())?;
+    Ok((place, address / PAGE_BYTES..(address + bytes).div_ceil(PAGE_BYTES)))
+}
+
+fn set(address: u64, bytes: u64, subject: Subject, value: Location) -> Result {
+    managed_pages(address, bytes).map(|(place, pages)| place.allocation.hints.lock().set(subject, pages, value))
+}
+
+fn checked(location: Location) -> Result<Location> {
+    match location.kind {
+        location::HOST..=location::HOST_NUMA_CURRENT => Ok(HOST),
+        _ => Device::at_location(location).map(Device::location),
+    }
+}
+
+fn location_of(ordinal: i32) -> Location {
+    if ordinal == HOST_ORDINAL { HOST } else { Location { kind: location::DEVICE, id: ordinal } }
+}
+
+pub fn advise(address: u64, bytes: u64, kind: u32, location: Location) -> Result {
+    let (subject, value) = match kind {
+        advice::SET_READ_MOSTLY => (Subject::ReadMostly, HOST),
+        advice::UNSET_READ_MOSTLY => (Subject::ReadMostly, NOWHERE),
+        advice::SET_PREFERRED_LOCATION => (Subject::Preferred, checked(location)?),
+        advice::UNSET_PREFERRED_LOCATION => (Subject::Preferred, NOWHERE),
+        advice::SET_ACCESSED_BY => (Subject::AccessedBy(checked(location)?), HOST),
+        advice::UNSET_ACCESSED_BY => (Subject::AccessedBy(checked(location)?), NOWHERE),
+        _ => return Err(Code::INVALID_VALUE.into()),
+    };
+    set(address, bytes, subject, value)
+}
+
+pub fn advise_by_ordinal(address: u64, bytes: u64, kind: u32, ordinal: i32) -> Result {
+    advise(address, bytes, kind, location_of(ordinal))
+}
+
+pub fn prefetch(address: u64, bytes: u64, location: Location, flags: u32, _stream: Stream) -> Result {
+    require(flags == 0)?;
+    set(address, bytes, Subject::LastPrefetch, checked(location)?)
+}
+
+pub fn prefetch_by_ordinal(address: u64, bytes: u64, ordinal: i32, stream: Stream) -> Result {
+    prefetch(address, bytes, location_of(ordinal), 0, stream)
+}
+
+/// Managed memory can always be used from both sides, so attachment has nothing to change.
+pub fn attach_to_stream(_stream: Stream, address: u64, bytes: u64, flags: u32) -> Result {
+    let allocation = registry::starting_at(address)?;
+    require(matches!(flags, attach::GLOBAL | attach::HOST | attach::SINGLE))?;
+    require(allocation.is_managed() && (bytes == 0 || bytes == allocation.bytes))
+}
+
+pub fn get_range_attribute(
+    result: Array<i32>,
+    result_bytes: usize,
+    attribute: u32,
+    address: u64,
+    bytes: u64,
+) -> Result {
+    let (place, pages) = managed_pages(address, bytes)?;
+    let hints = place.allocation.hints.lock();
+    let common = |subject| hints.common(subject, &pages);
+    let count = result_bytes / size_of::<i32>();
+    require(count > 0 && result_bytes.is_multiple_of(size_of::<i32>()))?;
+    let value = match attribute {
+        range_attribute::ACCESSED_BY => {
+            let all = driver::get()?.devices.iter().map(Device::location).chain([HOST]);
+            let users =
+                all.filter(|&location| common(Subject::AccessedBy(location)) != NOWHERE).map(|location| location.id);
+            return result.fill_from(users.chain(std::iter::repeat(NO_ORDINAL)).take(count));
+        }
+        range_attribute::READ_MOSTLY => (common(Subject::ReadMostly) != NOWHERE).into(),
+        range_attribute::PREFERRED_LOCATION | range_attribute::PREFERRED_LOCATION_ID => common(Subject::Preferred).id,
+        range_attribute::PREFERRED_LOCATION_TYPE => common(Subject::Preferred).kind as i32,
+        range_attribute::LAST_PREFETCH_LOCATION | range_attribute::LAST_PREFETCH_LOCATION_ID => {
+            common(Subject::LastPrefetch).id
+        }
+        range_attribute::LAST_PREFETCH_LOCATION_TYPE => common(Subject::LastPrefetch).kind as i32,
+        _ => return Err(Code::INVALID_VALUE.into()),
+    };
+    require(count == 1).and_then(|()| result.item(0)).and_then(|result: Out<i32>| result.set(value))
+}
+
+pub fn get_range_attributes(
+    results: Array<Array<i32>>,
+    sizes: Array<usize>,
+    attributes: Array<u32>,
+    count: usize,
+    address: u64,
+    bytes: u64,
+) -> Result {
+    let mut queries = results.slice(count)?.iter().zip(sizes.slice(count)?).zip(attributes.slice(count)?);
+    queries.try_for_each(|((&result, &size), &attribute)| get_range_attribute(result, size, attribute, address, bytes))
+}

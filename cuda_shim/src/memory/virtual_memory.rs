@@ -1,0 +1,172 @@
+//! Reserving addresses, creating memory, and mapping the one to the other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hip_backend::hip;
+use parking_lot::Mutex;
+
+use super::registry::{self, Allocation, Kind};
+use crate::abi::constants::{access, allocation_type, granularity};
+use crate::abi::{AccessDescriptor, AllocationProperties, Array, Code, In, Location, Out};
+use crate::device::Device;
+use crate::error::{Result, require, unsupported};
+use crate::handles::{Handle, handle_table, new_handle};
+
+/// CUDA's usual figure, which programs assume. It is a multiple of every AMD GPU's.
+const GRANULARITY: u64 = 2 << 20;
+
+/// By address, with their sizes.
+static RESERVATIONS: Mutex<BTreeMap<u64, (u64, Arc<hip::Reservation>)>> = Mutex::new(BTreeMap::new());
+
+handle_table!(PHYSICAL: Arc<Physical>, INVALID_VALUE);
+
+pub struct Physical {
+    handle: Handle,
+    memory: Arc<hip::PhysicalMemory>,
+    bytes: u64,
+    properties: AllocationProperties,
+    /// How many releases the handle still takes.
+    holds: Mutex<u64>,
+}
+
+pub struct Mapped {
+    mapping: hip::Mapping,
+    physical: Arc<Physical>,
+    /// By device ordinal.
+    access: Mutex<BTreeMap<i32, u32>>,
+}
+
+impl Mapped {
+    pub fn access(&self, device: &Device) -> u32 {
+        self.access.lock().get(&device.ordinal).copied().unwrap_or(access::NONE)
+    }
+}
+
+fn is_granular(number: u64) -> bool {
+    number.is_multiple_of(GRANULARITY) && number < 1 << 47
+}
+
+fn device_of(properties: &AllocationProperties) -> Result<&'static Device> {
+    require(properties.kind == allocation_type::PINNED)?;
+    Device::at_location(properties.location)
+}
+
+pub fn get_granularity(bytes: Out<u64>, In(properties): In<AllocationProperties>, option: u32) -> Result {
+    require(option <= granularity::RECOMMENDED)?;
+    device_of(&properties).and_then(|_| bytes.set(GRANULARITY))
+}
+
+/// The wanted address is a hint, and is not followed.
+pub fn reserve(address: Out<u64>, bytes: u64, alignment: u64, _wanted_address: u64, flags: u64) -> Result {
+    require(flags == 0 && bytes > 0 && is_granular(bytes) && alignment.count_ones() <= 1 && alignment < 1 << 47)?;
+    // HIP ignores alignment, so the range is found within a larger one.
+    let alignment = alignment.max(GRANULARITY);
+    let reservation = hip::Reservation::new(Device::at(0)?.hip, bytes + alignment)?;
+    let start = reservation.address().next_multiple_of(alignment);
+    RESERVATIONS.lock().insert(start, (bytes, Arc::new(reservation)));
+    address.set(start)
+}
+
+pub fn free_addresses(address: u64, bytes: u64) -> Result {
+    let mut reservations = RESERVATIONS.lock();
+    require(
+        reservations.get(&address).is_some_and(|reserved| reserved.0 == bytes)
+            && !registry::overlaps_any(address, bytes),
+    )?;
+    reservations.remove(&address);
+    Ok(())
+}
+
+pub fn create(handle: Out<Handle>, bytes: u64, In(properties): In<AllocationProperties>, flags: u64) -> Result {
+    require(flags == 0 && bytes > 0 && is_granular(bytes))?;
+    if properties.handle_types != 0 {
+        return Err(unsupported("sharing memory between processes"));
+    }
+    let memory = Arc::new(hip::PhysicalMemory::new(device_of(&properties)?.hip, bytes)?);
+    let physical = Physical { handle: new_handle(), memory, bytes, properties, holds: Mutex::new(1) };
+    handle.set(PHYSICAL.insert(physical.handle, Arc::new(physical)))
+}
+
+pub fn release(physical: Arc<Physical>) -> Result {
+    let mut holds = physical.holds.lock();
+    *holds = holds.checked_sub(1).ok_or(Code::INVALID_VALUE)?;
+    if *holds == 0 { PHYSICAL.remove(physical.handle).map(drop) } else { Ok(()) }
+}
+
+pub fn retain_at(handle: Out<Handle>, address: u64) -> Result {
+    with_mapped(&registry::place(address)?.allocation, |Mapped { physical, .. }| {
+        let mut holds = physical.holds.lock();
+        *holds += 1;
+        handle.set(PHYSICAL.insert(physical.handle, physical.clone()))
+    })
+}
+
+pub fn get_properties(properties: Out<AllocationProperties>, physical: Arc<Physical>) -> Result {
+    properties.set(physical.properties)
+}
+
+pub fn map(address: u64, bytes: u64, offset: u64, physical: Arc<Physical>, flags: u64) -> Result {
+    require(
+        flags == 0
+            && offset == 0
+            && is_granular(address)
+            && is_granular(bytes)
+            && (1..=physical.bytes).contains(&bytes),
+    )?;
+    let reservations = RESERVATIONS.lock();
+    let (start, (reserved, reservation)) = reservations.range(..=address).next_back().ok_or(Code::INVALID_VALUE)?;
+    require(address + bytes <= start + reserved && !registry::overlaps_any(address, bytes))?;
+    // SAFETY: the range was checked just now, under the lock.
+    let mapping = unsafe { hip::Mapping::new(reservation.clone(), physical.memory.clone(), address, bytes) }?;
+    let device = device_of(&physical.properties)?;
+    Allocation::at(address, bytes, device, Kind::Mapped(Mapped { mapping, physical, access: Mutex::default() }))
+        .register();
+    Ok(())
+}
+
+fn with_mapped(allocation: &Allocation, action: impl FnOnce(&Mapped) -> Result) -> Result {
+    match &allocation.kind {
+        Kind::Mapped(mapped) => action(mapped),
+        _ => Err(Code::INVALID_VALUE.into()),
+    }
+}
+
+/// The mappings that make up exactly this range.
+fn mappings(address: u64, bytes: u64) -> Result<Vec<Arc<Allocation>>> {
+    let (mut mappings, mut covered) = (Vec::new(), 0);
+    while covered < bytes {
+        let allocation = registry::starting_at(address + covered)?;
+        with_mapped(&allocation, |_| Ok(()))?;
+        covered += allocation.bytes;
+        mappings.push(allocation);
+    }
+    require(bytes > 0 && covered == bytes).map(|()| mappings)
+}
+
+pub fn unmap(address: u64, bytes: u64) -> Result {
+    mappings(address, bytes)?.into_iter().try_for_each(super::allocate::release)
+}
+
+pub fn set_access(address: u64, bytes: u64, descriptors: Array<AccessDescriptor>, count: usize) -> Result {
+    let mappings = mappings(address, bytes)?;
+    require(count > 0)?;
+    for &AccessDescriptor { location, flags } in descriptors.slice(count)? {
+        let device = Device::at_location(location)?;
+        require(matches!(flags, access::NONE | access::READ | access::READWRITE))?;
+        for allocation in &mappings {
+            with_mapped(allocation, |mapped| {
+                mapped.mapping.set_access(device.hip, flags)?;
+                mapped.access.lock().insert(device.ordinal, flags);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+pub fn get_access(flags: Out<u64>, In(location): In<Location>, address: u64) -> Result {
+    with_mapped(&registry::place(address)?.allocation, |mapped| {
+        flags.set(mapped.access(Device::at_location(location)?).into())
+    })
+}

@@ -1,0 +1,151 @@
+//! What was loaded, apart from any context: the PTX, and each kernel's machine code for each device.
+
+use std::ffi::CString;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
+
+use jit::{Build, CodeObject, Image, KernelInterface, ModuleInterface, PtxSet};
+use once_cell::sync::OnceCell;
+use rustc_hash::FxHashMap;
+
+use crate::abi::{Array, Code as Status, Text};
+use crate::device::Device;
+use crate::device::attributes::DEFAULT_SHARED_BYTES;
+use crate::driver;
+use crate::error::{Result, require};
+
+/// A program that asks for a kernel's PTX target may choose its launches by the answer, as CUB does.
+pub static PTX_TARGET_WAS_ASKED: AtomicBool = AtomicBool::new(false);
+
+pub struct Code {
+    module: Arc<jit::Module>,
+    /// The image's other PTX, best first.
+    alternatives: Vec<PtxSet>,
+    kernel_indices: FxHashMap<Vec<u8>, usize>,
+    /// Lent to callers.
+    pub kernel_names: Vec<CString>,
+    /// By kernel, then by device.
+    compiled: Vec<OnceCell<Compiled>>,
+}
+
+/// A kernel for one device.
+pub struct Compiled {
+    module: Arc<jit::Module>,
+    pub general: CodeObject,
+    /// Present if small blocks would gain from a build of their own.
+    small_build: Option<Build>,
+    small: OnceCell<CodeObject>,
+    pub max_block_threads: u32,
+    pub max_dynamic_shared_bytes: AtomicU32,
+    /// Only a hint.
+    pub shared_carveout: AtomicI32,
+}
+
+impl Compiled {
+    pub fn ptx_target(&self) -> u32 {
+        self.module.interface.ptx_target
+    }
+
+    pub fn small_build_for(&self, block_threads: u32) -> Option<&Build> {
+        self.small_build.as_ref().filter(|build| block_threads <= build.max_block_threads)
+    }
+
+    pub fn small(&self, build: &Build) -> Result<&CodeObject> {
+        self.small.get_or_try_init(|| Ok(driver::get()?.compiler.compile(&self.module, build.clone())?))
+    }
+
+    /// The most that a block can have, beside the static part.
+    pub fn dynamic_shared_room(&self, device: &Device) -> u32 {
+        device.properties.shared_memory_per_block.saturating_sub(self.general.resources.static_shared_bytes)
+    }
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path)
+        .map_err(|cause| Status::FILE_NOT_FOUND.because(format!("cannot read {}: {cause}", path.display())))
+}
+
+impl Code {
+    pub fn from_pointer(image: Array<u8>) -> Result<Self> {
+        require(!image.is_null())?;
+        // SAFETY: the caller vouches for the image, and what is needed of it is copied before the call returns.
+        Self::from_image(&unsafe { jit::image_at(image.address() as *const u8) }?)
+    }
+
+    pub fn from_file(path: &Path) -> Result<Self> {
+        Self::from_image(&Image::from(&read_file(path)?[..]))
+    }
+
+    pub fn from_image(image: &Image) -> Result<Self> {
+        let driver = driver::get()?;
+        let (module, alternatives) = driver.compiler.describe_best(image.choices(driver.compute_capability)?)?;
+        let names = || module.interface.kernels.iter().map(|kernel| kernel.name.as_bytes());
+        Ok(Self {
+            alternatives,
+            kernel_indices: names().map(Vec::from).zip(0..).collect(),
+            kernel_names: names().map(|name| CString::new(name).unwrap_or_default()).collect(),
+            compiled: (0..names().len() * driver.devices.len()).map(|_| OnceCell::new()).collect(),
+            module: Arc::new(module),
+        })
+    }
+
+    pub fn interface(&self) -> &ModuleInterface {
+        &self.module.interface
+    }
+
+    pub fn kernel(&self, index: usize) -> &KernelInterface {
+        &self.interface().kernels[index]
+    }
+
+    pub fn kernel_index(&self, name: &Text) -> Result<usize> {
+        self.kernel_indices.get(name.bytes()).copied().ok_or_else(|| Status::NOT_FOUND.into())
+    }
+
+    pub fn variable_index(&self, name: &Text) -> Result<usize> {
+        let position = self.interface().variables.iter().position(|variable| variable.name.as_bytes() == name.bytes());
+        position.ok_or_else(|| Status::NOT_FOUND.into())
+    }
+
+    pub fn compiled(&self, index: usize, device: &Device) -> Result<&Compiled> {
+        let devices = self.compiled.len() / self.kernel_names.len();
+        self.compiled[index * devices + device.ordinal as usize].get_or_try_init(|| {
+            compile(self.module.clone(), index, device)
+                .or_else(|error| self.compile_alternative(index, device).ok_or(error))
+        })
+    }
+
+    /// The same kernel from other PTX of the image, if nothing that the program can see differs.
+    fn compile_alternative(&self, index: usize, device: &Device) -> Option<Compiled> {
+        let compiler = &driver::get().ok()?.compiler;
+        self.alternatives.iter().filter(|_| !PTX_TARGET_WAS_ASKED.load(Ordering::Relaxed)).find_map(|ptx| {
+            let module = compiler
+                .describe(ptx.clone())
+                .ok()
+                .filter(|module| module.interface.variables == self.interface().variables)?;
+            let same = module.interface.kernels.iter().position(|kernel| kernel == self.kernel(index))?;
+            let compiled = compile(Arc::new(module), same, device).ok()?;
+            tracing::info!("`{}` comes from the PTX for sm_{}", self.kernel(index).name, compiled.ptx_target());
+            Some(compiled)
+        })
+    }
+}
+
+fn compile(module: Arc<jit::Module>, index: usize, device: &Device) -> Result<Compiled> {
+    let build = module.build(index, &device.target);
+    let general = driver::get()?.compiler.compile(&module, build.clone())?;
+    let compiled = Compiled {
+        module,
+        small_build: build.for_small_blocks(&general.resources),
+        general,
+        small: OnceCell::new(),
+        max_block_threads: build.max_block_threads,
+        max_dynamic_shared_bytes: 0.into(),
+        shared_carveout: (-1).into(),
+    };
+    // CUDA takes the static part from this. Ours may be larger than the program's, so that could refuse a valid launch.
+    compiled
+        .max_dynamic_shared_bytes
+        .store(DEFAULT_SHARED_BYTES.min(compiled.dynamic_shared_room(device)), Ordering::Relaxed);
+    Ok(compiled)
+}

@@ -1,0 +1,73 @@
+//! The options of a load or a link. The logs and the time are filled in; the rest tune NVIDIA's compiler and
+//! cannot change what PTX means.
+
+use std::time::Instant;
+
+use crate::abi::constants::jit_option::*;
+use crate::abi::{Argument, Array, Out};
+use crate::error::{Result, require, unsupported};
+
+#[derive(Default)]
+pub struct JitOptions {
+    info_log: Log,
+    error_log: Log,
+    milliseconds: Option<Out<f32>>,
+    block_threads: Option<Out<usize>>,
+}
+
+#[derive(Default)]
+struct Log {
+    buffer: usize,
+    capacity: usize,
+    length: Option<Out<usize>>,
+}
+
+// SAFETY: the pointers are the caller's, who must keep them valid for as long as a link lasts.
+unsafe impl Send for JitOptions {}
+
+impl Log {
+    fn write(&self, text: &str) -> Result {
+        if self.buffer == 0 || self.capacity == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the buffer.
+        let buffer = unsafe { Array::<u8>::from_word(self.buffer) }?;
+        Out::set_if_wanted(self.length, buffer.set_text(self.capacity, text)?)
+    }
+}
+
+impl JitOptions {
+    pub fn new(count: u32, kinds: Array<u32>, values: Array<usize>) -> Result<Self> {
+        let mut options = Self::default();
+        for (index, &kind) in kinds.slice(count as usize)?.iter().enumerate() {
+            let slot = values.item(index)?;
+            let size = slot.get() as u32 as usize;
+            match kind {
+                INFO_LOG_BUFFER => options.info_log.buffer = slot.get(),
+                ERROR_LOG_BUFFER => options.error_log.buffer = slot.get(),
+                INFO_LOG_BUFFER_SIZE_BYTES => (options.info_log.capacity, options.info_log.length) = (size, Some(slot)),
+                ERROR_LOG_BUFFER_SIZE_BYTES => {
+                    (options.error_log.capacity, options.error_log.length) = (size, Some(slot))
+                }
+                WALL_TIME => options.milliseconds = Some(values.cast().item(index * 2)?),
+                THREADS_PER_BLOCK => options.block_threads = Some(slot),
+                GLOBAL_SYMBOL_COUNT if size > 0 => {
+                    return Err(unsupported("binding a module's variables to host addresses"));
+                }
+                _ => require(kind < 100)?,
+            }
+        }
+        Ok(options)
+    }
+
+    pub fn report(&self, work: impl FnOnce() -> Result) -> Result {
+        let start = Instant::now();
+        let outcome = work();
+        let explanation = outcome.as_ref().err().and_then(|error| error.explanation.as_deref());
+        self.info_log.write("")?;
+        self.error_log.write(explanation.unwrap_or_default())?;
+        Out::set_if_wanted(self.milliseconds, start.elapsed().as_secs_f32() * 1000.0)?;
+        Out::set_if_wanted(self.block_threads, jit::MAX_BLOCK_THREADS as usize)?;
+        outcome
+    }
+}

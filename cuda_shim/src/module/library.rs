@@ -1,0 +1,151 @@
+//! Libraries: code that belongs to no context, and becomes a module in each context that uses it.
+
+use std::sync::Arc;
+
+use jit::VariableSpace;
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::Module;
+use super::code::Code;
+use super::function::Function;
+use super::jit_options::JitOptions;
+use super::variables::Block;
+use crate::abi::{Array, Code as Status, Out, Text};
+use crate::context::{self, Context};
+use crate::error::Result;
+use crate::handles::{Handle, handle_table, new_handle};
+
+handle_table!(LIBRARIES: Arc<Library>, INVALID_HANDLE);
+handle_table!(KERNELS: Kernel, INVALID_HANDLE);
+
+pub struct Library {
+    handle: Handle,
+    pub code: Arc<Code>,
+    kernel_handles: Vec<OnceCell<Handle>>,
+    managed: OnceCell<Arc<Block>>,
+    modules: Mutex<Vec<Arc<Module>>>,
+}
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub library: Arc<Library>,
+    pub index: usize,
+}
+
+impl Library {
+    fn module_in(&self, context: Arc<Context>) -> Result<Arc<Module>> {
+        let mut modules = self.modules.lock();
+        if let Some(module) = modules.iter().find(|module| module.context.id == context.id) {
+            return Ok(module.clone());
+        }
+        let managed =
+            self.managed.get_or_try_init(|| Block::managed(self.code.interface(), context.device).map(Arc::new))?;
+        let module = Module::load(context, self.code.clone(), Some(managed.clone()))?;
+        modules.push(module.clone());
+        Ok(module)
+    }
+
+    fn kernel_handle(self: &Arc<Self>, index: usize) -> Handle {
+        *self.kernel_handles[index]
+            .get_or_init(|| KERNELS.insert(new_handle(), Kernel { library: self.clone(), index }))
+    }
+}
+
+impl Kernel {
+    pub fn function_in(&self, context: Arc<Context>) -> Result<Function> {
+        Ok(self.library.module_in(context)?.function(self.index))
+    }
+}
+
+pub fn forget_context(context: &Context) {
+    for library in LIBRARIES.all() {
+        library.modules.lock().retain(|module| module.context.id != context.id);
+    }
+}
+
+fn load(handle: Out<Handle>, code: Code) -> Result {
+    let kernel_handles = code.kernel_names.iter().map(|_| OnceCell::new()).collect();
+    let library = Library {
+        handle: new_handle(),
+        code: Arc::new(code),
+        kernel_handles,
+        managed: OnceCell::new(),
+        modules: Mutex::default(),
+    };
+    handle.set(LIBRARIES.insert(library.handle, Arc::new(library)))
+}
+
+/// The library's own options only allow the driver to keep the image without copying it, and it is always copied.
+pub fn load_data(
+    handle: Out<Handle>,
+    image: Array<u8>,
+    kinds: Array<u32>,
+    values: Array<usize>,
+    count: u32,
+    _: usize,
+    _: usize,
+    _: u32,
+) -> Result {
+    JitOptions::new(count, kinds, values)?.report(|| load(handle, Code::from_pointer(image)?))
+}
+
+pub fn load_file(
+    handle: Out<Handle>,
+    path: Text,
+    kinds: Array<u32>,
+    values: Array<usize>,
+    count: u32,
+    _: usize,
+    _: usize,
+    _: u32,
+) -> Result {
+    JitOptions::new(count, kinds, values)?.report(|| load(handle, Code::from_file(path.path())?))
+}
+
+pub fn unload(handle: Handle) -> Result {
+    let library = LIBRARIES.remove(handle)?;
+    KERNELS.remove_where(|kernel| kernel.library.handle == handle);
+    let modules = std::mem::take(&mut *library.modules.lock());
+    for module in modules {
+        // An error sticks to that context, whose user will see it.
+        module.context.wait_for_all().map_err(|error| error.tell()).ok();
+        Module::forget_where(|other| other.handle == module.handle);
+    }
+    Ok(())
+}
+
+pub fn get_kernel(handle: Out<Handle>, library: Arc<Library>, name: Text) -> Result {
+    handle.set(library.kernel_handle(library.code.kernel_index(&name)?))
+}
+
+pub fn get_kernel_count(count: Out<u32>, library: Arc<Library>) -> Result {
+    count.set(library.kernel_handles.len() as u32)
+}
+
+pub fn list_kernels(handles: Array<Handle>, capacity: u32, library: Arc<Library>) -> Result {
+    handles
+        .fill_from((0..library.kernel_handles.len()).take(capacity as usize).map(|index| library.kernel_handle(index)))
+}
+
+pub fn get_module(handle: Out<Handle>, library: Arc<Library>) -> Result {
+    handle.set(library.module_in(context::current()?)?.handle)
+}
+
+pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, library: Arc<Library>, name: Text) -> Result {
+    super::get_variable(address, bytes, library.module_in(context::current()?)?, name)
+}
+
+pub fn get_managed(address: Option<Out<u64>>, bytes: Option<Out<u64>>, library: Arc<Library>, name: Text) -> Result {
+    let space = library.code.interface().variables[library.code.variable_index(&name)?].space;
+    Status::NOT_FOUND.unless(space == VariableSpace::Managed)?;
+    get_variable(address, bytes, library, name)
+}
+
+pub fn get_function(handle: Out<Handle>, kernel: Kernel) -> Result {
+    handle.set(kernel.function_in(context::current()?)?.compiled_handle()?)
+}
+
+pub fn get_library(handle: Out<Handle>, kernel: Kernel) -> Result {
+    handle.set(kernel.library.handle)
+}

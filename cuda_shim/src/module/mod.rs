@@ -1,0 +1,116 @@
+//! Modules: code in a context. Loading one allocates its variables and compiles nothing.
+
+pub mod code;
+pub mod function;
+pub mod jit_options;
+pub mod library;
+pub mod link;
+mod variables;
+
+use std::sync::Arc;
+
+use code::Code as ModuleCode;
+use function::{FUNCTIONS, Function, LoadedKernel};
+use jit_options::JitOptions;
+use variables::{Block, Variables};
+
+use crate::abi::constants::loading;
+use crate::abi::{Array, Code, Out, Text};
+use crate::context::{self, Context};
+use crate::driver;
+use crate::error::{Result, require};
+use crate::handles::{Handle, handle_table, new_handle};
+
+handle_table!(MODULES: Arc<Module>, INVALID_HANDLE);
+
+pub struct Module {
+    pub handle: Handle,
+    pub context: Arc<Context>,
+    pub code: Arc<ModuleCode>,
+    is_of_library: bool,
+    variables: Variables,
+    /// One for each kernel.
+    kernels: Vec<LoadedKernel>,
+}
+
+impl Module {
+    /// A library's managed variables are shared by its modules in all contexts.
+    fn load(context: Arc<Context>, code: Arc<ModuleCode>, shared_managed: Option<Arc<Block>>) -> Result<Arc<Self>> {
+        let is_of_library = shared_managed.is_some();
+        let managed =
+            shared_managed.map_or_else(|| Block::managed(code.interface(), context.device).map(Arc::new), Ok)?;
+        let variables = Variables::load(code.interface(), &context, managed)?;
+        let kernels = code.interface().kernels.iter().map(|_| LoadedKernel::default()).collect();
+        let module = Arc::new(Self { handle: new_handle(), context, code, is_of_library, variables, kernels });
+        MODULES.insert(module.handle, module.clone());
+        Ok(module)
+    }
+
+    /// Unloads the modules that meet `condition`. Their kernels must have finished.
+    fn forget_where(condition: impl Fn(&Module) -> bool) {
+        FUNCTIONS.remove_where(|function| condition(&function.module));
+        MODULES.remove_where(|module| condition(module));
+    }
+
+    fn function(self: &Arc<Self>, index: usize) -> Function {
+        Function { module: self.clone(), index }
+    }
+}
+
+pub fn forget_context(context: &Context) {
+    library::forget_context(context);
+    Module::forget_where(|module| module.context.id == context.id);
+}
+
+fn load_code(handle: Out<Handle>, read: impl FnOnce() -> Result<ModuleCode>) -> Result {
+    let context = context::current()?;
+    handle.set(Module::load(context, Arc::new(read()?), None)?.handle)
+}
+
+pub fn load_file(handle: Out<Handle>, path: Text) -> Result {
+    load_code(handle, || ModuleCode::from_file(path.path()))
+}
+
+pub fn load_data(handle: Out<Handle>, image: Array<u8>) -> Result {
+    load_code(handle, || ModuleCode::from_pointer(image))
+}
+
+pub fn load_data_with_options(
+    handle: Out<Handle>,
+    image: Array<u8>,
+    count: u32,
+    kinds: Array<u32>,
+    values: Array<usize>,
+) -> Result {
+    JitOptions::new(count, kinds, values)?.report(|| load_data(handle, image))
+}
+
+pub fn unload(module: Arc<Module>) -> Result {
+    Code::NOT_PERMITTED.unless(!module.is_of_library)?;
+    let outcome = module.context.wait_for_all();
+    Module::forget_where(|other| other.handle == module.handle);
+    outcome
+}
+
+pub fn get_loading_mode(mode: Out<u32>) -> Result {
+    mode.set(if driver::loads_eagerly() { loading::EAGER_LOADING } else { loading::LAZY_LOADING })
+}
+
+pub fn get_function(handle: Out<Handle>, module: Arc<Module>, name: Text) -> Result {
+    handle.set(module.function(module.code.kernel_index(&name)?).compiled_handle()?)
+}
+
+pub fn get_function_count(count: Out<u32>, module: Arc<Module>) -> Result {
+    count.set(module.kernels.len() as u32)
+}
+
+pub fn list_functions(handles: Array<Handle>, capacity: u32, module: Arc<Module>) -> Result {
+    handles.fill_from((0..module.kernels.len()).take(capacity as usize).map(|index| module.function(index).handle()))
+}
+
+pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, module: Arc<Module>, name: Text) -> Result {
+    require(address.is_some() || bytes.is_some())?;
+    let index = module.code.variable_index(&name)?;
+    Out::set_if_wanted(address, module.variables.addresses[index])?;
+    Out::set_if_wanted(bytes, module.code.interface().variables[index].size)
+}

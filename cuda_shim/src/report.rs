@@ -1,0 +1,35 @@
+//! What the shim tells the user: each message once on stderr, and a log if `CUDA_SHIM_LOG` asks for one.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::sync::Once;
+
+use parking_lot::Mutex;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// Bounds the memory that a program with endless different errors costs.
+const MESSAGES_REMEMBERED: usize = 1000;
+
+pub fn tell_once(message: &str) {
+    static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut told = TOLD.lock();
+    if told.len() < MESSAGES_REMEMBERED && told.insert(message.to_owned()) {
+        // The program may have closed stderr.
+        io::stderr().write_all(format!("cuda-shim: {message}\n").as_bytes()).ok();
+    }
+}
+
+pub fn start_log() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let Ok(filter) = std::env::var("CUDA_SHIM_LOG") else { return };
+        match filter.parse::<Targets>() {
+            Ok(targets) => {
+                let output = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+                tracing_subscriber::registry().with(output).with(targets).init();
+            }
+            Err(cause) => tell_once(&format!("CUDA_SHIM_LOG is ignored: {cause}. Try `info` or `trace`.")),
+        }
+    });
+}

@@ -1,0 +1,59 @@
+//! One piece of work, already checked. A stream runs it at once; a graph keeps it and runs it at each launch.
+
+use std::sync::Arc;
+
+use super::Stream;
+use super::event::Event;
+use super::values::Values;
+use crate::abi::{Code, HostFunction};
+use crate::error::{Error, Result};
+use crate::graph::Graph;
+use crate::graph::memory::GraphMemory;
+use crate::launch::Launch;
+use crate::memory::copy::Copy;
+use crate::memory::fill::Fill;
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
+pub enum Operation {
+    Kernel(Launch),
+    Copy(Copy),
+    Fill(Fill),
+    Host { function: HostFunction, data: usize },
+    Values(Values),
+    Record(Arc<Event>),
+    Wait(Arc<Event>),
+    Child(Arc<Graph>),
+    Allocate(Arc<GraphMemory>),
+    Free(Arc<GraphMemory>),
+    Empty,
+}
+
+impl Operation {
+    pub fn run(&self, stream: &Stream) -> Result {
+        match self {
+            Self::Kernel(launch) => launch.run(stream),
+            Self::Copy(copy) => copy.run(stream),
+            Self::Fill(fill) => fill.run(stream),
+            &Self::Host { function, data } => stream.call(move |_| function(data)),
+            Self::Values(values) => values.run(stream),
+            Self::Record(event) => event.record_now(stream),
+            Self::Wait(event) => event.hold_up(stream),
+            Self::Child(graph) => graph.run(stream),
+            Self::Allocate(memory) => memory.allocate(),
+            Self::Free(memory) => memory.free(),
+            Self::Empty => Ok(()),
+        }
+    }
+}
+
+impl Stream {
+    /// Runs `function` when the work so far is done, and gives it the context's state.
+    pub fn call(&self, function: impl FnOnce(Code) + Send + 'static) -> Result {
+        // If HIP's thread were the last to hold the context, it would call HIP from a callback.
+        let context = Arc::downgrade(&self.context);
+        let state =
+            move || context.upgrade().and_then(|context| context.notice().err()).map_or(Code::SUCCESS, Error::tell);
+        Ok(self.queue.hip.call(move || function(state()))?)
+    }
+}
