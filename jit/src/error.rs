@@ -60,6 +60,6 @@ impl From<ptx_translate::Error> for Error {
             ptx_translate::ErrorKind::Link => ErrorKind::Link,
             ptx_translate::ErrorKind::Internal => ErrorKind::CompilerFailed,
         };
-        Self { kind, cause: error.message, construct: None }
+        Self { kind, cause: error.message, construct: error.construct }
     }
 }

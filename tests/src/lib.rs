@@ -68,3 +68,8 @@ pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
     }
     command
 }
+
+/// A program linked with `-lcuda` that loads an image from a file and runs the kernels that are named.
+pub fn module_loader() -> PathBuf {
+    CUDA_12.build(&source("tests/programs/load_module.cpp"), &["-lcuda", "--cudart=none"])
+}

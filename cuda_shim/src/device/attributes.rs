@@ -13,6 +13,8 @@ pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 pub const MAX_RESIDENT_BLOCKS: u32 = 32;
 pub const PITCH_ALIGNMENT: u32 = 512;
+/// Programs divide `clock()` by this, and it counts at this rate whatever the GPU's own is.
+const CLOCK_KHZ: u32 = 2_500_000;
 
 fn value(device: &Device, attribute: u32) -> Result<i32> {
     let gpu = &device.properties;
@@ -31,7 +33,7 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         TEXTURE_ALIGNMENT | TEXTURE_PITCH_ALIGNMENT | SURFACE_ALIGNMENT => 256,
         COMPUTE_CAPABILITY_MAJOR => driver::get()?.compute_capability / 10,
         COMPUTE_CAPABILITY_MINOR => driver::get()?.compute_capability % 10,
-        CLOCK_RATE => gpu.clock_khz,
+        CLOCK_RATE => CLOCK_KHZ,
         MULTIPROCESSOR_COUNT => gpu.multiprocessors,
         INTEGRATED => gpu.integrated.into(),
         ECC_ENABLED => gpu.ecc_enabled.into(),

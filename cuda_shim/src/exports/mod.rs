@@ -4,6 +4,8 @@ mod entry;
 mod handshake;
 mod lookup;
 mod private_tables;
+#[cfg(test)]
+mod support_page;
 pub mod table;
 
 #[cfg(test)]

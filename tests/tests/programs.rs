@@ -1,0 +1,72 @@
+//! Ordinary self-checking CUDA programs, run through the plain preload.
+
+use std::path::Path;
+
+use testkit::{CUDA_12, CUDA_13, RunExt, Toolkit, cli, preloaded, source};
+
+fn run(toolkit: &Toolkit, path: &str, flags: &[&str]) {
+    let program = toolkit.build(&source(path), flags);
+    let folder = tempfile::tempdir().unwrap();
+    preloaded(&program).current_dir(&folder).succeed();
+
+    let without_kernels = preloaded(&program)
+        .current_dir(&folder)
+        .env("CUDA_SHIM_DEVICE", "soft")
+        .env("SOFT_GPU_SKIP_KERNELS", "1")
+        .finish();
+    assert_eq!(without_kernels.status.code(), Some(1), "it must fail when kernels do nothing: {without_kernels}");
+    assert_compiles_for_other_gpus(&program);
+}
+
+/// The judge is the machine number in each code object's ELF flags, from LLVM's AMDGPU usage guide.
+fn assert_compiles_for_other_gpus(file: &Path) {
+    for (arch, machine) in [("gfx1030", 0x36), ("gfx1201", 0x4e)] {
+        let folder = tempfile::tempdir().unwrap();
+        cli().arg("compile").arg(file).args(["--arch", arch, "-o"]).arg(folder.path()).succeed();
+        let machines: Vec<_> =
+            folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()[48]).collect();
+        assert!(!machines.is_empty() && machines.iter().all(|&found| found == machine), "{arch}: {machines:x?}");
+    }
+}
+
+macro_rules! programs {
+    ($($name:ident: $toolkit:ident $path:literal $($flag:literal)*;)*) => {$(
+        #[test]
+        fn $name() {
+            run(&$toolkit, $path, &[$($flag),*]);
+        }
+    )*};
+}
+
+programs! {
+    vector_add: CUDA_12 "examples/vector_add.cu";
+    mandelbrot: CUDA_12 "examples/mandelbrot.cu";
+    matrix_product: CUDA_12 "tests/programs/matrix_product.cu";
+    reduction: CUDA_12 "tests/programs/reduction.cu";
+    histogram: CUDA_12 "tests/programs/histogram.cu";
+    stencil: CUDA_12 "tests/programs/stencil.cu";
+    struct_argument: CUDA_12 "tests/programs/struct_argument.cu";
+    grid_3d: CUDA_12 "tests/programs/grid_3d.cu";
+    maths: CUDA_12 "tests/programs/maths.cu";
+    streams: CUDA_12 "tests/programs/streams.cu";
+    reset: CUDA_12 "tests/programs/reset.cu";
+
+    cuda_13_stencil: CUDA_13 "tests/programs/stencil.cu";
+    cuda_13_reset: CUDA_13 "tests/programs/reset.cu";
+    per_thread_default_stream: CUDA_12 "tests/programs/streams.cu" "--default-stream=per-thread";
+    uncompressed_fatbin: CUDA_12 "tests/programs/grid_3d.cu" "--no-compress";
+    only_ptx_above_the_reported_capability: CUDA_12 "tests/programs/grid_3d.cu" "-gencode=arch=compute_90,code=compute_90";
+}
+
+#[test]
+fn a_program_linked_with_the_driver_loads_ptx() {
+    let ptx = source("tests/programs/triple.ptx");
+    let run = || {
+        let mut command = preloaded(testkit::module_loader());
+        command.arg(&ptx).arg("triple");
+        command
+    };
+    assert_eq!(run().succeed().stdout, "init: CUDA_SUCCESS\nload: CUDA_SUCCESS\ntriple: CUDA_SUCCESS\n");
+    assert_eq!(run().env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1").finish().status.code(), Some(1));
+    assert_compiles_for_other_gpus(&ptx);
+}
