@@ -22,17 +22,19 @@ pub struct Rocm {
 }
 
 impl Rocm {
-    /// Prefers the HIP that the process already has, since two must never meet. Then come `ROCM_PATH`,
-    /// the system's folders, and what `cuda-shim setup` installed.
+    /// Prefers the HIP that the process already has, since two must never meet. Then comes `ROCM_PATH`
+    /// or, if that is unset, the system's folders. Last is what `cuda-shim setup` installed.
     pub fn find() -> Result<Self, SetupError> {
         if let Some(hip) = loaded_hip()
             && let Some(comgr) = hip.parent().and_then(|folder| first_present(folder, &COMGR_NAMES))
         {
             return Ok(Self { hip, comgr });
         }
-        let chosen = absolute_path_in("ROCM_PATH").into_iter().flat_map(|root| [root.join("lib"), root.join("lib64")]);
-        let private = Self::private_folder().map(|root| root.join("lib"));
-        let folders: Vec<PathBuf> = chosen.chain(SYSTEM_FOLDERS.map(PathBuf::from)).chain(private).collect();
+        let mut folders = match absolute_path_in("ROCM_PATH") {
+            Some(root) => vec![root.join("lib"), root.join("lib64")],
+            None => SYSTEM_FOLDERS.map(PathBuf::from).into(),
+        };
+        folders.extend(Self::private_folder().map(|root| root.join("lib")));
         folders.iter().find_map(|folder| Self::in_folder(folder)).ok_or_else(|| SetupError::NoRocm {
             searched: folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "),
         })

@@ -1,0 +1,152 @@
+// Initialisation, look-ups, contexts and what they own.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "driver.h"
+
+static void before_init() {
+    int count, version;
+    const char *name;
+    EXPECT_STATUS(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
+    EXPECT_STATUS(cuInit(1), CUDA_ERROR_INVALID_VALUE);
+    OK(cuDriverGetVersion(&version));
+    EXPECT(version >= CUDA_VERSION);
+    OK(cuGetErrorName(CUDA_ERROR_NOT_READY, &name));
+    EXPECT(std::string(name) == "CUDA_ERROR_NOT_READY");
+    EXPECT_STATUS(cuGetErrorString(CUresult(12345), &name), CUDA_ERROR_INVALID_VALUE);
+    EXPECT(name == nullptr);
+}
+
+extern "C" void cuLaunchKernel_ptsz();
+
+static void lookups() {
+    void *function;
+    CUdriverProcAddressQueryResult found;
+    OK(cuGetProcAddress("cuMemAlloc", &function, 12000, 0, &found));
+    EXPECT(function == (void *)cuMemAlloc_v2 && found == CU_GET_PROC_ADDRESS_SUCCESS);
+    OK(cuGetProcAddress("cuCtxCreate", &function, 11040, 0, &found));
+    EXPECT(function == (void *)cuCtxCreate_v3);
+    OK(cuGetProcAddress("cuLaunchKernel", &function, 12000, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, &found));
+    EXPECT(function == (void *)cuLaunchKernel_ptsz);
+    cuGetProcAddress("cuLibraryLoadData", &function, 11000, 0, &found);
+    EXPECT(!function && found == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
+    cuGetProcAddress("cuMemAllo", &function, 12000, 0, &found);
+    EXPECT(!function && found == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+}
+
+static void the_stack() {
+    CUcontext first, second, seen;
+    CUdeviceptr address;
+    EXPECT_STATUS(cuCtxPopCurrent(&seen), CUDA_ERROR_INVALID_CONTEXT);
+    EXPECT_STATUS(cuMemAlloc(&address, 4), CUDA_ERROR_INVALID_CONTEXT);
+    EXPECT_STATUS(cuCtxCreate(&first, 0, 99), CUDA_ERROR_INVALID_DEVICE);
+    OK(cuCtxCreate(&first, 0, 0));
+    OK(cuCtxCreate(&second, 0, 0));
+    OK(cuCtxGetCurrent(&seen));
+    EXPECT(seen == second && first != second);
+    std::thread([&] {
+        OK(cuCtxGetCurrent(&seen));
+        EXPECT(seen == nullptr);
+    }).join();
+    OK(cuCtxPopCurrent(nullptr));
+    OK(cuCtxGetCurrent(&seen));
+    EXPECT(seen == first);
+    OK(cuCtxDestroy(second));
+    OK(cuCtxDestroy(first));
+    OK(cuCtxGetCurrent(&seen));
+    EXPECT(seen == nullptr);
+}
+
+static void destroying_frees_what_is_owned() {
+    CUcontext primary = start(), own;
+    CUdeviceptr kept = filled(1);
+    size_t free_before, free_during, free_after, total;
+    OK(cuMemGetInfo(&free_before, &total));
+
+    OK(cuCtxCreate(&own, 0, 0));
+    CUdeviceptr lost;
+    OK(cuMemAlloc(&lost, 256 << 20));
+    CUfunction scale = function_of(load_module(), "scale");
+    CUstream stream = new_stream();
+    CUevent event = new_event();
+    OK(cuMemGetInfo(&free_during, &total));
+    OK(cuCtxDestroy(own));
+
+    OK(cuCtxSetCurrent(primary));
+    OK(cuMemGetInfo(&free_after, &total));
+    EXPECT(free_before - free_during >= 256 << 20 && free_after >= free_during + (256 << 20));
+    EXPECT_STATUS(cuMemFree(lost), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_STATUS(cuStreamQuery(stream), CUDA_ERROR_INVALID_HANDLE);
+    EXPECT_STATUS(cuEventQuery(event), CUDA_ERROR_INVALID_HANDLE);
+    EXPECT_STATUS(launch_scale(scale, kept, 2, 0), CUDA_ERROR_INVALID_HANDLE);
+    EXPECT_STATUS(cuCtxSetCurrent(own), CUDA_ERROR_INVALID_CONTEXT);
+    OK(launch_scale(function_of(load_module(), "scale"), kept, 2, 3));
+    EXPECT(read_words(kept) == all(5));
+    OK(cuDevicePrimaryCtxRelease(0));
+}
+
+static void the_primary_context() {
+    unsigned flags;
+    int is_active;
+    unsigned long long first_id, second_id;
+    OK(cuDevicePrimaryCtxGetState(0, &flags, &is_active));
+    EXPECT(!is_active);
+    EXPECT_STATUS(cuDevicePrimaryCtxRelease(0), CUDA_ERROR_INVALID_CONTEXT);
+    OK(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_BLOCKING_SYNC));
+    CUcontext primary = start();
+    OK(cuCtxGetFlags(&flags));
+    EXPECT(flags & CU_CTX_SCHED_BLOCKING_SYNC);
+    OK(cuCtxGetId(primary, &first_id));
+    EXPECT_STATUS(cuCtxDestroy(primary), CUDA_ERROR_INVALID_CONTEXT);
+
+    CUdeviceptr address = filled(1);
+    OK(cuDevicePrimaryCtxReset(0));
+    EXPECT(start() == primary);
+    OK(cuCtxGetId(nullptr, &second_id));
+    EXPECT(first_id != second_id);
+    EXPECT_STATUS(cuMemFree(address), CUDA_ERROR_INVALID_VALUE);
+}
+
+static void a_forked_child_gets_errors() {
+    CUdeviceptr address = filled(7);
+    pid_t child = fork();
+    if (child == 0) {
+        EXPECT_STATUS(cuMemFree(address), CUDA_ERROR_NOT_INITIALIZED);
+        EXPECT_STATUS(cuInit(0), CUDA_ERROR_NOT_INITIALIZED);
+        std::exit(0);
+    }
+    int status;
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+    EXPECT(read_words(address) == all(7));
+}
+
+static void a_trap_sticks_to_its_context() {
+    CUcontext primary = start(), own;
+    OK(cuCtxCreate(&own, 0, 0));
+    OK(cuLaunchKernel(function_of(load_module(), "stop"), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+    EXPECT_STATUS(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
+    CUdeviceptr address;
+    EXPECT_STATUS(cuMemAlloc(&address, 4), CUDA_ERROR_LAUNCH_FAILED);
+    OK(cuCtxDestroy(own));
+    OK(cuCtxSetCurrent(primary));
+    EXPECT(read_words(filled(3)) == all(3));
+}
+
+// Registered before the driver's own handlers, so it runs after them.
+static void during_exit() {
+    CUdeviceptr address;
+    if (cuMemAlloc(&address, 4) != CUDA_ERROR_DEINITIALIZED) _exit(1);
+}
+
+int main() {
+    std::atexit(during_exit);
+    before_init();
+    lookups();
+    OK(cuInit(0));
+    the_stack();
+    destroying_frees_what_is_owned();
+    the_primary_context();
+    a_forked_child_gets_errors();
+    a_trap_sticks_to_its_context();
+}

@@ -1,0 +1,36 @@
+// Two devices: copies between them, access to each other's memory, and handles used on the wrong one.
+
+#include "driver.h"
+
+int main() {
+    CUcontext first = start(0);
+    CUdeviceptr on_first = filled(2);
+    CUfunction scale_on_first = function_of(load_module(), "scale");
+    CUevent scaled = new_event();
+    CUcontext second = start(1);
+    CUdeviceptr on_second = filled(0);
+    CUfunction scale_on_second = function_of(load_module(), "scale");
+    EXPECT_STATUS(launch_scale(scale_on_first, on_second, 1, 1), CUDA_ERROR_INVALID_HANDLE);
+
+    OK(cuMemcpyPeer(on_second, second, on_first, first, bytes));
+    OK(launch_scale(scale_on_second, on_second, 3, 0));
+    EXPECT(read_words(on_second) == all(6));
+
+    int can_access, ordinal;
+    OK(cuDeviceCanAccessPeer(&can_access, 1, 0));
+    OK(cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, on_second));
+    EXPECT(can_access && ordinal == 1);
+    EXPECT_STATUS(cuCtxDisablePeerAccess(first), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    OK(cuCtxEnablePeerAccess(first, 0));
+    EXPECT_STATUS(cuCtxEnablePeerAccess(first, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+
+    OK(cuCtxSetCurrent(first));
+    CUdeviceptr made_later = filled(1);
+    OK(launch_scale(scale_on_first, on_first, 5, 0));
+    OK(cuEventRecord(scaled, nullptr));
+    OK(cuCtxSetCurrent(second));
+    OK(cuStreamWaitEvent(nullptr, scaled, 0));
+    for (CUdeviceptr values : {on_first, made_later}) OK(launch_scale(scale_on_second, values, 1, 4));
+    OK(cuCtxSynchronize());
+    EXPECT(read_words(on_first) == all(14) && read_words(made_later) == all(5));
+}

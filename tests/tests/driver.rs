@@ -1,0 +1,48 @@
+//! The driver API against its reference, through the C++ programs in `tests/driver`.
+
+use std::process::Command;
+
+use testkit::{CUDA_12, RunExt, preloaded, source};
+
+fn program(name: &str) -> Command {
+    preloaded(CUDA_12.build(&source(format!("tests/driver/{name}.cpp")), &["-lcuda", "--cudart=none"]))
+}
+
+fn with_two_devices(name: &str) -> Command {
+    let mut command = program(name);
+    command.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
+    command
+}
+
+macro_rules! programs {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            program(stringify!($name)).succeed();
+            let without_kernels = with_two_devices(stringify!($name)).env("SOFT_GPU_SKIP_KERNELS", "1").finish();
+            assert_eq!(without_kernels.status.code(), Some(1), "{without_kernels}");
+        }
+    )*};
+}
+
+programs!(contexts, modules, memory, streams, graphs, fault);
+
+#[test]
+fn peers() {
+    with_two_devices("peers").succeed();
+}
+
+#[test]
+fn the_environment_chooses_devices_and_their_capability() {
+    let list = |variable: &str, value: &str| with_two_devices("list_devices").env(variable, value).succeed();
+    let both = list("CUDA_DEVICE_ORDER", "PCI_BUS_ID").stdout;
+    let [first, second] = both.lines().collect::<Vec<_>>()[..] else { panic!("{both}") };
+    assert!(first < second && first.ends_with(" 8.0"), "{both}");
+    assert_eq!(list("CUDA_VISIBLE_DEVICES", "1").stdout, format!("{second}\n"));
+    assert_eq!(list("CUDA_VISIBLE_DEVICES", "1,0").stdout, format!("{second}\n{first}\n"));
+    assert_eq!(list("CUDA_SHIM_COMPUTE_CAPABILITY", "8.6").stdout, both.replace(" 8.0", " 8.6"));
+
+    let none = list("CUDA_VISIBLE_DEVICES", "");
+    assert_eq!(none.stdout, "error 100\n");
+    assert_eq!(none.stderr, "cuda-shim: CUDA_VISIBLE_DEVICES is ``, which leaves no GPU visible.\n");
+}
