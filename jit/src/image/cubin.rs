@@ -27,7 +27,8 @@ pub(super) fn source(cubin: &[u8]) -> Result<Option<Vec<u8>>, Error> {
 
 /// Relocatable device code has a section of its own, and its fatbins make one module together.
 pub(super) fn embedded_fatbins(elf: &[u8]) -> Result<Vec<Image<'_>>, Error> {
-    let mut images: Vec<_> = fatbins_in(section(elf, ".nv_fatbin")?)?.into_iter().map(Image::from).collect();
+    let fatbins = fatbins_in(section(elf, ".nv_fatbin")?)?;
+    let mut images: Vec<_> = fatbins.into_iter().filter(|fatbin| !is_empty(fatbin)).map(Image::from).collect();
     let relocatable = fatbins_in(section(elf, "__nv_relfatbin")?)?;
     if !relocatable.is_empty() {
         // What nvlink made of them is among the others, as machine code.
@@ -35,6 +36,17 @@ pub(super) fn embedded_fatbins(elf: &[u8]) -> Result<Vec<Image<'_>>, Error> {
         images.push(Image { files: relocatable });
     }
     Ok(images)
+}
+
+/// nvcc's link step adds a fatbin without PTX to every program, even when it has no code to put in it.
+fn is_empty(fatbin: &[u8]) -> bool {
+    let has_no_code = |cubin: Vec<u8>| {
+        let is_code = |name: &str| name.starts_with(".text.");
+        ElfFile64::<LittleEndian>::parse(&cubin[..])
+            .is_ok_and(|elf| !elf.sections().any(|section| section.name().is_ok_and(is_code)))
+    };
+    fatbin::entries(fatbin)
+        .is_ok_and(|entries| entries.iter().all(|entry| !entry.is_ptx() && entry.content().is_ok_and(has_no_code)))
 }
 
 fn fatbins_in(section: Option<&[u8]>) -> Result<Vec<&[u8]>, Error> {

@@ -24,6 +24,10 @@ impl Entry<'_> {
         self.kind == KIND_PTX
     }
 
+    pub fn content(&self) -> Result<Vec<u8>, Error> {
+        self.compression.undo(self.payload.to_vec())
+    }
+
     pub fn to_ptx(&self) -> Ptx {
         Ptx { compression: self.compression, bytes: self.payload.to_vec() }
     }

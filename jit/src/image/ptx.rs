@@ -33,31 +33,35 @@ pub struct Ptx {
 impl Ptx {
     /// Bytes that are not UTF-8 can be only in comments and paths, where replacing them does no harm.
     pub fn into_text(self) -> Result<String, Error> {
+        let mut text = self.compression.undo(self.bytes)?;
+        text.truncate(before_nul(&text).len());
+        Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+}
+
+impl Compression {
+    pub fn undo(self, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
         let damaged = |cause: &dyn ToString| {
             ErrorKind::InvalidImage.because(format!("the fatbin's PTX cannot be decompressed: {}", cause.to_string()))
         };
         let too_large =
             || ErrorKind::InvalidImage.because(format!("the PTX is larger than {} MiB", MAX_TEXT_BYTES >> 20));
-        let mut text = match self.compression {
-            Compression::None => self.bytes,
+        let text = match self {
+            Compression::None => bytes,
             Compression::Lz4 { text_bytes } if text_bytes > MAX_TEXT_BYTES => return Err(too_large()),
             Compression::Lz4 { text_bytes } => {
-                let capacity = text_bytes.min(self.bytes.len() as u64 * MAX_LZ4_RATIO);
-                lz4_flex::block::decompress(&self.bytes, capacity as usize).map_err(|cause| damaged(&cause))?
+                let capacity = text_bytes.min(bytes.len() as u64 * MAX_LZ4_RATIO);
+                lz4_flex::block::decompress(&bytes, capacity as usize).map_err(|cause| damaged(&cause))?
             }
             Compression::Zstd => {
                 let mut text = Vec::new();
-                zstd::Decoder::with_buffer(&self.bytes[..])
+                zstd::Decoder::with_buffer(&bytes[..])
                     .and_then(|decoder| decoder.single_frame().take(MAX_TEXT_BYTES + 1).read_to_end(&mut text))
                     .map_err(|cause| damaged(&cause))?;
                 text
             }
         };
-        if text.len() as u64 > MAX_TEXT_BYTES {
-            return Err(too_large());
-        }
-        text.truncate(before_nul(&text).len());
-        Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        if text.len() as u64 > MAX_TEXT_BYTES { Err(too_large()) } else { Ok(text) }
     }
 }
 
