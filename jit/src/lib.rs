@@ -18,7 +18,9 @@ pub use compiler::{Compiler, Emit, Module};
 pub use error::{Error, ErrorKind};
 pub use image::{Image, Ptx, PtxSet, image_at, is_binary_image, ptx_bundle};
 pub use installation::Installation;
-pub use ptx_translate::{KernelInterface, KernelLinkage, ModuleInterface, Parameter, Variable, VariableSpace, abi};
+pub use ptx_translate::{
+    KernelInterface, KernelLinkage, ModuleInterface, Parameter, Relocation, Variable, VariableSpace, abi,
+};
 pub use target::{Target, compute_capability};
 
 /// The largest block that CUDA allows.

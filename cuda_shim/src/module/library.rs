@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jit::VariableSpace;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -13,7 +12,8 @@ use super::jit_options::JitOptions;
 use super::variables::Block;
 use crate::abi::{Array, Code as Status, Out, Text};
 use crate::context::{self, Context};
-use crate::error::Result;
+use crate::device::Device;
+use crate::error::{Result, require};
 use crate::handles::{Handle, handle_table, new_handle};
 
 handle_table!(LIBRARIES: Arc<Library>, INVALID_HANDLE);
@@ -39,11 +39,14 @@ impl Library {
         if let Some(module) = modules.iter().find(|module| module.context.id == context.id) {
             return Ok(module.clone());
         }
-        let managed =
-            self.managed.get_or_try_init(|| Block::managed(self.code.interface(), context.device).map(Arc::new))?;
-        let module = Module::load(context, self.code.clone(), Some(managed.clone()))?;
+        let managed = self.managed(context.device)?.clone();
+        let module = Module::load(context, self.code.clone(), Some(managed))?;
         modules.push(module.clone());
         Ok(module)
+    }
+
+    fn managed(&self, device: &'static Device) -> Result<&Arc<Block>> {
+        self.managed.get_or_try_init(|| Block::managed(self.code.interface(), device).map(Arc::new))
     }
 
     fn kernel_handle(self: &Arc<Self>, index: usize) -> Handle {
@@ -137,9 +140,10 @@ pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, library:
 }
 
 pub fn get_managed(address: Option<Out<u64>>, bytes: Option<Out<u64>>, library: Arc<Library>, name: Text) -> Result {
-    let space = library.code.interface().variables[library.code.variable_index(&name)?].space;
-    Status::NOT_FOUND.unless(space == VariableSpace::Managed)?;
-    get_variable(address, bytes, library, name)
+    require(address.is_some() || bytes.is_some())?;
+    let index = library.code.variable_index(&name)?;
+    Out::set_if_wanted(address, library.managed(Device::at(0)?)?.address_of(index).ok_or(Status::NOT_FOUND)?)?;
+    Out::set_if_wanted(bytes, library.code.interface().variables[index].size)
 }
 
 pub fn get_function(handle: Out<Handle>, kernel: Kernel) -> Result {

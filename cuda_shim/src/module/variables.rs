@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once};
 
 use hip_backend::hip;
-use jit::{ModuleInterface, Variable, VariableSpace};
+use jit::{ModuleInterface, Relocation, Variable, VariableSpace};
 
 use crate::abi::Code;
 use crate::context::Context;
@@ -18,17 +18,33 @@ pub struct Block {
     allocation: Option<Arc<Allocation>>,
     /// The index and the address of each.
     members: Vec<(usize, u64)>,
-    initialised: Once,
+    bound_to_device_variables: Once,
 }
 
 impl Block {
+    /// It needs no context, so addresses of other variables in its values are filled in later.
     pub fn managed(interface: &ModuleInterface, device: &'static Device) -> Result<Self> {
-        Self::new(interface, true, |bytes| {
+        let block = Self::new(interface, true, |bytes| {
             let memory = hip::Memory::managed(device.hip, bytes)?;
             // SAFETY: the memory is new, has that size, and the host can reach it.
             unsafe { (memory.host_address() as *mut u8).write_bytes(0, bytes as usize) };
             Ok(Allocation::of(memory, bytes, device, Kind::Variables))
-        })
+        })?;
+        let mut addresses = vec![0; interface.variables.len()];
+        block.note_addresses(&mut addresses);
+        for &(index, address) in &block.members {
+            // SAFETY: the value is no larger than its variable.
+            unsafe { write_managed(address, &initial_value(&interface.variables[index], &addresses)) };
+        }
+        Ok(block)
+    }
+
+    pub fn address_of(&self, variable: usize) -> Option<u64> {
+        self.members.iter().find(|member| member.0 == variable).map(|member| member.1)
+    }
+
+    fn note_addresses(&self, addresses: &mut [u64]) {
+        self.members.iter().for_each(|&(index, address)| addresses[index] = address);
     }
 
     fn new(
@@ -55,7 +71,7 @@ impl Block {
             next = address + variable.size;
             (index, address)
         });
-        Ok(Self { members: members.collect(), allocation, initialised: Once::new() })
+        Ok(Self { members: members.collect(), allocation, bound_to_device_variables: Once::new() })
     }
 }
 
@@ -80,37 +96,50 @@ impl Variables {
                 .owned_by(context))
         })?;
         let mut addresses = vec![0; interface.variables.len()];
-        on_device.members.iter().chain(&managed.members).for_each(|&(index, address)| addresses[index] = address);
+        on_device.note_addresses(&mut addresses);
+        managed.note_addresses(&mut addresses);
 
-        let values = |block: &Block| -> Vec<(u64, Vec<u8>)> {
-            let values = block
-                .members
-                .iter()
-                .map(|&(index, address)| (address, initial_value(&interface.variables[index], &addresses)));
-            join_neighbours(values)
-        };
-        for (address, bytes) in values(&on_device) {
+        let values = on_device
+            .members
+            .iter()
+            .map(|&(index, address)| (address, initial_value(&interface.variables[index], &addresses)));
+        for (address, bytes) in join_neighbours(values) {
             // SAFETY: the run lies within the block.
             unsafe { internal::upload(device, address, &bytes) }?;
         }
-        managed.initialised.call_once(|| {
-            for (address, bytes) in values(&managed) {
-                // SAFETY: the run lies within the block, which the host can reach and nothing uses yet.
-                unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        managed.bound_to_device_variables.call_once(|| {
+            for &(index, address) in &managed.members {
+                let is_on_device =
+                    |relocation: &&Relocation| managed.address_of(relocation.variable as usize).is_none();
+                for relocation in interface.variables[index].relocations.iter().filter(is_on_device) {
+                    // SAFETY: a relocation lies within its variable.
+                    unsafe { write_managed(address + relocation.offset, &relocated(relocation, &addresses)) };
+                }
             }
         });
         Ok(Self { addresses, _blocks: (on_device, managed) })
     }
 }
 
+/// # Safety
+/// The range must lie in a block of managed variables.
+unsafe fn write_managed(address: u64, bytes: &[u8]) {
+    // SAFETY: the host can reach managed memory.
+    unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+}
+
+fn relocated(relocation: &Relocation, addresses: &[u64]) -> Vec<u8> {
+    let address = addresses[relocation.variable as usize].wrapping_add_signed(relocation.addend);
+    address.to_le_bytes()[relocation.first_byte.into()..][..relocation.byte_count.into()].to_vec()
+}
+
 /// Up to the last byte that may not be zero.
 fn initial_value(variable: &Variable, addresses: &[u64]) -> Vec<u8> {
     let mut bytes = variable.initial_bytes.clone();
     for relocation in &variable.relocations {
-        let (start, count) = (relocation.offset as usize, usize::from(relocation.byte_count));
-        let address = addresses[relocation.variable as usize].wrapping_add_signed(relocation.addend);
-        bytes.resize(bytes.len().max(start + count), 0);
-        bytes[start..][..count].copy_from_slice(&address.to_le_bytes()[relocation.first_byte.into()..][..count]);
+        let (start, value) = (relocation.offset as usize, relocated(relocation, addresses));
+        bytes.resize(bytes.len().max(start + value.len()), 0);
+        bytes[start..][..value.len()].copy_from_slice(&value);
     }
     bytes.truncate(variable.size as usize);
     bytes
