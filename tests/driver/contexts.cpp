@@ -133,10 +133,12 @@ static void a_trap_sticks_to_its_context() {
     EXPECT(read_words(filled(3)) == all(3));
 }
 
+static const pid_t parent = getpid();
+
 // Registered before the driver's own handlers, so it runs after them.
 static void during_exit() {
     CUdeviceptr address;
-    if (cuMemAlloc(&address, 4) != CUDA_ERROR_DEINITIALIZED) _exit(1);
+    if (cuMemAlloc(&address, 4) != (getpid() == parent ? CUDA_ERROR_DEINITIALIZED : CUDA_ERROR_NOT_INITIALIZED)) _exit(1);
 }
 
 int main() {

@@ -51,7 +51,7 @@ fn an_unsupported_instruction_fails_its_kernel_alone() {
 fn a_malformed_statement_is_shown() {
     let finished = load(triple().replace("%thread, 3, %value;", "%thread 3, %value;"), &["triple"]);
     assert!(finished.stdout.ends_with("triple: CUDA_ERROR_INVALID_PTX\n"), "{finished}");
-    assert_one_message(&finished, &[".ptx:11:", "%thread 3", "Correct the PTX"]);
+    assert_one_message(&finished, &[".ptx:12:", "%thread 3", "Correct the PTX"]);
 }
 
 #[test]
