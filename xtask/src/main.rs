@@ -2,6 +2,7 @@
 
 mod demo;
 mod dist;
+mod random_programs;
 mod test;
 
 use std::process::Command;
@@ -17,6 +18,8 @@ enum Task {
     Demo,
     /// Build target/dist, a folder that works wherever it is moved
     Dist,
+    /// Compare seeded random C++ programs, built by nvcc, with the host's results
+    RandomPrograms(random_programs::RandomPrograms),
     /// Check formatting and lints, and run the tests
     Test(test::Test),
 }
@@ -25,6 +28,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(),
         Task::Dist => dist::build(),
+        Task::RandomPrograms(programs) => programs.run(),
         Task::Test(test) => test.run(),
     }
 }

@@ -1,0 +1,44 @@
+//! Sweeps each instruction form over its operands.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use testkit::RunExt;
+
+use crate::sweep::{self, Batch};
+use crate::{assemble, build_driver_program, data, forms, read};
+
+static BATCHES: LazyLock<Vec<Batch>> = LazyLock::new(|| {
+    let forms = |family| forms::parse(&read(&data(&format!("instructions/{family}.forms"))));
+    NAMES.iter().flat_map(|family| sweep::batches(family, forms(family))).collect()
+});
+
+static JUDGE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let table = testkit::scratch("sweeps").join("judge.cpp");
+    std::fs::write(&table, sweep::table(&BATCHES)).expect("cannot write the judge's table");
+    let sources = [
+        "judge/judge.h",
+        "judge/state.h",
+        "judge/main.cpp",
+        "judge/inputs.cpp",
+        "judge/floats.cpp",
+        "judge/integers.cpp",
+    ];
+    build_driver_program(&table, &sources)
+});
+
+fn sweep(family: &str) {
+    let finished = testkit::preloaded(&*JUDGE).arg(family).current_dir(testkit::scratch("sweeps")).succeed();
+    print!("{family}: {}", finished.stdout);
+}
+
+crate::test_each!("instructions", ".forms", sweep:
+    bits compare convert_float convert_integer float half integer memory mixed_flushing video warp
+);
+
+#[test]
+fn ptxas_accepts_every_form() {
+    let runs = BATCHES.iter().map(|batch| assemble(&batch.file));
+    let complaints: String = runs.filter(|run| !run.status.success()).map(|run| run.stderr).collect();
+    assert!(complaints.is_empty(), "{complaints}");
+}

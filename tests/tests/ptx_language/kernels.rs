@@ -1,0 +1,104 @@
+//! Runs PTX modules as their `// run:` lines say.
+
+use std::path::Path;
+use std::time::Duration;
+
+use testkit::RunExt;
+
+use crate::{assemble, build_driver_program, data, read};
+
+/// A hung barrier or lock must not hold up the suite for long.
+const LIMIT: Duration = Duration::from_secs(120);
+
+const UNWRITTEN: u32 = 0xdeadbeef;
+
+struct Run<'a> {
+    /// What `run_kernels` takes for it.
+    arguments: Vec<String>,
+    /// The line that `run_kernels` must print.
+    line: String,
+    /// What the message of a refusal must contain.
+    naming: Option<&'a str>,
+}
+
+fn number(text: &str) -> u32 {
+    let value = match text.strip_prefix("0x") {
+        Some(digits) => i64::from_str_radix(digits, 16),
+        None if text == "_" => Ok(UNWRITTEN.into()),
+        None => text.parse(),
+    };
+    value.unwrap_or_else(|_| panic!("`{text}` is no number")) as u32
+}
+
+fn values(word: &str) -> Vec<u32> {
+    match (word.split_once('*'), word.split_once("..")) {
+        (Some((repeated, times)), _) => values(repeated).repeat(number(times) as usize),
+        (_, Some((first, end))) => (number(first)..number(end)).collect(),
+        _ => vec![number(word)],
+    }
+}
+
+fn parse_run(line: &str) -> Option<Run<'_>> {
+    let (kernel, rest) = line.split_once("<<<")?;
+    let (shape, outcome) = rest.split_once(">>> ")?;
+    let (words, naming): (Vec<_>, _) = match outcome.split_once(' ')? {
+        ("==", words) => (words.split(' ').flat_map(values).map(|value| value.to_string()).collect(), None),
+        ("fails", failure) => match failure.split_once(" naming ") {
+            Some((error, naming)) => (vec![error.to_owned()], Some(naming.trim_matches('`'))),
+            None => (vec![failure.to_owned()], None),
+        },
+        _ => return None,
+    };
+    let launch = shape.split(", ").chain(["0"]).take(3);
+    let arguments = [kernel].into_iter().chain(launch).map(str::to_owned).chain([words.len().to_string()]).collect();
+    Some(Run { arguments, line: format!("{kernel} {}", words.join(" ")), naming })
+}
+
+fn run_file(file: &Path) {
+    let text = read(file);
+    let lines = text.lines().filter_map(|line| line.strip_prefix("// run: "));
+    let runs: Vec<_> = lines.map(|line| parse_run(line).unwrap_or_else(|| panic!("malformed: {line}"))).collect();
+    assert!(!runs.is_empty(), "{} runs nothing", file.display());
+    let mut command = testkit::preloaded(build_driver_program(&data("run_kernels.cpp"), &[]));
+    let finished = command.arg(file).args(runs.iter().flat_map(|run| &run.arguments)).finish_within(LIMIT);
+
+    let mut faults = String::new();
+    for (run, line) in runs.iter().zip(finished.stdout.lines().chain(std::iter::repeat("nothing"))) {
+        if line != run.line {
+            faults += &format!("expected: {}\n     got: {line}\n", run.line);
+        }
+        if let Some(naming) = run.naming.filter(|naming| !names(&finished.stderr, naming)) {
+            faults += &format!("no message names `{naming}`\n");
+        }
+    }
+    assert!(faults.is_empty() && finished.status.success(), "{faults}{}\n{}", finished.status, finished.stderr);
+}
+
+/// The quoted source line does not count.
+fn names(messages: &str, construct: &str) -> bool {
+    messages.lines().any(|line| !line.contains(" | ") && line.contains(construct))
+}
+
+fn run(name: &str) {
+    let file = data(&format!("kernels/{name}.ptx"));
+    let assembled = assemble(&file);
+    assert_eq!(assembled.status.success(), !read(&file).contains("// invalid"), "{assembled}");
+    run_file(&file);
+}
+
+crate::test_each!("kernels", ".ptx", run:
+    address_size_32 async_copies barriers calls control_flow malformed old_isa refused registers reported_faults
+    syntax trap variables
+);
+
+/// `ptxas` itself refuses a comment that is not ASCII.
+#[test]
+fn as_people_save_it() {
+    let file = testkit::scratch("kernels").join("syntax ünïcode.ptx");
+    std::fs::write(
+        &file,
+        read(&data("kernels/syntax.ptx")).trim_end().replace("\n\n", " // Größe, 日本語\n\n").replace('\n', "\r\n"),
+    )
+    .unwrap();
+    run_file(&file);
+}
