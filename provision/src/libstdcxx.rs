@@ -6,8 +6,9 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use memchr::memmem;
+use object::elf::{STB_GNU_UNIQUE, STB_WEAK, Sym64};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
 
@@ -20,6 +21,8 @@ pub fn make_private(library_folder: &Path) -> Result<()> {
     if !usual.exists() {
         return Ok(());
     }
+    let file = usual.canonicalize()?;
+    crate::overwrite(&file, &without_unique_symbols(fs::read(&file)?)?)?;
     for entry in fs::read_dir(library_folder)? {
         let entry = entry?;
         if entry.file_type()?.is_file() {
@@ -31,6 +34,21 @@ pub fn make_private(library_folder: &Path) -> Result<()> {
         }
     }
     Ok(fs::rename(usual, library_folder.join(PRIVATE_NAME))?)
+}
+
+/// The loader gives a process one copy of each unique symbol, even across libraries that are opened privately, as
+/// Python opens its extensions. Two libstdc++ would then share the numbers of their locale facets, but not the facets.
+fn without_unique_symbols(mut library: Vec<u8>) -> Result<Vec<u8>> {
+    let symbols =
+        ElfFile64::<Endianness>::parse(&library[..])?.section_by_name(".dynsym").and_then(|it| it.file_range());
+    let (start, bytes) = symbols.context("libstdc++ has no symbols")?;
+    for symbol in library[start as usize..][..bytes as usize].chunks_exact_mut(size_of::<Sym64<Endianness>>()) {
+        let info = &mut symbol[std::mem::offset_of!(Sym64<Endianness>, st_info)];
+        if *info >> 4 == STB_GNU_UNIQUE {
+            *info = STB_WEAK << 4 | *info & 0xf;
+        }
+    }
+    Ok(library)
 }
 
 /// `DT_NEEDED`, `DT_SONAME` and the version requirements all share this one string.
