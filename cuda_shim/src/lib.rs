@@ -15,6 +15,7 @@ mod error;
 mod exports;
 mod graph;
 mod handles;
+mod hooks;
 mod launch;
 mod memory;
 mod module;

@@ -30,9 +30,7 @@ impl Link {
                 jit_input::NVVM => return Err(unsupported("linking NVVM IR")),
                 _ => return Err(Status::INVALID_VALUE.into()),
             }
-            for image in Image::all_in(&read()?)? {
-                self.modules.extend(image.choices(driver::get()?.compute_capability)?.swap_remove(0).into_texts()?);
-            }
+            self.modules.extend(Image::texts_in(&read()?, driver::get()?.compute_capability)?);
             Ok(())
         })
     }

@@ -36,6 +36,15 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// The best PTX of each image in a linker's input.
+    pub fn texts_in(file: &'a [u8], capability: u32) -> Result<Vec<String>, Error> {
+        let mut texts = Vec::new();
+        for image in Self::all_in(file)? {
+            texts.extend(image.choices(capability)?.swap_remove(0).into_texts()?);
+        }
+        Ok(texts)
+    }
+
     fn all_in_archive(archive: &'a [u8]) -> Result<Vec<Self>, Box<dyn std::error::Error>> {
         let mut images = Vec::new();
         for member in object::read::archive::ArchiveFile::parse(archive)?.members() {
