@@ -4,6 +4,7 @@ mod demo;
 mod dist;
 mod random_programs;
 mod test;
+mod translator;
 
 use std::process::Command;
 
@@ -20,6 +21,10 @@ enum Task {
     Dist,
     /// Compare seeded random C++ programs, built by nvcc, with the host's results
     RandomPrograms(random_programs::RandomPrograms),
+    /// Compare the translator's instruction forms with ptxas, and write docs/ptx-support.md
+    Forms(translator::Forms),
+    /// Run the tests with LLVM 22 in place of comgr
+    Llvm22(translator::Llvm22),
     /// Check formatting and lints, and run the tests
     Test(test::Test),
 }
@@ -29,6 +34,8 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(),
         Task::Dist => dist::build(),
         Task::RandomPrograms(programs) => programs.run(),
+        Task::Forms(forms) => forms.run(),
+        Task::Llvm22(tests) => tests.run(),
         Task::Test(test) => test.run(),
     }
 }

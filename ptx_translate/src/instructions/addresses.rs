@@ -17,8 +17,8 @@ pub const FORMS: &[Form] = &[
     effect("cvta [to] const|global|local|param|param::entry|$shared u32|u64", "=T, T", convert),
     effect("isspacep const|global|local|param|param::entry|$shared", "=pred, any", test_space),
     // A cluster has one block, whose rank is 0.
-    value("mapa [shared::cluster] u32|u64", "=T, T, ~u32", |s| in_own_block(s, s.source(1))),
-    value("getctarank [shared::cluster] u32|u64", "=u32, ~T", |s| in_own_block(s, s.word(0))),
+    value("mapa [shared::cluster] $long", "=T, T, ~u32", |s| in_own_block(s, s.source(1))),
+    value("getctarank [shared::cluster] $long", "=u32, ~T", |s| in_own_block(s, s.word(0))),
     effect("alloca u32|u64", "=T, T, #?", allocate),
     value("stacksave u32|u64", "=T", |s| s.load(s.stack_pointer(), I32, AccessKind::Plain)),
     effect("stackrestore u32|u64", "T", restore_stack),

@@ -27,40 +27,41 @@ pub const FORMS: &[Form] = &[
     nothing("cp async commit_group|wait_all", "", COMPLETE),
     nothing("cp async wait_group", "#", COMPLETE),
     effect(
-        "cp async bulk shared::cta|shared::cluster global mbarrier::complete_tx::bytes [L2::cache_hint]",
+        "cp.async.bulk shared::cta|shared::cluster global mbarrier::complete_tx::bytes [L2::cache_hint]",
         "[], [], u32, [], ~b64@L2::cache_hint",
         copy_to_shared,
     ),
     effect(
-        "cp async bulk shared::cluster global mbarrier::complete_tx::bytes multicast::cluster [L2::cache_hint]",
+        "cp.async.bulk shared::cluster global mbarrier::complete_tx::bytes multicast::cluster [L2::cache_hint]",
         "[], [], u32, [], b16, ~b64@L2::cache_hint",
         multicast,
     ),
     effect(
-        "cp async bulk global shared::cta bulk_group [L2::cache_hint] [cp_mask]",
+        "cp.async.bulk global shared::cta bulk_group [L2::cache_hint] [cp_mask]",
         "[], [], u32, ~b64@L2::cache_hint, b16@cp_mask",
         copy_to_global,
     ),
     effect(
-        "cp reduce async bulk global shared::cta bulk_group [L2::cache_hint] add u32|s32|u64|f32|f64",
+        "cp.reduce.async.bulk global shared::cta bulk_group [L2::cache_hint] add u32|s32|u64|f32|f64",
         REDUCE,
         reduce,
     ),
-    effect("cp reduce async bulk global shared::cta bulk_group [L2::cache_hint] add noftz f16|bf16", REDUCE, reduce),
+    effect("cp.reduce.async.bulk global shared::cta bulk_group [L2::cache_hint] add noftz f16|bf16", REDUCE, reduce),
     effect(
-        "cp reduce async bulk global shared::cta bulk_group [L2::cache_hint] min|max $long|f16|bf16",
+        "cp.reduce.async.bulk global shared::cta bulk_group [L2::cache_hint] min|max $long|f16|bf16",
         REDUCE,
         reduce,
     ),
-    effect("cp reduce async bulk global shared::cta bulk_group [L2::cache_hint] inc|dec u32", REDUCE, reduce),
-    effect("cp reduce async bulk global shared::cta bulk_group [L2::cache_hint] $boolean b32|b64", REDUCE, reduce),
-    nothing("cp async bulk commit_group", "", COMPLETE),
-    nothing("cp async bulk wait_group [read]", "#", COMPLETE),
+    effect("cp.reduce.async.bulk global shared::cta bulk_group [L2::cache_hint] inc|dec u32", REDUCE, reduce),
+    effect("cp.reduce.async.bulk global shared::cta bulk_group [L2::cache_hint] $boolean b32|b64", REDUCE, reduce),
+    nothing("cp.async.bulk commit_group", "", COMPLETE),
+    nothing("cp.async.bulk wait_group [read]", "#", COMPLETE),
     nothing(
-        "cp async bulk prefetch L2 global [L2::cache_hint]",
+        "cp.async.bulk prefetch L2 global [L2::cache_hint]",
         "[], u32, b64@L2::cache_hint",
         "It is advice to a cache.",
     ),
+    refused("cp ignore_oob", "cp.async.bulk.ignore_oob", "only whole copies are translated"),
     refused("cp tensor", "cp.async.bulk.tensor", "tensor maps are not translated"),
     refused("cp bulk shared::cluster shared::cta", "cluster of several blocks", OTHER_BLOCK),
     effect("st bulk [weak] [shared::cta]", "[], any, ~#0", clear),
@@ -135,7 +136,7 @@ fn multicast(s: &Site) -> Result<()> {
 
 fn copy_to_global(s: &Site) -> Result<()> {
     let (ends, size) = (ends(s, Global, Shared)?, s.source(2));
-    match s.optional(4).filter(|_| s.has("cp_mask")) {
+    match s.optional(4) {
         None => s.count_up(size, CHUNK.bytes(), |offset| copy_one(s, ends, offset, CHUNK)),
         Some(mask) => s.count_up(size, 1, |offset| {
             let is_wanted = s.unsigned(s.lshr(s.unsigned(mask, I32), s.and(offset, CHUNK.bytes() - 1)), BOOL);

@@ -37,7 +37,7 @@ pub const FORMS: &[Form] = operations!(
     effect("fence acquire sync_restrict::shared::cluster cluster", "", |s| fence(s, Order::Acquire)),
     effect("fence release sync_restrict::shared::cta|mbarrier_init cluster", "", restricted_release),
     effect("fence|membar proxy alias", "", alias_fence),
-    effect("fence|membar proxy async [global|shared::cta|shared::cluster]", "", proxy_fence),
+    effect("fence proxy async [global|shared::cta|shared::cluster]", "", proxy_fence),
     effect("fence proxy async::generic acquire sync_restrict::shared::cluster cluster", "", |s| fence(
         s,
         Order::Acquire

@@ -6,14 +6,14 @@ use crate::ir::*;
 use crate::lower::Site;
 
 pub const FORMS: &[Form] = &[
-    effect("bar [cta] sync", "u32, u32?", |s| meet(s, Collective::Barrier)),
-    effect("barrier [cta] sync [aligned]", "u32, u32?", |s| meet(s, Collective::Barrier)),
-    effect("bar [cta] arrive", "u32, u32", |s| meet(s, Collective::BarrierArrive)),
-    effect("barrier [cta] arrive [aligned]", "u32, u32", |s| meet(s, Collective::BarrierArrive)),
-    effect("bar [cta] red popc u32", "=T, u32, u32?, pred", reduce),
-    effect("barrier [cta] red popc [aligned] u32", "=T, u32, u32?, pred", reduce),
-    effect("bar [cta] red and|or pred", "=T, u32, u32?, pred", reduce),
-    effect("barrier [cta] red and|or [aligned] pred", "=T, u32, u32?, pred", reduce),
+    effect("bar.[cta] sync", "u32, u32?", |s| meet(s, Collective::Barrier)),
+    effect("barrier.[cta] sync [aligned]", "u32, u32?", |s| meet(s, Collective::Barrier)),
+    effect("bar.[cta] arrive", "u32, u32", |s| meet(s, Collective::BarrierArrive)),
+    effect("barrier.[cta] arrive [aligned]", "u32, u32", |s| meet(s, Collective::BarrierArrive)),
+    effect("bar.[cta] red popc u32", "=T, u32, u32?, pred", reduce),
+    effect("barrier.[cta] red popc [aligned] u32", "=T, u32, u32?, pred", reduce),
+    effect("bar.[cta] red and|or pred", "=T, u32, u32?, pred", reduce),
+    effect("barrier.[cta] red and|or [aligned] pred", "=T, u32, u32?, pred", reduce),
     effect("barrier cluster arrive [release|relaxed] [aligned]", "", |s| cluster(s, Collective::ClusterArrive)),
     effect("barrier cluster wait [acquire] [aligned]", "", |s| cluster(s, Collective::ClusterWait)),
 ];

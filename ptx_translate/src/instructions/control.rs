@@ -17,14 +17,18 @@ use crate::syntax::DataType;
 pub const FORMS: &[Form] = &[
     effect("bra [uni]", "<end>", |s| end_block(s, Terminator::jump(label(s, s.operand(0)?)?))),
     effect("brx idx [uni]", "u32, <targets>", branch_by_index),
-    effect("call [uni]", "<callee>, <>?, <>?, <>?", call),
+    effect("call [uni]", "<callee>, <()>?, <>?, <>?", call),
     effect("ret [uni]", "", |s| end_block(s, Terminator::jump(s.epilogue))),
     effect("exit", "", |s| end_block(s, Terminator { kind: Exit::Thread, ..Terminator::default() })),
     // Without a debugger, a breakpoint is an error like a trap.
     effect("trap|brkpt", "", trap_here),
     effect("nanosleep u32", "T", sleep),
     nothing("pmevent [mask]", "#", "It feeds NVIDIA's profiler."),
-    nothing("setmaxnreg inc|dec sync aligned u32", "#", "It moves registers between warps, and all have enough here."),
+    nothing(
+        "setmaxnreg inc|dec sync aligned $int32",
+        "#",
+        "It moves registers between warps, and all have enough here.",
+    ),
     nothing("griddepcontrol launch_dependents|wait", "", "A grid starts only when the one before it has ended."),
 ];
 

@@ -26,8 +26,8 @@ pub const FORMS: &[Form] = &[
     value("cvt [ftz] [sat] f64 f32", WIDER, float_to_float),
     value("cvt [ftz] [sat] f32 f16", WIDER, float_to_float),
     value("cvt [sat] f64 f16", WIDER, float_to_float),
-    value("cvt [ftz] f32 bf16", WIDER, float_to_float),
-    value("cvt f64 bf16", WIDER, float_to_float),
+    value("cvt [$round] [ftz] f32 bf16", WIDER, float_to_float),
+    value("cvt [$round] f64 bf16", WIDER, float_to_float),
     value("cvt $round [ftz] [sat] f32 f64", WIDER, float_to_float),
     value("cvt $round [ftz] [sat] f16 f32", WIDER, float_to_float),
     value("cvt $round [sat] f16 f64", WIDER, float_to_float),
@@ -138,7 +138,7 @@ pub fn limit(s: &Site, mut a: Value, largest: f64) -> Value {
     if s.has("relu") { float::rectify(s, a) } else { a }
 }
 
-fn largest_half(ty: DataType) -> f64 {
+pub fn largest_half(ty: DataType) -> f64 {
     if ty.class == Class::BrainFloat { f32::from_bits(0x7f7f_0000).into() } else { 65504.0 }
 }
 
@@ -154,17 +154,16 @@ fn float_to_float(s: &Site) -> Value {
     // An f32 subnormal is far below the smallest f16, and a bf16 is made by integer arithmetic.
     let subnormals_matter = match (to.class, to.bits) {
         (Class::Float, 16) => is_outwards,
-        _ => {
-            to.class == Class::Float && (to.bits == 64 || from.class == Class::Float)
-                || integral.is_some()
-                || s.has("ftz")
-        }
+        _ => to.class == Class::Float && (to.bits == 64 || from.class == Class::Float) || integral.is_some(),
     };
     if from.bits == 64 && to.class == Class::BrainFloat {
         float::keep_subnormals(s);
     }
     let lane = |index| {
         let mut a = widened_source(s, index, subnormals_matter);
+        if to.class == Class::BrainFloat && flushes(s, from) {
+            a = s.flush_subnormal(a);
+        }
         a = integral.map_or(a, |round| s.unary(round, a));
         let mut converted = to_format(s, limit(s, a, largest_half(to)), to, mode);
         if to.bits == 32 && (from.bits == 64 || flushes(s, to)) {
@@ -185,13 +184,9 @@ fn round_stochastically(s: &Site) -> Value {
     let lane = |index, position| {
         let a = limit(s, s.source(index), largest_half(to));
         let random = s.field(s.source(3), position, if to.class == Class::BrainFloat { 16 } else { 13 }, false);
-        let raised = s.bitcast(s.add(s.bits(a), random), F32);
+
         if to.class == Class::BrainFloat {
-            return rounding::to_bf16(
-                s,
-                s.select(s.is_class(a, class::NAN | class::INFINITE), a, raised),
-                Rounding::Zero,
-            );
+            return s.unsigned(s.replace_if(s.is_nan(a), rounding::NAN_16, s.lshr(s.add(s.bits(a), random), 16)), I16);
         }
         let magnitude = s.unary(FABS, a);
         // A subnormal f16 is a count of 2^-24, with 13 more bits below it here.

@@ -21,14 +21,14 @@ pub const FORMS: &[Form] = &[
     value("fma|mad $round f64", "=T, T, T, T", arithmetic),
     value("fma $round [ftz] f32x2", "=T, T, T, T", arithmetic),
     value("fma rn [ftz] [sat|relu] $half", "=T, T, T, T", arithmetic),
-    value("fma rn [relu] $brain", "=T, T, T, T", arithmetic),
+    value("fma $round [relu] $brain", "=T, T, T, T", arithmetic),
     refused("fma oob", "fma.oob", "only tensor copies make the NaN that it tests for, and its bits are not published"),
     value("add|sub [$round] [sat] f32 f16|bf16", "=T, U, T", mixed),
     value("fma $round [sat] f32 f16|bf16", "=T, U, U, T", mixed),
     value("div $round [ftz] f32", "=T, T, T", divide),
     value("div $round f64", "=T, T, T", divide),
     value("rcp $round [ftz] f32", "=T, T", divide),
-    value("rcp $round f64", "=T, T", divide),
+    value("rcp $round [ftz] f64", "=T, T", divide),
     value("sqrt $round [ftz] f32", "=T, T", square_root),
     value("sqrt $round f64", "=T, T", square_root),
     value("abs|neg [ftz] f32|$half", "=T, T", change_sign),
@@ -112,7 +112,7 @@ pub fn finish(s: &Site, mut lane: Value) -> Value {
     if s.has("relu") {
         lane = rectify(s, lane);
     }
-    if s.data_type().class == Class::BrainFloat { rounding::to_bf16(s, lane, Rounding::Nearest) } else { lane }
+    if s.data_type().class == Class::BrainFloat { rounding::to_bf16(s, lane, named_mode(s)) } else { lane }
 }
 
 /// Computes each lane of the result from that lane of every source.
@@ -136,7 +136,7 @@ fn compute(s: &Site, operands: &[Value]) -> Value {
     let is_brain = s.data_type().class == Class::BrainFloat;
     match (op, rounding::mode(s)) {
         // Of the two neighbours of an inexact result, the odd one can be rounded again without harm.
-        (FloatOp::Fma, _) if is_brain => {
+        (FloatOp::Fma, Some(Rounding::Nearest)) if is_brain => {
             let below = directed(Rounding::Down);
             s.select(s.unsigned(s.bits(below), BOOL), below, directed(Rounding::Up))
         }

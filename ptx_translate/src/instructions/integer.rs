@@ -6,10 +6,9 @@ use crate::ir::*;
 use crate::lower::Site;
 
 pub const FORMS: &[Form] = &[
-    value("add $int|u16x2|s16x2", "=T, T, T", |s| per_lane(s, |a, b| s.add(a, b))),
-    value("sub $int", "=T, T, T", |s| s.sub(s.source(1), s.source(2))),
-    value("add sat s32", "=T, T, T", |s| s.combine(SADD_SAT, s.source(1), s.source(2))),
-    value("sub sat s32", "=T, T, T", |s| s.combine(SSUB_SAT, s.source(1), s.source(2))),
+    value("add|sub $int|$packed", "=T, T, T", add_or_subtract),
+    value("add sat $int32|$packed", "=T, T, T", add_or_subtract),
+    value("sub sat s32|u8x4|s8x4", "=T, T, T", add_or_subtract),
     value("mul hi|lo $int", "=T, T, T", product),
     value("mul wide u16|s16|$int32", "=W, T, T", product),
     value("mad hi|lo $int", "=T, T, T, T", |s| accumulate(s, product(s))),
@@ -21,9 +20,9 @@ pub const FORMS: &[Form] = &[
     value("sad $int", "=T, T, T, T", sum_of_difference),
     value("div|rem $int", "=T, T, T", divide),
     value("abs $signed", "=T, T", |s| s.total(ABS, s.source(1))),
-    value("neg $signed", "=T, T", |s| s.neg(s.source(1))),
-    value("min|max $unsigned|u16x2|s16|s64", "=T, T, T", extreme),
-    value("min|max [relu] s32|s16x2", "=T, T, T", extreme),
+    value("neg $signed|u16x2|s16x2|s8x4", "=T, T", |s| s.bits(s.neg(lanes(s, 1)))),
+    value("min|max $unsigned|u16x2|u8x4|s16|s64", "=T, T, T", extreme),
+    value("min|max [relu] s32|s16x2|s8x4", "=T, T, T", extreme),
     value("dp4a $int32 $int32", "=b32, T, U, b32", |s| dot_product(s, 8, 0)),
     value("dp2a lo|hi $int32 $int32", "=b32, T, U, b32", |s| dot_product(s, 16, if s.has("hi") { 2 } else { 0 })),
     value("add|sub cc $long", "=T, T, T", |s| with_carry(s, s.source(1), s.source(2))),
@@ -32,9 +31,18 @@ pub const FORMS: &[Form] = &[
     value("madc hi|lo [cc] $long", "=T, T, T, T", |s| with_carry(s, product(s), s.source(3))),
 ];
 
-fn per_lane(s: &Site, compute: impl Fn(Value, Value) -> Value) -> Value {
-    let lanes = Type::int(s.data_type().bits).vector(s.data_type().lanes as usize);
-    s.bits(compute(s.bitcast(s.source(1), lanes), s.bitcast(s.source(2), lanes)))
+fn lanes(s: &Site, index: usize) -> Value {
+    s.bitcast(s.source(index), Type::int(s.data_type().bits).vector(s.data_type().lanes as usize))
+}
+
+fn add_or_subtract(s: &Site) -> Value {
+    let (a, b) = (lanes(s, 1), lanes(s, 2));
+    s.bits(match (s.opcode(), s.has("sat"), s.data_type().is_signed()) {
+        ("add", false, _) => s.add(a, b),
+        ("add", true, signed) => s.combine(if signed { SADD_SAT } else { UADD_SAT }, a, b),
+        (_, false, _) => s.sub(a, b),
+        (_, true, signed) => s.combine(if signed { SSUB_SAT } else { USUB_SAT }, a, b),
+    })
 }
 
 fn product(s: &Site) -> Value {
@@ -74,11 +82,9 @@ fn divide(s: &Site) -> Value {
 }
 
 fn extreme(s: &Site) -> Value {
-    let signed = s.data_type().is_signed();
-    per_lane(s, |a, b| {
-        let extreme = if s.opcode() == "min" { s.min(a, b, signed) } else { s.max(a, b, signed) };
-        if s.has("relu") { s.max(extreme, 0, true) } else { extreme }
-    })
+    let (a, b, signed) = (lanes(s, 1), lanes(s, 2), s.data_type().is_signed());
+    let extreme = if s.opcode() == "min" { s.min(a, b, signed) } else { s.max(a, b, signed) };
+    s.bits(if s.has("relu") { s.max(extreme, 0, true) } else { extreme })
 }
 
 /// The parts of `a` have `width` bits. Each is multiplied by a byte of `b`, from `first_byte` on.

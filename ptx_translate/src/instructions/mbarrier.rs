@@ -16,12 +16,12 @@ pub const FORMS: &[Form] = &[
     effect("mbarrier arrive|arrive_drop [release|relaxed+cta|cluster] [$shared_cta] b64", "=T, [], u32?", arrive),
     effect("mbarrier arrive|arrive_drop [release|relaxed+cta|cluster] shared::cluster b64", "<_>, [], u32?", arrive),
     effect(
-        "mbarrier arrive|arrive_drop expect_tx [release|relaxed+cta|cluster] [$shared_cta] b64",
+        "mbarrier.arrive|arrive_drop.expect_tx [release|relaxed+cta|cluster] [$shared_cta] b64",
         "=T, [], u32",
         arrive,
     ),
     effect(
-        "mbarrier arrive|arrive_drop expect_tx [release|relaxed+cta|cluster] shared::cluster b64",
+        "mbarrier.arrive|arrive_drop.expect_tx [release|relaxed+cta|cluster] shared::cluster b64",
         "<_>, [], u32",
         arrive,
     ),

@@ -16,7 +16,8 @@ const CACHE_HINT: &str = "It is advice to a cache.";
 pub const FORMS: &[Form] = &[
     value("mov pred|$int|f32|f64", "=T, T", |s| s.source(1)),
     effect("mov $bits|b128", "<=T>, <T>", move_bits),
-    effect("mov v2|v4 $scalar", "=T*, T*", |s| s.sources(1).map(|values| s.give_all(0, &values))),
+    effect("mov v2|v4 b16|u16|s16|$word", "=T*, T*", move_vector),
+    effect("mov v2 $double", "=T*, T*", move_vector),
     effect(
         "ld [weak] [$readable] [ca|cg|cs|lu|cv|$evict] [$evict_l2] [L2::cache_hint] [$prefetch] [$vector] $stored",
         LOAD,
@@ -62,6 +63,10 @@ pub const FORMS: &[Form] = &[
 fn policy(s: &Site) -> Value {
     s.ignore(&["global"]);
     s.constant(I64, 0)
+}
+
+fn move_vector(s: &Site) -> Result<()> {
+    s.sources(1).map(|values| s.give_all(0, &values))
 }
 
 /// Copies, packs or unpacks.

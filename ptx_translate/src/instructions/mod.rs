@@ -14,6 +14,8 @@ mod convert;
 mod float;
 mod integer;
 mod logic;
+mod matrix;
+mod matrix_memory;
 mod mbarrier;
 mod memory;
 mod rounding;
@@ -50,7 +52,9 @@ const FAMILIES: &[(&str, &[Form])] = &[
     ("Barriers", barrier::FORMS),
     ("Memory barrier objects", mbarrier::FORMS),
     ("Asynchronous operations", asynchronous::FORMS),
-    ("Not translated", untranslated::FORMS),
+    ("Matrix products", matrix::FORMS),
+    ("Matrix loads and stores", matrix_memory::FORMS),
+    ("Other families", untranslated::FORMS),
 ];
 
 /// In place of a form's operands: it takes any further modifiers and any operands.
@@ -87,10 +91,6 @@ pub enum Era {
         version: (u32, u32),
         architecture: u32,
     },
-    /// Newer than CUDA 12.9's PTX 8.8.
-    Since {
-        version: (u32, u32),
-    },
 }
 
 const fn form(pattern: &'static str, operands: &'static str, lowering: Lowering) -> Form {
@@ -117,10 +117,6 @@ const fn refused(pattern: &'static str, construct: &'static str, reason: &'stati
 impl Form {
     const fn until(self, version: (u32, u32), architecture: u32) -> Self {
         Self { era: Era::Until { version, architecture }, ..self }
-    }
-
-    const fn since(self, version: (u32, u32)) -> Self {
-        Self { era: Era::Since { version }, ..self }
     }
 }
 
@@ -149,11 +145,17 @@ impl Declaration {
         }
     }
 
+    /// The pattern as it is declared.
+    pub fn notation(&self) -> &'static str {
+        self.form.pattern
+    }
+
     pub fn era(&self) -> Era {
         self.form.era
     }
 
-    fn takes_anything(&self) -> bool {
+    /// Whether it takes any further modifiers and any operands.
+    pub fn takes_anything(&self) -> bool {
         self.form.operands == ANYTHING
     }
 
@@ -224,7 +226,7 @@ pub(crate) fn find(instruction: &ast::Instruction, header: &ast::Header) -> Resu
         BY_OPCODE.get(opcode).ok_or_else(|| Fault::malformed(format!("unknown instruction `{opcode}`"), span))?;
     let is_current = |declaration: &&&Declaration| match declaration.era() {
         Era::Until { version, architecture } => header.version < version || header.architecture < architecture,
-        Era::Since { version } => header.version >= version,
+
         Era::Any => true,
     };
 

@@ -1,6 +1,6 @@
 //! Conversions to and from the formats of eight bits and fewer.
 
-use super::convert::limit;
+use super::convert::{largest_half, limit};
 use super::float::{keep_subnormals, widened_lanes};
 use super::rounding::{self, add_rounding_bias};
 use super::{Form, refused, value};
@@ -14,16 +14,19 @@ const SCALED: &str = "=T+, U+, b16@scaled::n2::ue8m0";
 pub const FORMS: &[Form] = &[
     value("cvt rn satfinite [relu] e4m3x2|e5m2x2|e2m3x2|e3m2x2|e2m1x2 f32", "=T+, U+, U+", encode_pair),
     value("cvt rn satfinite [relu] e4m3x2|e5m2x2 f16x2", "=T+, U+", encode_pair),
-    value("cvt rn satfinite [relu] e4m3x2|e5m2x2 bf16x2", "=T+, U", encode_pair).since((9, 1)),
-    value("cvt rn satfinite [relu] e2m3x2|e3m2x2|e2m1x2 f16x2|bf16x2", "=T+, U+", encode_pair).since((9, 1)),
+    value("cvt rn satfinite [relu] e4m3x2|e5m2x2 bf16x2", "=T+, U", encode_pair),
+    value("cvt rn satfinite [relu] e2m3x2|e3m2x2|e2m1x2 f16x2|bf16x2", "=T+, U+", encode_pair),
     value("cvt rn [relu] f16x2 e4m3x2|e5m2x2|e2m3x2|e3m2x2|e2m1x2", "=T+, U+", decode_pair),
     value("cvt rz|rp [satfinite] ue8m0x2 f32", "=T+, U+, U+", encode_scales),
     value("cvt rz|rp [satfinite] ue8m0x2 bf16x2", "=T+, U", encode_scales),
     value("cvt rn bf16x2 ue8m0x2", "=T, U+", decode_scales),
-    value("cvt rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 f32", "=T+, U+, U+, b16@scaled::n2::ue8m0", encode_fixed)
-        .since((9, 1)),
-    value("cvt rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 bf16x2", SCALED, encode_fixed).since((9, 1)),
-    value("cvt rn [satfinite] [relu] [scaled::n2::ue8m0] bf16x2 s2f6x2", SCALED, decode_fixed).since((9, 1)),
+    value("cvt rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 f32", "=T+, U+, U+, b16@scaled::n2::ue8m0", encode_fixed),
+    value("cvt rn satfinite [relu] [scaled::n2::ue8m0] s2f6x2 bf16x2", SCALED, encode_fixed),
+    value(
+        "cvt rn [satfinite] [relu] [scaled::n2::ue8m0] bf16x2 s2f6x2|e4m3x2|e5m2x2|e2m3x2|e3m2x2|e2m1x2",
+        SCALED,
+        decode_scaled,
+    ),
     refused(
         "cvt rs e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4",
         "cvt.rs to four values",
@@ -165,11 +168,14 @@ fn decode_scales(s: &Site) -> Value {
     }))
 }
 
-/// An s2f6 is a signed count of 2^-6. Multiplies by the lane's scale and that unit, or divides if `direction` is -1.
+/// An s2f6 is a signed count of this.
+const FIXED_UNIT: f64 = 1.0 / 64.0;
+
+/// Multiplies by the lane's scale, or divides if `direction` is -1.
 fn rescale(s: &Site, a: Value, scales: Option<Value>, lane: usize, direction: i32) -> Value {
     keep_subnormals(s);
-    let code = scales.map_or(s.word(127), |scales| codes(s, scales)[lane]);
-    let scaled = s.call(LDEXP, F32, &[a, s.mul(s.sub(code, 127 + 6), direction)]);
+    let Some(code) = scales.map(|scales| codes(s, scales)[lane]) else { return a };
+    let scaled = s.call(LDEXP, F32, &[a, s.mul(s.sub(code, 127), direction)]);
     s.select(s.eq(code, SCALE_NAN), s.constant(F32, rounding::NAN_32), scaled)
 }
 
@@ -178,17 +184,23 @@ fn encode_fixed(s: &Site) -> Value {
     pack_codes(
         s,
         [0, 1].map(|lane| {
-            let count = limit(s, rescale(s, sources[lane], scales, lane, -1), f64::INFINITY);
+            let count = limit(
+                s,
+                s.float(FloatOp::Mul, rescale(s, sources[lane], scales, lane, -1), 1.0 / FIXED_UNIT),
+                f64::INFINITY,
+            );
             let rounded = s.call(FLOAT_TO_SIGNED, I8, &[s.unary(ROUND_EVEN, count)]);
             s.unsigned(s.replace_if(s.is_nan(count), i32::from(i8::MAX), rounded), I32)
         }),
     )
 }
 
-fn decode_fixed(s: &Site) -> Value {
-    let counts = s.split(s.source(1), I8);
+fn decode_scaled(s: &Site) -> Value {
+    let (from, codes) = (s.types[1], codes(s, s.source(1)));
+    let fixed = |code| s.float(FloatOp::Mul, s.cast(Cast::SignedToFloat, s.unsigned(code, I8), F32), FIXED_UNIT);
     s.join(&[0, 1].map(|lane| {
-        let number = rescale(s, s.cast(Cast::SignedToFloat, counts[lane], F32), s.optional(2), lane, 1);
-        rounding::to_bf16(s, limit(s, number, f32::from_bits(0x7f7f_0000).into()), Rounding::Nearest)
+        let number = if from.name == "s2f6x2" { fixed(codes[lane]) } else { Format::of(from).decode(s, codes[lane]) };
+        let scaled = rescale(s, number, s.optional(2), lane, 1);
+        rounding::to_bf16(s, limit(s, scaled, largest_half(s.data_type())), Rounding::Nearest)
     }))
 }

@@ -147,7 +147,7 @@ fn scalar(s: &Site) -> Result<()> {
     }
     let secondary = s.pick(&[("add", Reduction::Add), ("min", Reduction::SMin), ("max", Reduction::SMax)]);
     match (s.optional(3), secondary, width < 32) {
-        (None, _, false) => destination.write(s, result),
+        (_, None, false) => destination.write(s, result),
         (Some(c), Some(op), false) => destination.write(s, s.reduce(op, result, s.resize(c, wide, to.is_signed()))),
         (Some(c), None, true) => destination.write(s, merge(s, c, result, position, width)),
         _ => Err(s.malformed("a fourth operand goes with a second operation or with a selector on the destination")),

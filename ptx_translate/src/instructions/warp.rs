@@ -21,7 +21,7 @@ pub const FORMS: &[Form] = &[
     value("redux sync $boolean b32", "=T, T, b32", reduce_integers),
     value("redux sync min|max [abs] [NaN] f32", "=T, T, b32", reduce_floats),
     effect("elect sync", "=u32|pred!, b32", elect),
-    effect("bar warp sync", "b32", synchronize),
+    effect("bar.warp sync", "b32", synchronize),
 ];
 
 /// The member mask. The forms from before Volta have none, and concern whichever threads are running.

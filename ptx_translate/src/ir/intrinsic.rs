@@ -31,6 +31,8 @@ intrinsics! {
     ABS = "abs.$r";
     SADD_SAT = "sadd.sat.$r";
     SSUB_SAT = "ssub.sat.$r";
+    UADD_SAT = "uadd.sat.$r";
+    USUB_SAT = "usub.sat.$r";
     POPCOUNT = "ctpop.$r";
     LEADING_ZEROS = "ctlz.$r";
     TRAILING_ZEROS = "cttz.$r";

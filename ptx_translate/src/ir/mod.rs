@@ -245,7 +245,6 @@ impl Function {
     }
 
     /// The block of each value that is in one.
-
     pub fn homes(&self) -> Arena<Value, Option<Block>> {
         let mut homes = self.nodes.table(None);
         for (block, data) in self.blocks.iter() {
@@ -266,7 +265,6 @@ impl Function {
     }
 
     /// The nodes and block parameters that are computed from each value.
-
     pub fn users(&self) -> Arena<Value, Vec<Value>> {
         let mut users = self.nodes.table(Vec::new());
         for block in self.blocks.items() {

@@ -43,6 +43,8 @@ pub enum Op {
     /// `pointer, index`, in elements of this type.
     Index(Type),
     Intrinsic(&'static Intrinsic),
+    /// A zero that LLVM does not know to be one.
+    HiddenZero,
     /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
     Directed(FloatOp, Rounding),
     /// `pointer`
@@ -237,6 +239,8 @@ pub enum Collective {
     Reduce(Reduction),
     /// `mask`
     SyncWarp,
+    /// `mask`. A barrier for one warp that orders no memory. What follows it may assume that the warp is together.
+    Converge,
     /// `mask, barrier, threads`. All of the block's threads take part if `threads` is 0.
     Barrier,
     /// `mask, barrier, threads`. Does not wait.

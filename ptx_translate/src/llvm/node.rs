@@ -7,6 +7,9 @@ use super::spelling::{self, FunctionName, Ordering, mangled};
 use crate::Generation;
 use crate::ir::*;
 
+/// Lets LLVM move, merge and drop a statement of assembly.
+const PURE: &str = "nounwind willreturn memory(none)";
+
 impl FunctionWriter<'_> {
     pub fn write_node(&mut self, value: Value) -> fmt::Result {
         let Node { op, ty, ref operands } = self.function.nodes[value];
@@ -37,6 +40,7 @@ impl FunctionWriter<'_> {
             Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
             Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
+            Op::HiddenZero => write!(self.out, "call {ty} asm \"s_mov_b{} $0, 0\", \"=s\"() {PURE}", ty.bits()),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
@@ -90,7 +94,7 @@ impl FunctionWriter<'_> {
         let text = format!("{wait}s_round_mode {mode}\\0Av_{name}_{} $0, {sources}\\0As_round_mode 0", mangled(ty));
         write!(self.out, "call {ty} asm \"{text}\", \"=v{}\"", ",v".repeat(operands.len()))?;
         self.write_operand_list(operands)?;
-        write!(self.out, " nounwind willreturn memory(none)")
+        write!(self.out, " {PURE}")
     }
 
     fn write_access(&mut self, name: &str, Access { align, kind }: Access, operands: fmt::Arguments) -> fmt::Result {

@@ -42,6 +42,7 @@ pub struct KernelLowering<'l, 'a> {
     /// By unit and place of declaration.
     declared_globals: RefCell<FxHashMap<(usize, ptx_parse::Span), Global>>,
     dynamic_shared: Cell<Option<Global>>,
+    reserved_shared: Cell<Option<Global>>,
     address_table: Cell<Option<Global>>,
     address_slots: RefCell<FxHashMap<u32, usize>>,
     linkage: RefCell<KernelLinkage>,
@@ -64,6 +65,7 @@ pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> 
         globals: RefCell::default(),
         declared_globals: RefCell::default(),
         dynamic_shared: Cell::default(),
+        reserved_shared: Cell::default(),
         address_table: Cell::default(),
         address_slots: RefCell::default(),
         linkage: RefCell::default(),

@@ -15,7 +15,7 @@ use crate::ErrorKind;
 use crate::error::{Fault, Result};
 use crate::instructions::{self, Lowering, Match};
 use crate::ir::*;
-use crate::syntax::{DataType, Length, OperandSpec, Role};
+use crate::syntax::{DataType, Length, Matrix, OperandSpec, Role, Shape};
 
 pub struct Site<'i, 's> {
     function: &'i FunctionLowering<'s>,
@@ -94,12 +94,15 @@ impl<'i, 's> Site<'i, 's> {
     }
 
     fn argument(&self, spec: &OperandSpec, operand: &'i Operand<'i>) -> Result<Argument<'i>> {
-        let length = match spec.length {
-            Length::Scalar => 1,
-            Length::ByModifier => self.vector_length(),
-            Length::Fixed(length) => length,
-        };
-        let ty = match spec.ty.resolve(&self.types) {
+        // The operand stands for the modifiers that give its length, or that ask for it.
+        if spec.only_with.len() == 1 {
+            self.ignore(&spec.only_with);
+        }
+        if spec.length == Length::ByModifier {
+            self.vector_length();
+        }
+        let (ty, length) = spec.elements(self.opcode(), &self.types, self.matched.words());
+        let ty = match ty {
             Some(ty) => ty,
             None if spec.role == Role::Source => {
                 self.register(operand)?.map_or(DataType::untyped(64), |register| register.ty)
@@ -194,7 +197,20 @@ impl<'i, 's> Site<'i, 's> {
 
     /// The first modifier that passes a test.
     pub fn modifier(&self, test: impl Fn(&str) -> bool) -> Option<&'static str> {
-        self.matched.words().find(|word| test(word)).filter(|word| self.has(word))
+        self.modifiers(test).next()
+    }
+
+    pub fn modifiers(&self, test: impl Fn(&str) -> bool) -> impl Iterator<Item = &'static str> {
+        self.matched.words().filter(move |word| test(word) && self.has(word))
+    }
+
+    /// For a matrix instruction.
+    pub fn shape(&self) -> Shape {
+        self.modifier(|word| Shape::named(word).is_some()).and_then(Shape::named).unwrap_or(Shape { m: 0, n: 0, k: 0 })
+    }
+
+    pub fn element_of(&self, matrix: Matrix) -> DataType {
+        matrix.element(&self.types).unwrap_or(self.data_type())
     }
 
     pub fn vector_length(&self) -> usize {

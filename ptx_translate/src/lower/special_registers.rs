@@ -21,9 +21,7 @@ impl FunctionLowering<'_> {
     pub(super) fn special_register(&self, name: &str, selector: Option<&str>, span: Span) -> Result<Value> {
         let value = match selector {
             Some(selector) => self.vector_register(name, selector),
-            None if name.starts_with("%reserved_smem_offset_") => {
-                return Err(Fault::unsupported("%reserved_smem_offset", "no shared memory is reserved here", span));
-            }
+            None if let Some(part) = name.strip_prefix("%reserved_smem_offset_") => self.reserved_shared_register(part),
             None => self.scalar_register(name).or_else(|| self.support_register(name)),
         };
         value.ok_or_else(|| Fault::malformed(format!("`{name}` is not declared"), span))
@@ -86,6 +84,29 @@ impl FunctionLowering<'_> {
             _ if numbered("%envreg", "", 32) || numbered("%pm", "", 8) || numbered("%pm", "_64", 8) => self.word(0),
             _ => return None,
         })
+    }
+
+    /// Cooperative groups keep the scratch memory of their large tiles at offset 1. It is taken only if it is named.
+    fn reserved_shared_register(&self, part: &str) -> Option<Value> {
+        const SCRATCH_START: u32 = 32;
+        const BYTES: u32 = SCRATCH_START + 288;
+        let offset = match part {
+            "cap" => return Some(self.word(BYTES)),
+            "begin" | "0" => 0,
+            "1" => SCRATCH_START,
+            "end" => BYTES,
+            _ => return None,
+        };
+        let global = self.kernel.reserved_shared.get().unwrap_or_else(|| {
+            let layout = Layout { size: BYTES.into(), align: 16 };
+            self.kernel.globals.borrow_mut().push(GlobalData {
+                name: "reserved".into(),
+                layout,
+                kind: GlobalKind::Shared,
+            })
+        });
+        self.kernel.reserved_shared.set(Some(global));
+        Some(self.add(self.address(self.emit(Op::Global(global), Type::pointer(Space::Shared), &[])), offset))
     }
 
     fn support_register(&self, name: &str) -> Option<Value> {

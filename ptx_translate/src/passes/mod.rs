@@ -7,6 +7,7 @@ mod denormals;
 mod exits;
 mod inline;
 mod origins;
+mod safeguards;
 mod schedule;
 mod slots;
 mod ssa;
@@ -29,6 +30,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("exits", Pass::Module(exits::run)),
     ("schedule", Pass::Module(schedule::run)),
     ("denormals", Pass::Module(denormals::run)),
+    ("safeguards", Pass::EachFunction(safeguards::run)),
     ("atomics", Pass::EachFunction(atomics::run)),
     ("warps", Pass::EachFunction(warps::run)),
     ("barriers", Pass::Module(barriers::run)),

@@ -115,6 +115,9 @@ pub fn give_types(function: &mut Function) {
     function.rewrite(|b, value, node| {
         let (slot, offset) = locate(&b.function(), value)?;
         let element = Some(b.function().slots[slot].element).filter(|&element| element != I8)?;
-        Some(b.emit(Op::Index(element), node.ty, &[node.operands[0], b.lshr(offset?, element.bytes().ilog2())]))
+        // The bound changes no valid index. Without it, LLVM turns the index back into an offset in bytes.
+        let last = (b.function().slots[slot].layout.size / u64::from(element.bytes())).saturating_sub(1);
+        let index = b.min(b.lshr(offset?, element.bytes().ilog2()), last, false);
+        Some(b.emit(Op::Index(element), node.ty, &[node.operands[0], index]))
     });
 }

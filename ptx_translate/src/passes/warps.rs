@@ -18,6 +18,7 @@ pub fn run(function: &mut Function) {
             (Collective::Ballot, &[mask, condition]) => b.and(b.ballot(condition), mask),
             (Collective::Match, &[mask, value]) => b.and(equal_lanes(b, value), mask),
             (Collective::Reduce(reduction), &[mask, value]) => reduce(b, reduction, mask, value),
+            (Collective::Converge, &[mask]) => mask,
             (Collective::SyncWarp, &[mask]) => {
                 b.fence(Order::Release, Scope::Warp);
                 b.call(WAVE_BARRIER, VOID, &[]);

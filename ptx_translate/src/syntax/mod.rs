@@ -7,6 +7,7 @@
 //! | `a\|b` | one of these |
 //! | `[a]` | optional |
 //! | `[a+b]` | both or neither |
+//! | `opcode.a` | a word of the name, which keeps its place |
 //! | `$name` | the words of a set in [`words::SETS`] |
 //!
 //! Modifiers match in any order, except that types keep theirs, and so do state spaces.
@@ -18,13 +19,16 @@
 //! | `=T`; `=T\|pred`; `=T\|pred!` | a destination; perhaps with a second one; always with a second one |
 //! | `T+` | the register may be wider |
 //! | `T*`; `T{4}` | a vector, as long as the `.v` modifier says; of that length |
+//! | `{A}` | a thread's part of that matrix |
 //! | `[]`; `#4\|8`; `#` | an address; one of these constants; any constant |
 //! | `<example>` | the lowering reads it itself |
 //! | `X?`; `X@modifier`; `~X` | optional; present with that modifier; a hint that is not read |
 
 mod data_type;
+mod fragment;
 mod notation;
 pub mod words;
 
 pub use data_type::{Class, DataType};
+pub use fragment::{Matrix, Shape};
 pub use notation::{Choice, Filled, Length, OperandSpec, Pattern, Role, TypeRef};

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{DataType, words};
+use super::{DataType, Matrix, Shape, words};
 
 /// One place for a modifier.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Choice {
 pub struct Pattern {
     pub opcodes: Vec<&'static str>,
     pub choices: Vec<Choice>,
+    /// How many of the first choices are a part of the name, and so keep their places.
+    leading: usize,
 }
 
 /// The word in each choice of a pattern.
@@ -25,9 +27,10 @@ impl Pattern {
     /// One pattern for each way to take or leave the `[a+b]` groups.
     pub fn parse(text: &'static str) -> Vec<Self> {
         let mut tokens = text.split_whitespace();
-        let mut patterns =
-            vec![Self { opcodes: tokens.next().map(words::expand).unwrap_or_default(), choices: vec![] }];
-        for token in tokens {
+        let mut name = tokens.next().unwrap_or_default().split('.');
+        let opcodes = name.next().map(words::expand).unwrap_or_default();
+        let mut patterns = vec![Self { opcodes, choices: vec![], leading: name.clone().count() }];
+        for token in name.chain(tokens) {
             let optional = token.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
             let parts: Vec<_> = optional.unwrap_or(token).split('+').collect();
             let without = if parts.len() > 1 { patterns.clone() } else { Vec::new() };
@@ -45,9 +48,13 @@ impl Pattern {
         let mut filled: Filled = smallvec![None; self.choices.len()];
         // The first choice that is still open to a type, to a state space and to a matrix layout.
         let mut first_open = [0; 3];
+        let mut modifiers = modifiers.peekable();
+        for (choice, word) in self.choices.iter().zip(&mut filled).take(self.leading) {
+            *word = choice.words.iter().copied().find(|word| modifiers.next_if_eq(word).is_some());
+        }
         for modifier in modifiers {
             let sequence = sequence_of(modifier);
-            let start = sequence.map_or(0, |sequence| first_open[sequence]);
+            let start = sequence.map_or(0, |sequence| first_open[sequence]).max(self.leading);
             let (index, word) = (start..filled.len()).filter(|&index| filled[index].is_none()).find_map(|index| {
                 self.choices[index].words.iter().find(|&&word| word == modifier).map(|&word| (index, word))
             })?;
@@ -95,6 +102,7 @@ pub enum Length {
     Scalar,
     ByModifier,
     Fixed(usize),
+    Fragment(Matrix),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,6 +157,9 @@ impl OperandSpec {
         let (name, marks) = text.split_at(text.find(['+', '*', '{']).unwrap_or(text.len()));
         let fixed = marks.split(['{', '}']).nth(1).and_then(|count| count.parse().ok());
         let length = fixed.map_or(if marks.contains('*') { Length::ByModifier } else { Length::Scalar }, Length::Fixed);
+        let matrices = [("{A}", Matrix::A), ("{B}", Matrix::B), ("{C}", Matrix::C), ("{D}", Matrix::D)];
+        let length =
+            matrices.iter().find(|matrix| matrix.0 == marks).map_or(length, |matrix| Length::Fragment(matrix.1));
         let ty = match name {
             "T" => TypeRef::Nth(0),
             "U" => TypeRef::Nth(1),
@@ -157,6 +168,28 @@ impl OperandSpec {
             _ => DataType::named(name).map_or(TypeRef::Any, TypeRef::Fixed),
         };
         Self { role, ty, length, may_be_wider: marks.contains('+'), is_optional, is_hint, only_with }
+    }
+
+    /// The type of each element, unless that is the register's own, and their number.
+    pub fn elements(
+        &self,
+        opcode: &str,
+        types: &[DataType],
+        mut modifiers: impl Iterator<Item = &'static str>,
+    ) -> (Option<DataType>, usize) {
+        let ty = self.ty.resolve(types);
+        match self.length {
+            Length::Scalar => (ty, 1),
+            Length::Fixed(length) => (ty, length),
+            Length::ByModifier => (ty, modifiers.find_map(|word| word.strip_prefix('v')?.parse().ok()).unwrap_or(1)),
+            Length::Fragment(matrix) => match modifiers.find_map(Shape::named).zip(matrix.element(types)) {
+                Some((shape, element)) => {
+                    let (register, count) = matrix.registers(opcode, shape, element);
+                    (Some(register), count)
+                }
+                None => (ty, 1),
+            },
+        }
     }
 
     /// Whether an instruction with these modifiers can have this operand.

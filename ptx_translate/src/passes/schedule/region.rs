@@ -48,7 +48,7 @@ impl Region {
         Self { blocks: following(function, before.iter().copied()), before }
     }
 
-    pub fn nodes<'f>(&self, function: &'f Function) -> impl Iterator<Item = Value> {
+    pub fn nodes(&self, function: &Function) -> impl Iterator<Item = Value> {
         self.blocks.iter().flat_map(|&block| leading_nodes(function, block)).copied()
     }
 }

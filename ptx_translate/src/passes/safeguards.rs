@@ -1,0 +1,53 @@
+//! Keeps LLVM from two optimisations that would change results.
+
+use crate::ir::intrinsic::CANONICALIZE;
+use crate::ir::*;
+
+pub fn run(function: &mut Function) {
+    limit_fusion(function);
+    hide_division_ranges(function);
+}
+
+/// LLVM fuses a product into a sum even if the rounded product is used elsewhere too. Code that goes on to compensate
+/// for the product's rounding error, as `powf` does, then compensates for an error that was not made.
+fn limit_fusion(function: &mut Function) {
+    const FUSABLE: Op = Op::Float { op: FloatOp::Mul, fusable: true };
+    if !function.contains(|op| op == FUSABLE) {
+        return;
+    }
+    let users = function.users();
+    for product in function.nodes.handles() {
+        let is_only_summed = |mut value: Value| loop {
+            match users[value][..] {
+                [user] if function.nodes[user].op == Op::Intrinsic(CANONICALIZE) => value = user,
+                [user] => break matches!(function.nodes[user].op, Op::Float { op: FloatOp::Add | FloatOp::Sub, .. }),
+                _ => break false,
+            }
+        };
+        if function.nodes[product].op == FUSABLE && !is_only_summed(product) {
+            function.nodes[product].op = Op::Float { op: FloatOp::Mul, fusable: false };
+        }
+    }
+}
+
+/// When LLVM 19 knows that both operands of a division are narrow, it divides them as floats or at a smaller width.
+/// That is wrong for sign-extended unsigned operands, for some 24-bit ones, and for the narrow minimum over -1.
+fn hide_division_ranges(function: &mut Function) {
+    let divides = |op| matches!(op, Op::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem));
+    if !function.contains(divides) {
+        return;
+    }
+    function.rewrite(|b, _, node| {
+        let &[dividend, divisor] = &node.operands[..] else { return None };
+        if !divides(node.op) || node.ty.bits() < 32 {
+            return None;
+        }
+        let hidden = |value| b.xor(value, b.emit(Op::HiddenZero, node.ty, &[]));
+        match b.as_constant(divisor) {
+            None => Some(b.emit(node.op, node.ty, &[dividend, hidden(divisor)])),
+            // These become shifts or multiplications first.
+            Some(constant) if node.ty == I32 || constant.is_power_of_two() => None,
+            Some(_) => Some(b.emit(node.op, node.ty, &[hidden(dividend), divisor])),
+        }
+    });
+}

@@ -1,0 +1,120 @@
+//! What the translator says of whole programs, without running them.
+
+use ptx_translate::*;
+
+const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
+const OPTIONS: Options =
+    Options { generation: Generation::Rdna3, dialect: Dialect::DenormalAttribute, max_block_threads: 256 };
+
+fn with_program<T>(modules: &[&str], inspect: impl FnOnce(Result<Program, Error>) -> T) -> T {
+    let texts: Vec<String> = modules.iter().map(|module| format!("{HEADER}{module}")).collect();
+    let sources: Vec<Source> = texts.iter().zip(["a.ptx", "b.ptx"]).map(|(text, name)| Source { name, text }).collect();
+    inspect(Program::link(&sources))
+}
+
+fn translate(modules: &[&str], kernel: &str) -> Result<Translation, Error> {
+    with_program(modules, |program| program?.translate(kernel, &OPTIONS))
+}
+
+/// The IR of a kernel that has a global pointer in `%d0` and the thread's number in `%r0`.
+fn ir_of(body: &str) -> String {
+    let registers = ".reg .pred %p<4>; .reg .b32 %r<8>; .reg .b64 %d<4>;";
+    let kernel =
+        format!(".entry k(.param .u64 p) {{ {registers} ld.param.u64 %d0, [p]; mov.u32 %r0, %tid.x; {body} }}");
+    translate(&[&kernel], "k").unwrap().llvm_ir
+}
+
+#[test]
+fn a_refusal_names_the_kernel_the_line_and_the_construct() {
+    let module =
+        ".func f() {\n    tcgen05.fence::before_thread_sync;\n}\n.entry reduce() { call f; }\n.entry other() { ret; }";
+    let error = translate(&[module], "reduce").unwrap_err();
+    assert_eq!((error.kind, error.construct.as_deref()), (ErrorKind::Unsupported, Some("tcgen05")));
+    let lines: Vec<&str> = error.message.lines().collect();
+    assert_eq!(lines[..2], ["error: kernel `reduce` uses unsupported `tcgen05`", " --> a.ptx:5:5"]);
+    assert!(translate(&[module], "other").is_ok());
+}
+
+#[test]
+fn an_undefined_name_fails_only_the_kernels_that_reach_it() {
+    let module = ".extern .func missing(); .global .u64 table = missing; .global .u64 outer = generic(table);
+        .entry calls() { call missing; }
+        .entry points() { .reg .b64 a; ld.global.u64 a, [outer]; }
+        .entry neither() { ret; }";
+    for kernel in ["calls", "points"] {
+        let error = translate(&[module], kernel).unwrap_err();
+        assert!(error.kind == ErrorKind::Link && error.message.contains("`missing` is not defined"), "{error}");
+    }
+    assert!(translate(&[module], "neither").is_ok());
+    assert!(translate(&[module, ".visible .func missing() { ret; }"], "points").is_ok());
+}
+
+#[test]
+fn linkage_decides_which_variable_a_name_means() {
+    let first = ".global .u32 own = 1; .weak .global .u32 weak = 2; .common .global .u32 common;";
+    let second = ".visible .global .u32 own = 3; .visible .global .u32 weak = 4; .common .global .u64 common;";
+    let variables = with_program(&[first, second], |program| program.unwrap().interface().variables.clone());
+    let found: Vec<_> = variables.iter().map(|v| (&v.name[..], v.size, v.initial_bytes.first().copied())).collect();
+    assert_eq!(found, [("own", 4, Some(3)), ("weak", 4, Some(4)), ("common", 8, None), ("own", 4, Some(1))]);
+
+    let twice = with_program(&[second, second], |program| program.err().unwrap());
+    assert!(twice.kind == ErrorKind::Link && twice.message.contains("b.ptx"), "{twice}");
+}
+
+#[test]
+fn names_from_ptx_mean_nothing_to_llvm() {
+    let module = ".shared .u32 %a$b; .func memcpy() { st.shared.u32 [%a$b], 1; } .entry __cuda_shim_addresses() { call memcpy; }";
+    let translation = translate(&[module], abi::ADDRESS_TABLE).unwrap();
+    assert_ne!(translation.linkage.symbol, abi::ADDRESS_TABLE);
+    assert!(!translation.llvm_ir.contains('$') && !translation.llvm_ir.contains("@memcpy"), "{}", translation.llvm_ir);
+}
+
+#[test]
+fn a_kernel_flushes_in_hardware_only_if_no_instruction_needs_subnormals() {
+    let flushes = |body: String| ir_of(&body).contains("preserve-sign");
+    let flushing = "mul.ftz.f32 %r1, %r0, %r0; st.global.b32 [%d0], %r1;";
+    assert!(flushes(flushing.to_owned()));
+    assert!(!flushes(format!("add.f32 %r0, %r0, %r0; {flushing}")));
+}
+
+#[test]
+fn generic_accesses_take_the_space_of_their_origin() {
+    let ir = ir_of(
+        ".shared .u32 s[32]; .local .u32 l[2]; mul.wide.u32 %d1, %r0, 4;
+        cvta.shared.u64 %d2, s; add.u64 %d2, %d2, %d1; ld.u32 %r1, [%d2];
+        cvta.local.u64 %d3, l; st.u32 [%d3 + 4], %r1; ld.local.u32 %r2, [l + 4];
+        add.u64 %d0, %d0, %d1; st.u32 [%d0], %r2;",
+    );
+    assert!(!ir.contains("ptr %") && !ir.contains("alloca"), "{ir}");
+    // A pointer from memory may point anywhere.
+    assert!(ir_of("ld.global.u64 %d1, [%d0]; st.u32 [%d1], %r0;").contains("ptr %"));
+}
+
+#[test]
+fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
+    let has_dispatcher = |body: &str| ir_of(body).contains("switch");
+    let lock = "L: atom.global.cas.b32 %r1, [%d0], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra L; st.volatile.global.u32 [%d0], 0;";
+    assert!(has_dispatcher(lock));
+    let retry = "L: mov.b32 %r2, %r1; mul.lo.u32 %r3, %r2, 3; atom.global.cas.b32 %r1, [%d0], %r2, %r3;
+        setp.ne.u32 %p0, %r1, %r2; @%p0 bra L;";
+    assert!(!has_dispatcher(retry));
+    let leader_waits = "bar.sync 0; setp.ne.u32 %p0, %r0, 0; @%p0 bra E; red.global.add.u32 [%d0], 1;
+        L: ld.volatile.global.u32 %r1, [%d0]; setp.lt.u32 %p1, %r1, 9; @%p1 bra L; E: bar.sync 0; st.global.u32 [%d0 + 4], 1;";
+    assert!(!has_dispatcher(leader_waits));
+    let arms =
+        |bound| format!("setp.lt.u32 %p0, %r0, {bound}; @%p0 bra B; bar.warp.sync -1; bra E; B: bar.warp.sync -1; E:");
+    assert!(has_dispatcher(&arms(16)));
+    assert!(!has_dispatcher(&arms(32)));
+}
+
+#[test]
+fn long_chains_of_blocks_and_calls_need_no_deep_stack() {
+    let branches: String =
+        (0..20_000).map(|n| format!("setp.eq.u32 %p0, %r0, {n}; @%p0 add.u32 %r0, %r0, 3;")).collect();
+    assert_eq!(ir_of(&(branches + "st.global.u32 [%d0], %r0;")).matches(" phi ").count(), 20_000);
+
+    // Each function calls the one before it twice, so inlining all would never end.
+    let calls: String = (1..5000).map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1)).collect();
+    let module = format!(".func f0() {{ bar.sync 0; }} {calls} .entry k() {{ call f4999; }}");
+    assert!(translate(&[&module], "k").unwrap().llvm_ir.len() < 100 << 20);
+}

@@ -1,0 +1,115 @@
+//! Generates `docs/ptx-support.md` from the declarations and the sweep.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::fs;
+
+use ptx_translate::syntax::words::{IGNORED, SETS, expand};
+use ptx_translate::{Declaration, Era, Treatment, declarations};
+
+use crate::{OUTCOMES, Outcome};
+
+const INTRODUCTION: &str = "# PTX support
+
+`cargo xtask forms` generates this page, and a test fails when it is stale. [The translator](translator.md) lists the
+limits that are not a matter of one instruction. `cuda-shim check FILE` tells what a given program needs.
+";
+
+const NOTATION: &str = "
+## Translated
+
+A line is an opcode and its modifiers. `a|b` is a choice, `[a]` is optional, `[a+b]` is both or neither, and `$name` is
+one of [the sets](#sets). Modifiers may come in any order, but types, state spaces and words joined by dots keep
+theirs. An instruction is accepted whatever `.target` its module names.
+";
+
+fn code(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| format!("`{}`", word.as_ref().replace('|', "\\|"))).collect::<Vec<_>>().join(", ")
+}
+
+fn count(test: impl Fn(&Outcome) -> bool) -> usize {
+    OUTCOMES.iter().filter(|outcome| test(outcome)).count()
+}
+
+fn write_sweep(page: &mut String) -> std::fmt::Result {
+    let opcodes: BTreeSet<&str> = OUTCOMES.iter().map(|outcome| outcome.case.opcode()).collect();
+    writeln!(page, "\n## Agreement with ptxas\n")?;
+    writeln!(
+        page,
+        "The sweep takes each declaration's forms (a sample of a large one), and their near misses: one type changed, one"
+    )?;
+    writeln!(
+        page,
+        "modifier more, or one fewer. CUDA 13.2's `ptxas` judges them as PTX 9.2. They cover {} opcodes.\n",
+        opcodes.len()
+    )?;
+    writeln!(page, "| `ptxas` | cuda-shim | Forms |\n|---|---|---:|")?;
+    writeln!(page, "| accepts | translates | {} |", count(|o| o.invalid.is_none() && o.refusal.is_none()))?;
+    writeln!(page, "| accepts | refuses by name | {} |", count(|o| o.invalid.is_none() && o.refusal.is_some()))?;
+    writeln!(page, "| rejects | rejects | {} |", count(|o| o.invalid.is_some() && o.refusal.is_some()))?;
+    writeln!(page, "| rejects | translates | {} |", count(|o| o.invalid.is_some() && o.refusal.is_none()))
+}
+
+fn write_exceptions(page: &mut String) -> std::fmt::Result {
+    let mut refused = BTreeMap::<_, Vec<_>>::new();
+    let mut dropped = BTreeMap::<_, Vec<_>>::new();
+    for declaration in declarations() {
+        match declaration.treatment() {
+            Treatment::Refused { construct, reason } => {
+                refused.entry((construct, reason)).or_default().push(declaration.notation())
+            }
+            Treatment::Dropped { reason } => dropped.entry(reason).or_default().push(declaration.notation()),
+            Treatment::Translated => {}
+        }
+    }
+    writeln!(
+        page,
+        "\n## Refused\n\n| Name in the error | Opcode and modifiers, where no translated form fits | Why |\n|---|---|---|"
+    )?;
+    for ((construct, reason), notations) in refused {
+        writeln!(page, "| {construct} | {} | {reason} |", code(notations))?;
+    }
+    writeln!(page, "\n## Accepted, with nothing to do\n\n| Instructions or modifiers | Why |\n|---|---|")?;
+    for (reason, notations) in dropped {
+        writeln!(page, "| {} | {reason} |", code(notations))?;
+    }
+    IGNORED.iter().try_for_each(|(words, reason)| {
+        let words: BTreeSet<String> = expand(words).iter().map(|word| format!(".{word}")).collect();
+        writeln!(page, "| {} | {reason} |", code(words))
+    })
+}
+
+fn write_forms(page: &mut String) -> std::fmt::Result {
+    page.push_str(NOTATION);
+    let line = |declaration: &Declaration| match declaration.era() {
+        Era::Any => declaration.notation().to_owned(),
+        Era::Until { version: (major, minor), .. } => {
+            format!("{}  (removed in PTX {major}.{minor})", declaration.notation())
+        }
+    };
+    for family in declarations().chunk_by(|a, b| a.family == b.family) {
+        let translated = family.iter().filter(|declaration| declaration.treatment() == Treatment::Translated);
+        let mut lines: Vec<String> = translated.map(line).collect();
+        lines.dedup();
+        if !lines.is_empty() {
+            writeln!(page, "\n### {}\n\n```\n{}\n```", family[0].family, lines.join("\n"))?;
+        }
+    }
+    writeln!(page, "\n## Sets\n\n| Set | Words |\n|---|---|")?;
+    SETS.iter().try_for_each(|(name, words)| writeln!(page, "| `${name}` | {} |", code(words.split('|'))))
+}
+
+#[test]
+fn the_support_page_is_current() {
+    let mut page = INTRODUCTION.to_owned();
+    [write_sweep, write_exceptions, write_forms].iter().try_for_each(|write| write(&mut page)).unwrap();
+    let file = testkit::source("docs/ptx-support.md");
+    if std::env::var_os("CUDA_SHIM_TEST_UPDATE").is_some() {
+        fs::write(&file, &page).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&file).is_ok_and(|old| old == page),
+        "{} is stale; run `cargo xtask forms`",
+        file.display()
+    );
+}
