@@ -25,7 +25,7 @@ macro_rules! programs {
     )*};
 }
 
-programs!(contexts, modules, memory, streams, graphs, fault);
+programs!(contexts, modules, memory, streams, graphs, fault, threads);
 
 #[test]
 fn peers() {

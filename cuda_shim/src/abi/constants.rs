@@ -32,6 +32,7 @@ constants! {
     peer_attribute "CU_DEVICE_P2P_ATTRIBUTE_" {
         PERFORMANCE_RANK = 1, ACCESS_SUPPORTED = 2, ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED = 5,
     }
+    affinity "CU_EXEC_AFFINITY_TYPE_" { SM_COUNT = 0 }
     context_flag "CU_CTX_" { SCHED_MASK = 7, FLAGS_MASK = 0xff }
     limit "CU_LIMIT_" {
         STACK_SIZE = 0, PRINTF_FIFO_SIZE = 1, MALLOC_HEAP_SIZE = 2, MAX_L2_FETCH_GRANULARITY = 5,

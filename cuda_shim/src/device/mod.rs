@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::ReentrantMutex;
 pub use visibility::visible;
 
-use crate::abi::constants::{location, peer_attribute};
+use crate::abi::constants::{affinity, location, peer_attribute};
 use crate::abi::{Argument, Array, Code, Location, Out, Text};
 use crate::context::primary::Primary;
 use crate::driver;
@@ -125,6 +125,7 @@ pub fn get_peer_attribute(value: Out<i32>, attribute: u32, device: &Device, peer
     value.set((attribute == peer_attribute::ACCESS_SUPPORTED && device.can_access(peer)?).into())
 }
 
-pub fn get_affinity_support(supported: Out<i32>, _kind: u32, _device: &Device) -> Result {
+pub fn get_affinity_support(supported: Out<i32>, kind: u32, _device: &Device) -> Result {
+    require(kind == affinity::SM_COUNT)?;
     supported.set(0)
 }

@@ -3,6 +3,8 @@
 mod entry;
 mod handshake;
 mod lookup;
+#[cfg(test)]
+mod misuse_test;
 mod private_tables;
 #[cfg(test)]
 mod support_page;
