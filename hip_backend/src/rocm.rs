@@ -70,11 +70,18 @@ fn loaded_hip() -> Option<PathBuf> {
 }
 
 /// The file of the loaded library that holds `address`.
+///
+/// The folder is the one that the loader noted. The name that it was given may be relative to an earlier working folder.
 pub fn library_containing(address: *const ()) -> Option<PathBuf> {
-    // SAFETY: `dladdr` accepts any address. On success the name is a C string owned by the loader.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(address.cast(), &mut info) != 0 && !info.dli_fname.is_null();
-        found.then(|| PathBuf::from(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes())))
-    }
+    const RTLD_DL_LINKMAP: libc::c_int = 2;
+    let path = |text: &CStr| PathBuf::from(OsStr::from_bytes(text.to_bytes()));
+    let mut folder = [0_u8; libc::PATH_MAX as usize];
+    // SAFETY: `dladdr1` accepts any address, its link map serves as a handle, and the folder fits `PATH_MAX`.
+    let name = unsafe {
+        let (mut info, mut library) = (std::mem::zeroed(), std::ptr::null_mut());
+        let is_found = libc::dladdr1(address.cast(), &mut info, &mut library, RTLD_DL_LINKMAP) != 0
+            && libc::dlinfo(library, libc::RTLD_DI_ORIGIN, folder.as_mut_ptr().cast()) == 0;
+        is_found.then(|| path(CStr::from_ptr(info.dli_fname)))?
+    };
+    Some(path(CStr::from_bytes_until_nul(&folder).ok()?).join(name.file_name()?))
 }

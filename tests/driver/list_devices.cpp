@@ -1,8 +1,11 @@
-// Prints each device's PCI address and compute capability, or the error of cuInit.
+// Prints each device's PCI address and compute capability, or the error of cuInit. It changes folder first.
+
+#include <unistd.h>
 
 #include "driver.h"
 
 int main() {
+    EXPECT(chdir("/") == 0);
     if (CUresult error = cuInit(0)) return std::printf("error %d\n", error), 0;
     int count, major, minor;
     OK(cuDeviceGetCount(&count));

@@ -46,3 +46,10 @@ fn the_environment_chooses_devices_and_their_capability() {
     assert_eq!(none.stdout, "error 100\n");
     assert_eq!(none.stderr, "cuda-shim: CUDA_VISIBLE_DEVICES is ``, which leaves no GPU visible.\n");
 }
+
+#[test]
+fn a_relative_preload_survives_a_change_of_folder() {
+    let finished =
+        program("list_devices").current_dir(testkit::dist("")).env("LD_PRELOAD", "lib/libcuda_shim.so").succeed();
+    assert!(finished.stdout.ends_with(" 8.0\n"), "{finished}");
+}
