@@ -96,7 +96,7 @@ extern "C" fn enter_forked_child() {
 
 extern "C" fn begin_exit() {
     if PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
-        hip::abandon();
+        hip::close();
         CONTEXTS.all().iter().for_each(|context| context.services.flush_output());
     }
 }

@@ -47,11 +47,11 @@ pub fn unsupported(feature: &str) -> Error {
     Code::NOT_SUPPORTED.because(format!("{feature} is not supported. Turn off the part of the program that needs it."))
 }
 
-/// Arguments are checked before HIP sees them, so anything but a lack of memory is a surprise.
+/// Arguments are checked before HIP sees them, so anything but a lack of memory or an exit is a surprise.
 impl From<hip::Error> for Error {
     fn from(error: hip::Error) -> Self {
         match Code::from_number(error.code) {
-            Some(Code::OUT_OF_MEMORY) => Code::OUT_OF_MEMORY.into(),
+            Some(code @ (Code::OUT_OF_MEMORY | Code::DEINITIALIZED)) => code.into(),
             code => code.unwrap_or(Code::UNKNOWN).because(format!("HIP's {error}")),
         }
     }

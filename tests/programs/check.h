@@ -7,16 +7,22 @@
 #include <random>
 #include <vector>
 
-#define EXPECT(condition) \
-    ((condition) ? (void)0 : (std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), std::exit(1)))
+// Several threads may fail at once, and only one may call `exit`.
+[[noreturn]] inline void fail() {
+    std::fflush(nullptr);
+    std::_Exit(1);
+}
 
-#define EXPECT_STATUS(call, expected)                                                                        \
-    do {                                                                                                     \
-        int status = (call);                                                                                 \
-        if (status != (expected)) {                                                                          \
+#define EXPECT(condition) \
+    ((condition) ? (void)0 : (std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), fail()))
+
+#define EXPECT_STATUS(call, expected) \
+    do { \
+        int status = (call); \
+        if (status != (expected)) { \
             std::fprintf(stderr, "%s:%d: %s gave %d, not %s\n", __FILE__, __LINE__, #call, status, #expected); \
-            std::exit(1);                                                                                    \
-        }                                                                                                    \
+            fail(); \
+        } \
     } while (0)
 
 #define OK(call) EXPECT_STATUS(call, 0)

@@ -53,3 +53,11 @@ fn a_relative_preload_survives_a_change_of_folder() {
         program("list_devices").current_dir(testkit::dist("")).env("LD_PRELOAD", "lib/libcuda_shim.so").succeed();
     assert!(finished.stdout.ends_with(" 8.0\n"), "{finished}");
 }
+
+#[test]
+fn exit_is_safe_while_other_threads_are_in_the_driver() {
+    for _ in 0..5 {
+        let finished = program("exit_while_busy").finish();
+        assert_eq!(finished.status.code(), Some(42), "{finished}");
+    }
+}

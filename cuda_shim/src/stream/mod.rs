@@ -115,7 +115,7 @@ impl Argument for Stream {
     }
 }
 
-/// A queue that only its context still holds goes when its work is done. HIP would wait for that.
+/// A queue that only its context still holds goes when its work is done.
 fn release_unused_queues(context: &Context) {
     let is_unused = |queue: &mut Arc<Queue>| Arc::strong_count(queue) == 1 && queue.hip.is_idle() == Ok(true);
     let unused: Vec<_> = context.queues.lock().extract_if(.., is_unused).collect();

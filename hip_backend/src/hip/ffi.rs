@@ -39,7 +39,6 @@ function_table!(Api {
     hipMemSetAccess(u64, u64, *const AccessDescriptor, usize);
 
     hipStreamCreateWithPriority(*mut Handle, u32, i32);
-    hipStreamDestroy(Handle);
     hipStreamQuery(Handle);
     hipStreamWaitEvent(Handle, Handle, u32);
     hipStreamWriteValue32(Handle, u64, u32, u32);
@@ -68,6 +67,7 @@ function_table!(Api {
     hipModuleLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
 });
 
+pub const ERROR_DEINITIALIZED: u32 = 4;
 pub const ERROR_NOT_READY: u32 = 600;
 pub const LIMIT_STACK_SIZE: u32 = 0;
 pub const COPY_DEFAULT: u32 = 4;
@@ -180,6 +180,7 @@ mod tests {
 
     #[test]
     fn constants_match_the_headers() {
+        assert_eq!(ERROR_DEINITIALIZED, amd::hipError_t_hipErrorDeinitialized);
         assert_eq!(ERROR_NOT_READY, amd::hipError_t_hipErrorNotReady);
         assert_eq!(LIMIT_STACK_SIZE, amd::hipLimit_t_hipLimitStackSize);
         assert_eq!(COPY_DEFAULT, amd::hipMemcpyKind_hipMemcpyDefault);

@@ -5,12 +5,12 @@ mod faults;
 mod ffi;
 mod memory;
 mod module;
+mod shutdown;
 mod stream;
 mod virtual_memory;
 
 use std::ffi::CStr;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use once_cell::sync::OnceCell;
@@ -19,6 +19,7 @@ pub use device::{Device, Properties};
 pub use faults::{Fault, fault};
 pub use memory::Memory;
 pub use module::{Function, Geometry, Module};
+pub use shutdown::{abandon, close};
 pub use stream::{Event, Rows, Stream, Width};
 pub use virtual_memory::{Mapping, PhysicalMemory, Reservation};
 
@@ -27,7 +28,6 @@ use crate::{Gpu, Rocm, SetupError, load_error};
 const HSA_NAME: &str = "libhsa-runtime64.so.1";
 
 static API: OnceCell<ffi::Api> = OnceCell::new();
-static ABANDONED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{function} failed with {} ({code})", self.name())]
@@ -49,7 +49,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// so the table is always there.
 macro_rules! call {
     ($name:ident($($argument:expr),*)) => {
-        match ($crate::hip::API.wait().$name)($($argument),*) {
+        match $crate::hip::shutdown::unless_closed(|| ($crate::hip::API.wait().$name)($($argument),*)) {
             0 => Ok(()),
             code => Err($crate::hip::Error { function: stringify!($name), code }),
         }
@@ -67,7 +67,7 @@ macro_rules! query {
 /// Calls a HIP function that releases an object, unless the runtime is abandoned.
 macro_rules! release {
     ($($call:tt)*) => {
-        if !$crate::hip::is_abandoned() && let Err(error) = $crate::hip::call!($($call)*) {
+        if !$crate::hip::shutdown::is_abandoned() && let Err(error) = $crate::hip::call!($($call)*) {
             tracing::warn!("{error}");
         }
     };
@@ -101,16 +101,6 @@ pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Re
         version: (version / 10_000_000, version / 100_000 % 100),
         devices: (0..count).map(|ordinal| Device::new(ordinal, count)).collect(),
     })
-}
-
-/// From now on objects are leaked instead of released. HIP's releases wait for the GPU, which never ends
-/// after a fault, and they crash once HIP's own exit handlers have run.
-pub fn abandon() {
-    ABANDONED.store(true, Ordering::Relaxed);
-}
-
-fn is_abandoned() -> bool {
-    ABANDONED.load(Ordering::Relaxed)
 }
 
 fn open(path: &Path, flags: libc::c_int) -> std::result::Result<&'static Library, SetupError> {

@@ -4,13 +4,22 @@
 
 use std::ffi::c_void;
 
+use parking_lot::Mutex;
+
+use super::shutdown::is_abandoned;
 use super::{Device, Result, call, ffi, query, release};
 
 #[derive(Debug)]
 pub struct Stream {
     handle: ffi::Handle,
     device: Device,
+    /// Whether it is blocking, and its priority.
+    kind: (bool, i32),
 }
+
+/// Streams are reused and never destroyed. HIP 6 reaches a destroyed stream through its events and through
+/// another thread's work in the null stream, and crashes.
+static SPARE_STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
 
 /// The start of a run of rows, and the bytes from one row to the next.
 #[derive(Clone, Copy, Debug)]
@@ -38,14 +47,20 @@ fn readiness(status: Result<()>) -> Result<bool> {
 impl Stream {
     /// The stream that waits for every blocking stream of its device, and that they wait for.
     pub fn null(device: Device) -> Self {
-        Self { handle: 0, device }
+        Self { handle: 0, device, kind: (true, 0) }
     }
 
     pub fn new(device: Device, blocking: bool, priority: i32) -> Result<Self> {
+        let kind = (blocking, priority);
+        if let Some(spare) =
+            SPARE_STREAMS.lock().extract_if(.., |spare| spare.device == device && spare.kind == kind).next()
+        {
+            return Ok(spare);
+        }
         device.select()?;
         let flags = if blocking { 0 } else { ffi::STREAM_NON_BLOCKING };
         // SAFETY: the result goes to a local.
-        Ok(Self { handle: unsafe { query!(hipStreamCreateWithPriority(flags, priority)) }?, device })
+        Ok(Self { handle: unsafe { query!(hipStreamCreateWithPriority(flags, priority)) }?, device, kind })
     }
 
     pub(super) fn selected(&self) -> Result<ffi::Handle> {
@@ -53,8 +68,9 @@ impl Stream {
     }
 
     pub fn is_idle(&self) -> Result<bool> {
+        let stream = self.selected()?;
         // SAFETY: the stream is live.
-        readiness(unsafe { call!(hipStreamQuery(self.selected()?)) })
+        readiness(unsafe { call!(hipStreamQuery(stream)) })
     }
 
     /// An event that completes with all work so far.
@@ -68,8 +84,9 @@ impl Stream {
     }
 
     pub fn wait_for(&self, event: &Event) -> Result<()> {
+        let stream = self.selected()?;
         // SAFETY: both are live.
-        unsafe { call!(hipStreamWaitEvent(self.selected()?, event.0, 0)) }
+        unsafe { call!(hipStreamWaitEvent(stream, event.0, 0)) }
     }
 
     /// Runs `function` on a thread of HIP's. Later work waits for it.
@@ -78,8 +95,9 @@ impl Stream {
             // SAFETY: HIP passes the box from below, once.
             unsafe { Box::from_raw(function.cast::<F>())() }
         }
+        let stream = self.selected()?;
         // SAFETY: the stream is live, and `run` takes the box over.
-        unsafe { call!(hipLaunchHostFunc(self.selected()?, run::<F>, Box::into_raw(Box::new(function)).cast())) }
+        unsafe { call!(hipLaunchHostFunc(stream, run::<F>, Box::into_raw(Box::new(function)).cast())) }
     }
 
     /// Blocks until earlier work is done if either side is pageable host memory.
@@ -147,12 +165,11 @@ impl Stream {
     }
 }
 
-/// Drop a stream only when it is idle: HIP waits for it.
+/// Drop a stream only when it is idle, or its next user will wait for its work.
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.handle != 0 {
-            // SAFETY: this is the stream's only owner.
-            unsafe { release!(hipStreamDestroy(self.handle)) }
+        if self.handle != 0 && !is_abandoned() {
+            SPARE_STREAMS.lock().push(Self { ..*self });
         }
     }
 }
