@@ -6,6 +6,10 @@ use std::sync::Once;
 
 use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::FormatFields;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
 /// Bounds the memory that a program with endless different errors costs.
@@ -25,11 +29,21 @@ pub fn start_log() {
     STARTED.call_once(|| {
         let Ok(filter) = std::env::var("CUDA_SHIM_LOG") else { return };
         match filter.parse::<Targets>() {
-            Ok(targets) => {
-                let output = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
-                tracing_subscriber::registry().with(output).with(targets).init();
-            }
+            Ok(targets) => tracing_subscriber::registry().with(Lines).with(targets).init(),
             Err(cause) => tell_once(&format!("CUDA_SHIM_LOG is ignored: {cause}. Try `info` or `trace`.")),
         }
     });
+}
+
+/// The stock layer keeps a buffer in thread-local storage, and panics on a call from an exit handler.
+struct Lines;
+
+impl<S: tracing::Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &tracing::Event, _: Context<S>) {
+        let mut line = String::new();
+        SystemTime.format_time(&mut Writer::new(&mut line)).ok();
+        line += &format!(" {:>5} {}: ", event.metadata().level(), event.metadata().target());
+        DefaultFields::new().format_fields(Writer::new(&mut line), event).ok();
+        io::stderr().write_all((line + "\n").as_bytes()).ok();
+    }
 }
