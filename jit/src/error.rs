@@ -31,7 +31,7 @@ impl ErrorKind {
             Self::InvalidImage => "Pass PTX text or an undamaged fatbin.",
             Self::NoPtx => {
                 "Rebuild with PTX, for instance with `nvcc -arch=sm_80`; `-arch=native` and `code=sm_XX` alone leave it out. \
-                 If a library compiled this at run time, clear that library's kernel cache."
+                 If a library compiled this at run time, preload cuda-shim and clear that library's kernel cache."
             }
             Self::MalformedPtx => "Correct the PTX. CUDA_SHIM_DUMP=folder saves the text that was loaded.",
             Self::UnsupportedPtx => {
