@@ -55,7 +55,11 @@ unsafe extern "C" fn find_hook(handle: *mut c_void, name: *const c_char, caller:
         let real = library.symbol(name)?;
         Some(library.slot(family).map_or(real, |slot| copies[slot]))
     });
-    found.unwrap_or(std::ptr::null())
+    // SAFETY: as above. This look-up skips our own exports, and its failure sets `dlerror`.
+    found.unwrap_or_else(|| unsafe {
+        next_dlsym()(libc::RTLD_NEXT, name.as_ptr());
+        std::ptr::null()
+    })
 }
 
 /// The C library's `dlsym`, or that of another preloaded library that wraps it too.

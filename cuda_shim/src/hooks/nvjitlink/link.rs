@@ -30,7 +30,9 @@ pub struct Link {
     library: Library,
     handle: Handle,
     mode: Mode,
-    has_lto_input: bool,
+    options: Vec<CString>,
+    /// The kind and content of each.
+    lto_inputs: Vec<(u32, Vec<u8>)>,
     modules: Vec<String>,
     bundle: Option<Vec<u8>>,
 }
@@ -58,11 +60,12 @@ impl Link {
         } else {
             Mode::Plain
         };
-        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut handle = 0;
         let outcome = call!(library, "Create",
-            &mut handle => *mut Handle, options.len() as u32 => u32, options.as_ptr() => *const *const c_char);
-        (Self { library, handle, mode, has_lto_input: false, modules: Vec::new(), bundle: None }, outcome)
+            &mut handle => *mut Handle, options.len() as u32 => u32, pointers.as_ptr() => *const *const c_char);
+        let options = options.into_iter().map(CStr::to_owned).collect();
+        (Self { library, handle, mode, options, lto_inputs: Vec::new(), modules: Vec::new(), bundle: None }, outcome)
     }
 
     pub fn handle(&self) -> Handle {
@@ -75,8 +78,7 @@ impl Link {
 
     pub fn add(&mut self, kind: u32, data: &[u8], name: Option<&CStr>) -> Result<(), Status> {
         if self.mode == Mode::Untouched || kind == INPUT_LTOIR {
-            self.has_lto_input = true;
-            return self.forward(kind, data, name);
+            return self.add_lto(kind, data, name);
         }
         match ptx_in(data) {
             Ok(modules) => {
@@ -90,10 +92,7 @@ impl Link {
                 Ok(())
             }
             // A fatbin or object file without PTX may still have LTO-IR.
-            Err(_) if self.mode == Mode::Lto && kind != INPUT_CUBIN && self.forward(kind, data, name).is_ok() => {
-                self.has_lto_input = true;
-                Ok(())
-            }
+            Err(_) if self.mode == Mode::Lto && kind != INPUT_CUBIN && self.add_lto(kind, data, name).is_ok() => Ok(()),
             Err(cause) => {
                 report::tell_once(&format!("cannot link {}: {cause}", name.unwrap_or(c"an input").to_string_lossy()));
                 Err(INVALID_INPUT)
@@ -109,20 +108,43 @@ impl Link {
     }
 
     pub fn complete(&mut self) -> Result<(), Status> {
-        if self.mode != Mode::Lto || self.has_lto_input {
+        let mut optimised = None;
+        if !self.lto_inputs.is_empty() {
+            optimised = Some(self.complete_to_ptx()?);
+            if self.modules.iter().any(|text| text.contains(".extern")) {
+                optimised = self.link_keeping_symbols().ok().or(optimised);
+            }
+        } else if self.mode != Mode::Lto {
             call!(self.library, "Complete", self.handle => Handle)?;
         }
-        let mut optimised = Vec::new();
-        if self.has_lto_input {
-            let mut bytes = 0;
-            call!(self.library, "GetLinkedPtxSize", self.handle => Handle, &mut bytes => *mut usize)?;
-            optimised.resize(bytes + 1, 0);
-            call!(self.library, "GetLinkedPtx", self.handle => Handle, optimised.as_mut_ptr() => *mut u8)?;
-        }
-        let modules = self.has_lto_input.then_some(&optimised[..]).into_iter();
-        let modules: Vec<_> = modules.chain(self.modules.iter().map(String::as_bytes)).collect();
+        let modules: Vec<_> =
+            optimised.as_deref().into_iter().chain(self.modules.iter().map(String::as_bytes)).collect();
         self.bundle = Some(jit::ptx_bundle(&modules));
         Ok(())
+    }
+
+    fn complete_to_ptx(&self) -> Result<Vec<u8>, Status> {
+        call!(self.library, "Complete", self.handle => Handle)?;
+        let mut bytes = 0;
+        call!(self.library, "GetLinkedPtxSize", self.handle => Handle, &mut bytes => *mut usize)?;
+        let mut ptx = vec![0; bytes + 1];
+        call!(self.library, "GetLinkedPtx", self.handle => Handle, ptx.as_mut_ptr() => *mut u8)?;
+        Ok(ptx)
+    }
+
+    /// The optimiser never saw the PTX inputs, and drops whatever only they use. Options come before inputs,
+    /// so telling it to keep everything takes a second link.
+    fn link_keeping_symbols(&self) -> Result<Vec<u8>, Status> {
+        let options = self.options.iter().map(CString::as_c_str).chain([c"-Xnvvm=--device-c"]);
+        let (mut link, created) = Self::create(self.library, options.collect());
+        let ptx = created
+            .and_then(|()| self.lto_inputs.iter().try_for_each(|(kind, data)| link.forward(*kind, data, None)))
+            .and_then(|()| link.complete_to_ptx());
+        link.destroy().and(ptx)
+    }
+
+    fn add_lto(&mut self, kind: u32, data: &[u8], name: Option<&CStr>) -> Result<(), Status> {
+        self.forward(kind, data, name).map(|()| self.lto_inputs.push((kind, data.to_vec())))
     }
 
     pub fn result(&self) -> Result<&[u8], Status> {
