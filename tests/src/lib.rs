@@ -4,6 +4,7 @@
 
 #![allow(clippy::panic, reason = "a panic is how a test fails")]
 
+pub mod clients;
 mod hip_program;
 mod process;
 mod toolkit;

@@ -25,13 +25,17 @@ pub const CUDA_13: Toolkit = Toolkit {
 
 /// The folder of a component that only development needs, installed if it is not yet.
 pub fn installed(name: &str, component: &Component) -> PathBuf {
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    // Checkouts with different pins must not replace each other's tools.
-    let version = blake3::hash(component.pins.as_bytes()).to_hex();
-    let folder = cache.expect("there is no home folder").join("cuda-shim-dev").join(format!("{name}-{version:.8}"));
+    let folder = tool_folder(name, component.pins);
     component.install(&folder).unwrap_or_else(|error| panic!("{error:#}"));
     folder
+}
+
+/// Checkouts with different pins must not replace each other's tools.
+pub(crate) fn tool_folder(name: &str, pins: &str) -> PathBuf {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let version = blake3::hash(pins.as_bytes()).to_hex();
+    cache.expect("there is no home folder").join("cuda-shim-dev").join(format!("{name}-{version:.8}"))
 }
 
 impl Toolkit {

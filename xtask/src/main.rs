@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything that a fresh clone needs, with nothing to install by hand.
 
+mod clients;
 mod demo;
 mod dist;
 mod random_programs;
@@ -15,6 +16,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run real CUDA programs and their test suites, and write docs/compatibility.md
+    Clients(clients::Clients),
     /// Build, fetch what is missing, and run CUDA programs through the shim
     Demo,
     /// Build target/dist, a folder that works wherever it is moved
@@ -31,6 +34,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Clients(clients) => clients.run(),
         Task::Demo => demo::run(),
         Task::Dist => dist::build(),
         Task::RandomPrograms(programs) => programs.run(),

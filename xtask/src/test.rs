@@ -16,6 +16,8 @@ impl Test {
         if self.selection.is_empty() {
             run(cargo().args(["fmt", "--all", "--check"]))?;
             run(cargo().args(["clippy", "--release", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+            run(testkit::clients::ruff().args(["format", "--check"]))?;
+            run(testkit::clients::ruff().arg("check"))?;
         }
         crate::prepare()?;
         // Installed here, their progress is on the terminal and not in a test's captured output.

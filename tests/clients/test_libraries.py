@@ -1,0 +1,66 @@
+"""NVIDIA's libraries are not served. A program that reaches one gets an error or the right result, and can go on."""
+
+import ctypes
+import sysconfig
+from ctypes import byref, c_float, c_void_p
+from pathlib import Path
+
+import cupy as cp
+import numpy as np
+import pytest
+
+WHEELS = Path(sysconfig.get_path("purelib"), "nvidia")
+VALUES = np.random.default_rng(1).integers(-4, 5, (32, 32)).astype(np.float32)
+ONE, ZERO = byref(c_float(1)), byref(c_float(0))
+
+
+def load(name):
+    return ctypes.CDLL(next(WHEELS.glob(f"*/lib/{name}")))
+
+
+def check(call, values, expected):
+    """`call` takes the addresses of the input and the output, and returns the first status that is not success."""
+    values, result = cp.asarray(values), cp.zeros(expected.shape, expected.dtype)
+    if call(c_void_p(values.data.ptr), c_void_p(result.data.ptr)) == 0:
+        np.testing.assert_allclose(result.get(), expected, atol=1e-3)
+    cp.cuda.runtime.deviceSynchronize()
+    assert (cp.arange(3) + 1).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["libcublas.so.12", "libcublas.so.13"])
+def test_matrix_product(name):
+    cublas, handle = load(name), c_void_p()
+
+    def square(matrix, result):
+        arguments = 0, 0, 32, 32, 32, ONE, matrix, 32, matrix, 32, ZERO, result, 32
+        return cublas.cublasCreate_v2(byref(handle)) or cublas.cublasSgemm_v2(handle, *arguments)
+
+    check(square, VALUES, VALUES @ VALUES)
+
+
+@pytest.mark.parametrize("name", ["libcufft.so.11", "libcufft.so.12"])
+def test_fourier_transform(name):
+    cufft, plan, complex_to_complex, forward = load(name), ctypes.c_int(), 0x29, -1
+
+    def transform(signal, result):
+        status = cufft.cufftPlan1d(byref(plan), 32, complex_to_complex, 1)
+        return status or cufft.cufftExecC2C(plan, signal, result, forward)
+
+    signal = VALUES[0].astype(np.complex64)
+    check(transform, signal, np.fft.fft(signal))
+
+
+def test_activation():
+    cudnn, handle, tensor, activation, relu = load("libcudnn.so.9"), c_void_p(), c_void_p(), c_void_p(), 1
+
+    def rectify(values, result):
+        return (
+            cudnn.cudnnCreate(byref(handle))
+            or cudnn.cudnnCreateTensorDescriptor(byref(tensor))
+            or cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 1, 1, 32, 32)
+            or cudnn.cudnnCreateActivationDescriptor(byref(activation))
+            or cudnn.cudnnSetActivationDescriptor(activation, relu, 0, ctypes.c_double(0))
+            or cudnn.cudnnActivationForward(handle, activation, ONE, tensor, values, ZERO, tensor, result)
+        )
+
+    check(rectify, VALUES, np.maximum(VALUES, 0))

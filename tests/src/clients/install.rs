@@ -1,0 +1,101 @@
+//! Installs clients outside the source tree, and without touching the system.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use provision::Component;
+
+use crate::toolkit::tool_folder;
+use crate::{RunExt, installed, source};
+
+const PYTHON: Component = Component { title: "Python 3.11", pins: include_str!("../../packages/python.txt") };
+const CLANG: Component = Component { title: "Clang 19", pins: include_str!("../../packages/clang.txt") };
+
+/// The folder that `fill` fills, once for all processes.
+fn once(name: &str, pins: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+    let folder = tool_folder(name, pins);
+    fs::create_dir_all(&folder).expect("cannot create a folder for a client");
+    let lock = File::create(folder.with_added_extension("lock")).expect("cannot create a lock");
+    lock.lock().expect("cannot lock");
+    let stamp = folder.join("pinned-packages.txt");
+    if !stamp.exists() {
+        eprintln!("Installing {name} in {}", folder.display());
+        fs::remove_dir_all(&folder).and_then(|()| fs::create_dir(&folder)).expect("cannot clear a client's folder");
+        fill(&folder);
+        fs::write(stamp, pins).expect("cannot write in a client's folder");
+    }
+    folder
+}
+
+/// A virtual environment.
+pub struct Wheels(PathBuf);
+
+impl Wheels {
+    /// Holds exactly the packages in these files of `tests/clients/requirements`.
+    pub fn of(lists: &[&str]) -> Self {
+        let files: Vec<_> = lists.iter().map(|list| source(format!("tests/clients/requirements/{list}.txt"))).collect();
+        let pins: String = files.iter().map(|file| fs::read_to_string(file).expect("there is no such list")).collect();
+        Self(once(lists[0], &(pins + PYTHON.pins), |folder| {
+            let tools = installed("python", &PYTHON).join("bin");
+            let uv = || {
+                let mut uv = Command::new(tools.join("uv"));
+                // Environments share a wheel's files through this cache.
+                uv.arg("--cache-dir").arg(folder.with_file_name("wheels")).env("UV_HTTP_TIMEOUT", "300");
+                uv
+            };
+            uv().args(["venv", "--python"]).arg(tools.join("python3.11")).arg(folder).succeed();
+            uv().args(["pip", "sync", "--python"]).arg(folder).args(&files).succeed();
+        }))
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.0.join("bin").join(name)
+    }
+
+    /// A path in what NVIDIA's wheels install.
+    pub fn nvidia(&self, path: &str) -> PathBuf {
+        self.0.join("lib/python3.11/site-packages/nvidia").join(path)
+    }
+}
+
+/// A folder with NVRTC under the name that programs open, `libnvrtc.so`.
+pub fn nvrtc() -> PathBuf {
+    let folder = Wheels::of(&["nvrtc"]).nvidia("cuda_nvrtc/lib");
+    // It fails only if the link is there, or else the client says that NVRTC is missing.
+    std::os::unix::fs::symlink("libnvrtc.so.12", folder.join("libnvrtc.so")).ok();
+    folder
+}
+
+pub fn clang() -> PathBuf {
+    installed("clang", &CLANG).join("bin/clang-19")
+}
+
+/// The root of the unpacked packages. apt works on lists of its own, so it needs no root.
+pub fn debian(name: &str, packages: &[&str]) -> PathBuf {
+    once(name, &packages.join("\n"), |root| {
+        let state = tempfile::tempdir().expect("cannot create a temporary folder");
+        let [lists, downloads] = ["lists", "downloads"].map(|name| state.path().join(name));
+        for folder in [&lists.join("partial"), &downloads] {
+            fs::create_dir_all(folder).expect("cannot create a temporary folder");
+        }
+        let apt = || {
+            let mut apt = Command::new("apt-get");
+            apt.current_dir(&downloads).arg(format!("-oDir::State::Lists={}", lists.display()));
+            apt.arg(format!("-oDir::Cache={}", state.path().display()));
+            apt
+        };
+        apt().arg("update").succeed();
+        apt().arg("download").args(packages).succeed();
+        for package in fs::read_dir(&downloads).expect("cannot list a temporary folder").flatten() {
+            Command::new("dpkg-deb").arg("--extract").arg(package.path()).arg(root).succeed();
+        }
+    })
+}
+
+/// The Python linter, in the source tree.
+pub fn ruff() -> Command {
+    let mut ruff = Command::new(Wheels::of(&["ruff"]).program("ruff"));
+    ruff.current_dir(source(""));
+    ruff
+}

@@ -1,0 +1,131 @@
+//! Programs that others wrote: what each must show, and how it is run.
+
+mod install;
+mod programs;
+mod record;
+mod run;
+
+pub use install::{Wheels, nvrtc, ruff};
+pub use record::{Outcome, Record};
+pub use run::Run;
+
+pub struct Client {
+    pub name: &'static str,
+    pub versions: &'static str,
+    /// What its cases are.
+    pub method: &'static str,
+    /// The share of the cases that must pass.
+    pub goal_percent: usize,
+    /// Parts of the reasons for skips that NVIDIA's driver would get on the same machine. Any other skip is a failure.
+    pub unrelated_skips: &'static [&'static str],
+    pub run: fn(&Run),
+}
+
+pub fn named(name: &str) -> Option<&'static Client> {
+    CLIENTS.iter().find(|client| client.name == name)
+}
+
+const ALL_MUST_PASS: Client =
+    Client { name: "", versions: "", method: "", goal_percent: 100, unrelated_skips: &[], run: |_| () };
+
+const WARP_MODULES: [&str; 10] = [
+    "warp.tests.test_atomic",
+    "warp.tests.test_math",
+    "warp.tests.test_struct",
+    "warp.tests.test_func",
+    "warp.tests.test_grad",
+    "warp.tests.geometry.test_mesh",
+    "warp.tests.test_array",
+    "warp.tests.test_quat",
+    "warp.tests.test_vec",
+    "warp.tests.matrix.test_mat",
+];
+
+pub static CLIENTS: [Client; 11] = [
+    Client {
+        name: "cudart",
+        versions: "11.8.89, 12.9.79, 13.5.76",
+        method: "Eleven self-checking CUDA programs with each runtime. nvcc 12.9 compiles them for 11.8, which is linked \
+                 as a shared library.",
+        run: programs::cudart,
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "tinygrad",
+        versions: "0.14.0",
+        method: "With `DEV=CUDA:PTX`, a two-layer network trains to the losses and weights of the CPU back end.",
+        run: |run| {
+            let environment = [("DEV", "CUDA:PTX".into()), ("CC", install::clang())];
+            run.pytest("tinygrad", &["test_tinygrad.py"], "", &environment);
+        },
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "hashcat",
+        versions: "6.2.6 (Debian), NVRTC 12.9",
+        method: "In MD5, SHA-1, SHA-256, SHA-512 and SHA3-256, with `-O`: its self-test passes, and it finds a word in a list.",
+        run: programs::hashcat,
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "cupy",
+        versions: "14.2.0, CUDA 13.5",
+        method: "Elementwise work, reductions, sorting, indexing and raw kernels agree with NumPy.",
+        run: |run| run.pytest("cupy", &["test_cupy.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "openmm",
+        versions: "8.6.1, CUDA 12.9",
+        method: "Forces, energy and ten steps of a box of water agree with the Reference platform, without PME.",
+        run: |run| run.pytest("openmm", &["test_openmm.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "taichi",
+        versions: "1.7.4",
+        method: "Heat diffusion and a sum over the field agree with NumPy.",
+        run: |run| run.pytest("taichi", &["test_taichi.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "triton",
+        versions: "3.9.0",
+        method: "A fused softmax agrees with NumPy. It runs without PyTorch.",
+        run: |run| run.pytest("triton", &["test_triton.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "cudarc",
+        versions: "0.19.10, NVRTC 12.9",
+        method: "A Rust program compiles a prefix sum, runs it on a stream of its own and compares it with the host's.",
+        run: programs::cudarc,
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "libraries",
+        versions: "cuBLAS 13.11, cuFFT 12.5, cuDNN 9.29",
+        method: "NVIDIA's libraries do not work. A case passes if the program gets an error and can go on using CUDA.",
+        run: |run| run.pytest("libraries", &["test_libraries.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "numba-cuda",
+        versions: "0.30.4, CUDA 12.9",
+        method: "Its own suite, `numba.cuda.tests`. A test that the suite expects to fail, and that does, counts as passed.",
+        goal_percent: 95,
+        unrelated_skips: &[],
+        run: |run| {
+            run.pytest("numba-cuda", &["numba.cuda.tests"], "", &[("PYTEST_ADDOPTS", "--benchmark-disable".into())])
+        },
+    },
+    Client {
+        name: "warp",
+        versions: "1.20.1",
+        method: "Its own tests for the CUDA device in `test_atomic`, `test_array`, `test_math`, `test_vec`, `test_mat`, \
+                 `test_quat`, `test_struct`, `test_func`, `test_grad` and `test_mesh`.",
+        goal_percent: 95,
+        unrelated_skips: &[],
+        run: |run| run.pytest("warp", &WARP_MODULES, "::Test.*::.*cuda", &[]),
+    },
+];

@@ -1,0 +1,70 @@
+//! `cargo xtask clients`.
+
+mod page;
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use testkit::clients::{CLIENTS, Client, Outcome, Record, Run};
+use testkit::{scratch, source};
+
+use self::page::Tally;
+
+#[derive(clap::Args)]
+pub struct Clients {
+    /// The clients to run; all by default. A run goes on where the last one stopped
+    #[arg(value_parser = PossibleValuesParser::new(CLIENTS.iter().map(|client| client.name)))]
+    names: Vec<String>,
+    /// Run the cases that failed or were skipped again
+    #[arg(long)]
+    retry: bool,
+    /// Forget the results so far
+    #[arg(long, conflicts_with = "retry")]
+    fresh: bool,
+    /// Run nothing, and write the page from the results so far
+    #[arg(long, conflicts_with_all = ["retry", "fresh"])]
+    page_only: bool,
+}
+
+fn record_of(client: &Client) -> Record {
+    Record(scratch("clients").join(format!("{}.jsonl", client.name)))
+}
+
+impl Clients {
+    pub fn run(self) -> Result<()> {
+        if !self.page_only {
+            crate::prepare()?;
+        }
+        let mut short_of_goal = Vec::new();
+        for client in CLIENTS.iter().filter(|client| self.names.is_empty() || self.names.contains(&client.name.into()))
+        {
+            let record = record_of(client);
+            if !self.page_only {
+                println!("Running {}; results go to {}", client.name, record.0.display());
+                self.run_client(client, &record)?;
+            }
+            let tally = Tally::of(client, &record);
+            println!("{}: {tally}", client.name);
+            page::update(&source("docs/compatibility.md"), &tally)?;
+            short_of_goal.extend((!tally.meets_goal()).then_some(client.name));
+        }
+        ensure!(short_of_goal.is_empty(), "short of the goal: {}", short_of_goal.join(", "));
+        Ok(())
+    }
+
+    fn run_client(&self, client: &Client, record: &Record) -> Result<()> {
+        if self.fresh {
+            fs::write(&record.0, "")?;
+            fs::write(record.failures(), "")?;
+        }
+        // A case is left running when the run is interrupted.
+        let is_repeated = |outcome: &Outcome| match outcome {
+            Outcome::Failed(_) | Outcome::Skipped(_) => self.retry,
+            outcome => *outcome == Outcome::Running,
+        };
+        record.change(is_repeated, &Outcome::Pending);
+        (client.run)(&Run { record, only: None, environment: &[] });
+        Ok(())
+    }
+}
