@@ -214,6 +214,9 @@ pub enum FunctionDirective<'a> {
     MaxNCtaPerSm(u32),
     ReqNCtaPerCluster([u32; 3]),
     MaxClusterRank(u32),
+    MinPerCtaMemory(u32),
+    /// The languages that the function came from are dropped.
+    Language,
     ExplicitCluster,
     BlocksAreClusters,
     NoReturn,

@@ -80,6 +80,7 @@ fn statement<'a>(input: &mut Input<'a>, statements: &mut Vec<Statement<'a>>) -> 
         (Kind::Identifier, _) if input.second_kind() == Kind::Colon => labelled(input)?,
         (Kind::Identifier | Kind::At, _) => Statement::Instruction(instruction(input)?),
         (_, ".loc") => location(input)?,
+        (_, ".loc_intermediate") => return (keyword(".loc_intermediate"), position).void().parse_next(input),
         (_, ".pragma") => Statement::Pragma(pragma(input)?),
         // A later `.target` only widens what `ptxas` accepts.
         (_, ".target") => return (keyword(".target"), commas(identifier)).void().parse_next(input),

@@ -5,7 +5,7 @@ use winnow::combinator::{opt, preceded, separated};
 
 use super::constant::number;
 use super::variable::{attributes, name_or_sink, parameter};
-use super::{commas_until, identifier, pragma, token};
+use super::{accept, commas, commas_until, identifier, pragma, token};
 use crate::ast::{Function, FunctionDirective, Linkage, Signature, Variable};
 use crate::input::{Input, Parsed};
 use crate::lexer::Kind;
@@ -55,6 +55,8 @@ fn directive<'a>(input: &mut Input<'a>) -> Parsed<Option<FunctionDirective<'a>>>
         ".maxnctapersm" => |input| number(input).map(MaxNCtaPerSm),
         ".reqnctapercluster" => |input| extent(input).map(ReqNCtaPerCluster),
         ".maxclusterrank" => |input| number(input).map(MaxClusterRank),
+        ".minperctamemory" => |input| number(input).map(MinPerCtaMemory),
+        ".language" => |input| commas(language).map(|_| Language).parse_next(input),
         ".explicitcluster" => |_| Ok(ExplicitCluster),
         ".blocksareclusters" => |_| Ok(BlocksAreClusters),
         ".noreturn" => |_| Ok(NoReturn),
@@ -65,6 +67,11 @@ fn directive<'a>(input: &mut Input<'a>) -> Parsed<Option<FunctionDirective<'a>>>
     };
     input.advance();
     arguments(input).map(Some)
+}
+
+/// By name or by number.
+fn language(input: &mut Input) -> Parsed<()> {
+    if accept(input, Kind::String) { Ok(()) } else { number::<u32>(input).map(drop) }
 }
 
 fn extent(input: &mut Input) -> Parsed<[u32; 3]> {

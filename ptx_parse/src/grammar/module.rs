@@ -100,6 +100,10 @@ fn item<'a>(input: &mut Input<'a>, module: &mut Module<'a>, skip_block: SkipBloc
             block(input, skip_block)?;
             module.sections.push(name);
         }
+        ".nv_intermediate_source_section" => {
+            input.advance();
+            block(input, skip::embedded_source)?;
+        }
         _ => match (linkage(input), input.directive()) {
             (linkage, word) if starts_function(word) => module.functions.push(function(input, linkage, skip_block)?),
             (linkage, word) if starts_variable(word) => module.variables.extend(variables(input, linkage)?),

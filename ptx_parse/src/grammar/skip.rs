@@ -56,6 +56,25 @@ pub(super) fn carefully(input: &mut Input) -> Option<Span> {
     Some(input.span_since(start))
 }
 
+/// For a block that holds text of another language, in which braces and quotes mean nothing.
+pub(super) fn embedded_source(input: &mut Input) -> Option<Span> {
+    let start = input.next.span;
+    let mut depth = 0usize;
+    loop {
+        if input.directive() == ".source_begin" {
+            let source = input.next.span.range().end;
+            input.jump_to((source + input.text[source..].find(".source_end")?) as u32);
+        }
+        match input.advance().kind {
+            Kind::OpenBrace => depth += 1,
+            Kind::CloseBrace if depth == 1 => return Some(input.span_since(start)),
+            Kind::CloseBrace => depth -= 1,
+            Kind::End => return None,
+            _ => {}
+        }
+    }
+}
+
 /// Declarations of functions, unlike definitions, can stand in a body.
 fn starts_definition(mut input: Input) -> bool {
     linkage(&mut input);

@@ -96,6 +96,20 @@ fn debug_information() {
 }
 
 #[test]
+fn directives_of_isa_9_4() {
+    let module = module(
+        r#".nv_intermediate_source_section { .code_block { .ir_name: "TileIR" .sourceFileName: 2
+            .source_begin } /* " .entry .source_end } }
+        .entry k() .language "ptx", 0x7 .minperctamemory 2048 { .loc 1 2 3 .loc_intermediate 2 23 6 ret; }"#,
+    );
+    let [kernel] = &module.functions[..] else { panic!("{:?}", module.functions) };
+    let directives: Vec<_> = kernel.signature.directives.iter().map(|(directive, _)| directive.clone()).collect();
+    assert_eq!(directives, [FunctionDirective::Language, FunctionDirective::MinPerCtaMemory(2048)]);
+    let body = module.parse_body(kernel.body.unwrap());
+    assert_eq!((body.statements.len(), body.errors), (2, vec![]));
+}
+
+#[test]
 fn hidden_braces_do_not_end_a_body() {
     for hidden in ["// }\n", "/* } \" \n } */", ".pragma \"}\", \"//\", \"/*\";", "# 1 }\n", "@p mov.b64 d, {a, 4/2};"]
     {
