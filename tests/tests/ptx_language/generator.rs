@@ -215,7 +215,9 @@ impl Generator {
             }
             5 => format!("{ty}({} ? {} : {})", self.condition(1), operand(self), operand(self)),
             6 | 7 if is_float => {
-                format!("{}({})", self.pick(&["sqrt", "fabs", "floor", "ceil", "trunc", "rint", "-"]), operand(self))
+                // Without the call of `to`, nvcc folds a literal operand itself, and makes `ceil(0.5)` zero.
+                let function = self.pick(&["sqrt", "fabs", "floor", "ceil", "trunc", "rint", "-"]);
+                format!("{function}(to<{ty}>({}))", operand(self))
             }
             8 if is_float => format!("fma({}, {}, {})", operand(self), operand(self), operand(self)),
             6 => format!("{}<{ty}>({})", self.pick(&["ones", "zeros", "inverse"]), operand(self)),

@@ -12,7 +12,7 @@ const PROGRAMS_PER_FILE: u64 = 20;
 
 /// `cargo xtask random-programs` sets the variable to `FIRST..END`.
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("CUDA_SHIM_TEST_SEEDS") else { return 0..3 };
+    let Ok(range) = std::env::var("CUDA_SHIM_TEST_SEEDS") else { return 0..12 };
     let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds"))
 }
