@@ -98,6 +98,11 @@ fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
     let retry = "L: mov.b32 %r2, %r1; mul.lo.u32 %r3, %r2, 3; atom.global.cas.b32 %r1, [%d0], %r2, %r3;
         setp.ne.u32 %p0, %r1, %r2; @%p0 bra L;";
     assert!(!has_dispatcher(retry));
+    let minimum = "ld.global.u32 %r1, [%d0]; L: mov.b32 %r2, %r1; min.u32 %r3, %r2, %r0; setp.eq.u32 %p1, %r2, %r3;
+        @%p1 bra E; atom.global.cas.b32 %r1, [%d0], %r2, %r3; setp.ne.u32 %p0, %r1, %r2; @%p0 bra L;
+        E: st.global.u32 [%d0 + 4], 1;";
+    assert!(!has_dispatcher(minimum));
+    assert!(has_dispatcher(&minimum.replace("@%p1 bra E", "@%p1 bra L")));
     let leader_waits = "bar.sync 0; setp.ne.u32 %p0, %r0, 0; @%p0 bra E; red.global.add.u32 [%d0], 1;
         L: ld.volatile.global.u32 %r1, [%d0]; setp.lt.u32 %p1, %r1, 9; @%p1 bra L; E: bar.sync 0; st.global.u32 [%d0 + 4], 1;";
     assert!(!has_dispatcher(leader_waits));

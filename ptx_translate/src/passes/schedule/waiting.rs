@@ -30,7 +30,7 @@ pub fn find(
     for &header in &cfg.order {
         let latches: Vec<Block> =
             cfg.predecessors[header].iter().copied().filter(|&from| cfg.is_back_edge(from, header)).collect();
-        if latches.is_empty() {
+        if latches.iter().all(|&latch| search.is_retry_edge(cfg, latch, header)) {
             continue;
         }
         let body = body(cfg, header, &latches);
@@ -108,6 +108,26 @@ impl Search<'_> {
         body.iter()
             .filter_map(|&block| function.blocks[block].terminator.operand)
             .any(|condition| dependent.contains(&condition))
+    }
+
+    /// Whether this back edge is taken only when a retry test has failed. Whatever else steers a loop that has
+    /// only such edges can only end it sooner, as when an atomic minimum finds nothing to change.
+    fn is_retry_edge(&self, cfg: &Cfg, latch: Block, header: Block) -> bool {
+        let Function { blocks, nodes, .. } = self.function;
+        let (mut from, mut to) = (latch, header);
+        while let (Exit::Jump, &[earlier]) = (&blocks[from].terminator.kind, &cfg.predecessors[from][..]) {
+            (from, to) = (earlier, from);
+        }
+        let Terminator { kind: Exit::Branch, operand: Some(test), edges } = &blocks[from].terminator else {
+            return false;
+        };
+        let on_success = match nodes[*test].op {
+            Op::Compare(Comparison::Signed(Relation::Eq) | Comparison::Unsigned(Relation::Eq)) => &edges[0],
+            Op::Compare(Comparison::Signed(Relation::Ne) | Comparison::Unsigned(Relation::Ne)) => &edges[1],
+            _ => return false,
+        };
+        let expects_parameter = nodes[*test].operands.iter().any(|value| blocks[header].parameters.contains(value));
+        on_success.target != to && expects_parameter && self.is_retry_test(*test)
     }
 
     /// Whether this compares what a compare-and-swap found with what it expected, and the next try expects what was
