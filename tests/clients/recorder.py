@@ -8,6 +8,7 @@ import faulthandler
 import json
 import os
 import re
+import zlib
 from collections.abc import Generator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--record", type=Path, help="the file of results; tests that it has settled are not run")
     parser.addoption("--suite", default="", help="a regular expression for the tests that make up the suite")
     parser.addoption("--only", help="the one test to run")
+    parser.addoption("--shuffle", action="store_true", help="mix the modules, so that part of a run is a fair sample")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -68,12 +70,14 @@ class Recorder:
         if report.failed:
             self.write(report.nodeid, "failed", report.longreprtext.splitlines()[-1])
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if self.suite.search(name_of(item))]
         for item in items:
             if name_of(item) not in self.outcomes:
                 self.write(name_of(item), "pending")
         items[:] = [item for item in items if self.outcomes.get(name_of(item), "pending") == "pending"]
+        if config.getoption("shuffle"):
+            items.sort(key=lambda item: zlib.crc32(item.path.name.encode()))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.reports.append(report)

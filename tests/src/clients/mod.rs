@@ -41,6 +41,40 @@ const WARP_MODULES: [&str; 10] = [
     "warp.tests.matrix.test_mat",
 ];
 
+const NUMBA_SKIPS: &[&str] = &[
+    // Turned off by the suite, or meant for its simulator or for other versions.
+    "Disabled temporarily",
+    "Requires PR",
+    "un-vendored IR",
+    "insert_unresolved_ref",
+    "Wrappers no longer exist",
+    "not yet implemented",
+    "Relocation information",
+    "CUDASIM",
+    "in the simulator",
+    "stride semantics differ",
+    "External streams are usable with hardware",
+    "Bad triple",
+    "numpy 2.0+",
+    "NumPy 1.x",
+    "old union format",
+    "CUDA_DEBUG_POLY",
+    "LTO should not error",
+    // Other packages, and test binaries that the wheel lacks. The message about nvJitLink means the latter too.
+    "could not import",
+    "Typeguard",
+    "NUMBA_CUDA_TEST_BIN_DIR",
+    "necessary binaries",
+    "Necessary binaries",
+    "nvJitLink not installed or new enough",
+    // A second GPU.
+    "more than 1 gpus",
+    "multiple GPUs",
+    "two GPUs",
+    "two different CCs",
+    "two distinct compute capabilities",
+];
+
 pub static CLIENTS: [Client; 11] = [
     Client {
         name: "cudart",
@@ -104,8 +138,9 @@ pub static CLIENTS: [Client; 11] = [
     },
     Client {
         name: "libraries",
-        versions: "cuBLAS 13.11, cuFFT 12.5, cuDNN 9.29",
-        method: "NVIDIA's libraries do not work. A case passes if the program gets an error and can go on using CUDA.",
+        versions: "cuBLAS 12.9, 13.11; cuFFT 11.4, 12.5; cuDNN 9.29",
+        method: "NVIDIA's libraries are not supported. A case passes if a call gives an error or the right result, and \
+                 the program can go on using CUDA.",
         run: |run| run.pytest("libraries", &["test_libraries.py"], "", &[]),
         ..ALL_MUST_PASS
     },
@@ -114,9 +149,14 @@ pub static CLIENTS: [Client; 11] = [
         versions: "0.30.4, CUDA 12.9",
         method: "Its own suite, `numba.cuda.tests`. A test that the suite expects to fail, and that does, counts as passed.",
         goal_percent: 95,
-        unrelated_skips: &[],
+        unrelated_skips: NUMBA_SKIPS,
         run: |run| {
-            run.pytest("numba-cuda", &["numba.cuda.tests"], "", &[("PYTEST_ADDOPTS", "--benchmark-disable".into())])
+            run.pytest(
+                "numba-cuda",
+                &["numba.cuda.tests"],
+                "",
+                &[("PYTEST_ADDOPTS", "--benchmark-disable --shuffle".into())],
+            )
         },
     },
     Client {
@@ -125,7 +165,7 @@ pub static CLIENTS: [Client; 11] = [
         method: "Its own tests for the CUDA device in `test_atomic`, `test_array`, `test_math`, `test_vec`, `test_mat`, \
                  `test_quat`, `test_struct`, `test_func`, `test_grad` and `test_mesh`.",
         goal_percent: 95,
-        unrelated_skips: &[],
+        unrelated_skips: &["Torch"],
         run: |run| run.pytest("warp", &WARP_MODULES, "::Test.*::.*cuda", &[]),
     },
 ];
