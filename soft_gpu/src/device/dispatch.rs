@@ -8,6 +8,7 @@ use super::loader::{self, Kernel};
 use super::{LDS_BYTES, MOST_THREADS};
 use crate::config::CONFIG;
 use crate::machine::fault::Cause;
+use crate::machine::{GARBAGE, Row};
 
 /// `hsa_kernel_dispatch_packet_t`, and where it stands.
 pub struct Packet {
@@ -27,7 +28,8 @@ pub struct Dispatch {
     counts: [u64; 3],
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
-    pub user_sgprs: Vec<u32>,
+    /// The first 32 scalar registers.
+    pub user_sgprs: Row,
 }
 
 /// The most that the hardware's size field can give to each thread.
@@ -73,7 +75,8 @@ impl Dispatch {
         let words = |(_, (value, count)): (usize, (u64, usize))| {
             [value as u32, (value >> 32) as u32, 0, 0].into_iter().take(count)
         };
-        let user_sgprs = wanted.flat_map(words).collect();
+        let mut user_sgprs = GARBAGE;
+        user_sgprs.iter_mut().zip(wanted.flat_map(words)).for_each(|(register, value)| *register = value);
         let counts = std::array::from_fn(|axis| grid[axis].div_ceil(block[axis]).into());
         Ok(Dispatch { device, kernel, grid, block, counts, lds_bytes, scratch_bytes, user_sgprs })
     }

@@ -6,25 +6,16 @@ use super::dispatch::Dispatch;
 use super::events::Failure;
 use crate::config::CONFIG;
 use crate::isa;
-use crate::lower::program::{Pause, Position};
-use crate::machine::fault::{Cause, Fault};
+use crate::lower::batch::{self, LARGEST_BATCH, Runner, Status};
+use crate::machine::fault::{Cause, Fault, Stop};
 use crate::machine::memory::Memory;
 use crate::machine::simd::variants;
-use crate::machine::wave::{Slot, Wave};
+use crate::machine::wave::{Extent, Slot, Wave};
 use crate::machine::{GARBAGE, LANES, Row, row_of};
-
-/// Instructions that a wave runs before its neighbours get a turn.
-const TURN: u64 = 8192;
 
 /// Register files outlive dispatches, since a small kernel runs faster than one can be allocated.
 #[allow(clippy::vec_box)]
 static SPARE_WAVES: Mutex<Vec<Box<Wave>>> = Mutex::new(Vec::new());
-
-struct Running {
-    wave: Box<Wave>,
-    position: Position,
-    at_barrier: bool,
-}
 
 pub enum Outcome {
     Finished,
@@ -38,9 +29,9 @@ pub struct Workgroup {
     size: [u32; 3],
     /// For each wave: the packed thread ids, and the lanes that exist.
     threads: Vec<(Row, u32)>,
-    /// Waves start when their first turn comes, so that short ones share one register file.
+    /// Waves start when their first turn comes, so that short ones share register files.
     started: usize,
-    running: Vec<Running>,
+    running: Vec<Runner>,
     #[allow(clippy::vec_box)]
     spare: Vec<Box<Wave>>,
     pub memory: Memory,
@@ -83,63 +74,66 @@ impl Workgroup {
     }
 
     fn start_wave(&mut self, dispatch: &Dispatch) {
-        let mut wave = self.spare.pop().or_else(|| SPARE_WAVES.lock().pop()).unwrap_or_else(Wave::new);
-        let start = variants!(S, (wave: &mut Wave, group: &Workgroup, dispatch: &Dispatch) -> () { group.initialise(wave, dispatch) });
+        let (mut wave, written) = match self.spare.pop() {
+            Some(wave) => (wave, dispatch.kernel.program.written()),
+            None => (SPARE_WAVES.lock().pop().unwrap_or_else(Wave::new), Extent::ALL),
+        };
+        let start = variants!(S, (wave: &mut Wave, group: &Workgroup, dispatch: &Dispatch, written: Extent) -> () {
+            group.initialise(wave, dispatch, written)
+        });
         // SAFETY: the CPU has this extension.
-        unsafe { start[CONFIG.simd as usize](&mut wave, self, dispatch) };
-        self.running.push(Running { wave, position: dispatch.kernel.program.entry(), at_barrier: false });
+        unsafe { start[CONFIG.simd as usize](&mut wave, self, dispatch, written) };
+        self.running.push(Runner::new(wave, &dispatch.kernel.program));
         self.started += 1;
     }
 
     #[inline(always)]
-    fn initialise(&self, wave: &mut Wave, dispatch: &Dispatch) {
+    fn initialise(&self, wave: &mut Wave, dispatch: &Dispatch, written: Extent) {
         let (descriptor, index, (ids, lanes)) =
             (&dispatch.kernel.descriptor, self.started as u32, &self.threads[self.started]);
-        wave.reset(index, dispatch.kernel.program.vgprs);
+        wave.reset(index, dispatch.kernel.program.vgprs, written);
         *wave.row_mut(Slot::vector(0)) = *ids;
         wave.set_pair(Slot::EXEC, (*lanes).into());
-        for (number, &value) in (0..).zip(&dispatch.user_sgprs) {
-            wave.set(Slot::scalar(number), value);
-        }
+        *wave.row_mut(Slot::scalar(0)) = dispatch.user_sgprs;
         let information = u32::from(index == 0) << 31 | index << 20 | self.threads.len() as u32;
-        let system = [self.id[0], self.id[1], self.id[2], information].into_iter().enumerate();
-        let wanted = system.filter(|&(index, _)| descriptor.wants_system_sgpr(index));
-        for (number, (_, value)) in (descriptor.user_sgprs() as u8..).zip(wanted) {
-            wave.set(Slot::scalar(number), value);
+        let mut number = descriptor.user_sgprs() as u8;
+        for (index, value) in [self.id[0], self.id[1], self.id[2], information].into_iter().enumerate() {
+            if descriptor.wants_system_sgpr(index) {
+                wave.set(Slot::scalar(number), value);
+                number += 1;
+            }
         }
     }
 
     /// Runs until the group ends or waits, or until `executed` reaches `limit`.
     /// `dispatch` must be the one that the group was made for.
     pub fn run(&mut self, dispatch: &Dispatch, executed: &mut u64, limit: u64) -> Result<Outcome, Failure> {
+        let program = &dispatch.kernel.program;
+        // A batch's registers should stay in the first-level cache.
+        let batch_size = if program.vgprs > 64 { LARGEST_BATCH / 2 } else { LARGEST_BATCH };
         loop {
-            let (mut index, mut busy) = (0, false);
-            while index < self.running.len() || self.started < self.threads.len() {
-                if index == self.running.len() {
+            let mut first = 0;
+            while first < self.running.len() || self.started < self.threads.len() {
+                while self.running.len() < first + batch_size && self.started < self.threads.len() {
                     self.start_wave(dispatch);
                 }
-                let Running { wave, position, at_barrier } = &mut self.running[index];
-                if !*at_barrier {
-                    // SAFETY: `start_wave` took the position from this dispatch's program.
-                    match unsafe { dispatch.kernel.program.run(position, wave, &mut self.memory, TURN, executed) } {
-                        Pause::Preempted => busy = true,
-                        Pause::Waiting => {}
-                        Pause::Barrier => *at_barrier = true,
-                        Pause::Ended => {
-                            self.spare.push(self.running.remove(index).wave);
-                            continue;
-                        }
-                        Pause::Faulted => return Err(self.failure(dispatch, index)),
-                    }
-                }
-                index += 1;
+                let end = self.running.len().min(first + batch_size);
+                let alive = self.running.len() + self.threads.len() - self.started;
+                // SAFETY: `start_wave` made the runners for this dispatch's program.
+                let outcome =
+                    unsafe { batch::run(program, &mut self.running[first..end], alive, &mut self.memory, executed) };
+                outcome.map_err(|Stop| self.failure(dispatch))?;
+                let before = self.running.len();
+                let ended = self.running.extract_if(first..end, |runner| runner.status == Status::Ended);
+                self.spare.extend(ended.map(|runner| runner.wave));
+                first = end - (before - self.running.len());
             }
             if self.running.is_empty() {
                 return Ok(Outcome::Finished);
             }
-            if self.running.iter().all(|running| running.at_barrier) {
-                self.running.iter_mut().for_each(|running| running.at_barrier = false);
-            } else if !busy {
+            if self.running.iter().all(|runner| runner.status == Status::AtBarrier) {
+                self.running.iter_mut().for_each(|runner| runner.status = Status::Ready);
+            } else if self.running.iter().all(|runner| runner.status != Status::Ready) {
                 return Ok(Outcome::Waiting);
             }
             if *executed >= limit {
@@ -149,14 +143,13 @@ impl Workgroup {
     }
 
     #[cold]
-    fn failure(&mut self, dispatch: &Dispatch, index: usize) -> Failure {
-        let (wave, program) = (&self.running[index].wave, &dispatch.kernel.program);
-        let unknown = Fault { cause: Cause::Other("unknown cause".into()), offset: program.entry_offset(), lane: None };
-        let Fault { cause, offset, lane } = self.memory.fault.take().unwrap_or(unknown);
-        let lane = lane.unwrap_or(wave.get(Slot::EXEC).trailing_zeros() as usize % LANES);
-        let ([x, y, z], [block_x, block_y, block_z]) = (thread_id(self.size, wave.index * 32 + lane as u32), self.id);
+    fn failure(&mut self, dispatch: &Dispatch) -> Failure {
+        let unknown = Fault { cause: Cause::Other("unknown cause".into()), offset: 0, thread: 0 };
+        let Fault { cause, offset, thread } = self.memory.fault.take().unwrap_or(unknown);
+        let ([x, y, z], [block_x, block_y, block_z]) = (thread_id(self.size, thread), self.id);
+        let program = &dispatch.kernel.program;
         let instruction = isa::decode(program.code().bytes.get(offset as usize..).unwrap_or_default());
-        let instruction = instruction.map_or(String::new(), |instruction| format!(": {}", instruction.name()));
+        let instruction = instruction.map_or(String::new(), |instruction| format!(": {instruction}"));
         let kernel = &dispatch.kernel.name;
         let place = format!(
             "kernel `{kernel}`, block ({block_x}, {block_y}, {block_z}), thread ({x}, {y}, {z})\n  \

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Encoding, Instruction, Location, NULL, OPCODES, Operand, Type};
-use crate::ops::{Action, Addressing, Direction, Shape};
+use crate::ops::{Action, Addressing, Control, Direction, Shape};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DecodeError {
@@ -109,6 +109,10 @@ impl Decoder<'_> {
         Ok(Location::Literal(value))
     }
 
+    pub(super) fn require_clear(&self, unused: u64) -> Result<()> {
+        self.require(unused == 0, "bits set in a field that it does not use")
+    }
+
     pub(super) fn require(&self, condition: bool, reason: &'static str) -> Result<()> {
         if condition { Ok(()) } else { Err(DecodeError::Malformed { name: self.name, reason }) }
     }
@@ -151,6 +155,7 @@ impl Decoder<'_> {
             _ => Location::None,
         };
         self.require(location != Location::None, "a reserved operand")?;
+
         Ok(Operand::new(location, ty))
     }
 
@@ -173,6 +178,12 @@ impl Decoder<'_> {
         instruction.dst = self.scalar_register(bits.get(16, 7), definition.dst)?;
         instruction.src[0] = self.source(bits.get(0, 8), definition.src[0])?;
         instruction.src[1] = self.source(bits.get(8, 8), definition.src[1])?;
+        let needs_register =
+            definition.shape == Shape::IndexesSource || matches!(definition.action, Action::Control(Control::SetPc));
+        self.require(
+            !needs_register || matches!(instruction.src[0].location, Location::Scalar(..124)),
+            "a source of the wrong kind",
+        )?;
         // The message of `s_sendmsg_rtn` stands in place of a source.
         instruction.immediate = bits.get(0, 8) as i32;
         Ok(instruction)
@@ -183,6 +194,7 @@ impl Decoder<'_> {
         let mut instruction = self.begin(encoding, opcode)?;
         let definition = instruction.definition;
         instruction.immediate = bits.signed(0, 16);
+        self.require_clear(if definition.shape == Shape::Bare { bits.get(0, 16).into() } else { 0 })?;
         if definition.shape == Shape::LiteralLast {
             instruction.src[0] = Operand::new(self.literal()?, Type::B32);
         } else if encoding == Encoding::Sopk {
@@ -200,6 +212,10 @@ impl Decoder<'_> {
             instruction.src[1] = self.scalar_register(bits.get(57, 7), Type::B32)?;
             instruction.immediate = bits.signed(32, 21);
             (instruction.dlc, instruction.glc) = (bits.flag(13), bits.flag(14));
+            let pairs = [bits.get(6, 7), bits.get(0, 6) * 2];
+            self.require(pairs.iter().all(|&number| number < 124), "a special register")?;
+        } else {
+            self.require_clear(bits.0 & 0x3_ffff)?;
         }
         Ok(instruction)
     }
@@ -209,10 +225,15 @@ impl Decoder<'_> {
         let definition = instruction.definition;
         self.require(!bits.flag(17), "the GDS bit, which is not implemented")?;
         instruction.immediate = bits.get(0, 16) as i32;
-        instruction.dst = self.vector_register(bits.get(56, 8), definition.dst)?;
-        for (index, ty) in definition.src.into_iter().enumerate() {
-            instruction.src[index] = self.vector_register(bits.get(32 + 8 * index as u32, 8), ty)?;
+        let [first, second, third] = &mut instruction.src;
+        let types = definition.src.into_iter().chain([definition.dst]);
+        for ((operand, ty), at) in
+            [first, second, third, &mut instruction.dst].into_iter().zip(types).zip([32, 40, 48, 56])
+        {
+            self.require_clear(if ty == Type::None { bits.get(at, 8).into() } else { 0 })?;
+            *operand = self.vector_register(bits.get(at, 8), ty)?;
         }
+        self.require_clear(if definition.shape == Shape::Bare { bits.get(0, 16).into() } else { 0 })?;
         Ok(instruction)
     }
 
@@ -227,6 +248,8 @@ impl Decoder<'_> {
         (instruction.dlc, instruction.glc, instruction.slc) = (bits.flag(13), bits.flag(14), bits.flag(15));
         instruction.immediate = bits.signed(0, 13);
 
+        self.require_clear((encoding != Encoding::Scratch && bits.flag(55)).into())?;
+        self.require(bits.get(48, 7) <= u32::from(NULL), "a special register")?;
         let has_base = bits.get(48, 7) != u32::from(NULL);
         let (address, base) = match encoding {
             Encoding::Scratch => (if bits.flag(55) { Type::B32 } else { Type::None }, Type::B32),
@@ -247,6 +270,8 @@ impl Decoder<'_> {
     }
 
     fn cache_control(&mut self, bits: Bits) -> Result<Instruction> {
-        self.begin(Encoding::Mubuf, bits.get(18, 8))
+        let instruction = self.begin(Encoding::Mubuf, bits.get(18, 8))?;
+        self.require_clear(bits.0 & !0xfffc_0000)?;
+        Ok(instruction)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::decode::{Bits, Decoder, Result};
 use super::{Dpp, EXEC, Encoding, Instruction, Location, Operand, Type, VCC};
-use crate::ops::{Definition, Shape};
+use crate::ops::{Action, Definition, Shape};
 
 const DPP8: u32 = 233;
 const DPP8_FETCH_INACTIVE: u32 = 234;
@@ -63,6 +63,7 @@ impl Decoder<'_> {
         let definition = instruction.definition;
         instruction.dst = self.result(definition, dst)?;
         instruction.src[0] = self.source(first, definition.src[0])?;
+        self.require_clear(if definition.src[1] == Type::None { second.into() } else { 0 })?;
         instruction.src[1] = self.vector_register(second, definition.src[1])?;
         match definition.shape {
             Shape::LiteralLast => instruction.src[2] = Operand::new(self.literal()?, definition.src[2]),
@@ -85,7 +86,16 @@ impl Decoder<'_> {
         for (index, source) in instruction.src.iter().enumerate().filter(|(_, source)| source.is_some()) {
             let is_vector = matches!(source.location, Location::Vector(_));
             let is_literal = matches!(source.location, Location::Literal(_));
-            let wanted = instruction.definition.wants_vector(index);
+            let wanted =
+                instruction.definition.wants_vector(index).or(instruction.dpp.filter(|_| index == 1).map(|_| true));
+            let is_register = matches!(source.location, Location::Scalar(_));
+            self.require(source.ty != Type::Mask || is_register, "a constant for a lane mask")?;
+            // AMD's manual and LLVM differ on its value, and no compiler uses it.
+            let is_integer = source.ty == Type::B16 || source.ty == Type::F16 && instruction.src[2].ty == Type::Mask;
+            self.require(
+                !is_integer || !matches!(source.location, Location::Inline(240..)),
+                "a float constant for a 16-bit integer",
+            )?;
             self.require(wanted.is_none_or(|wanted| wanted == is_vector), "a source of the wrong kind")?;
             self.require(instruction.dpp.is_none() || !is_literal, "both a DPP word and a literal")?;
         }
@@ -102,7 +112,8 @@ impl Decoder<'_> {
         let mut instruction = self.begin(encoding, opcode)?;
         let (first, dpp) = self.first_source(&mut instruction, bits.get(0, 9))?;
         let dst = if encoding == Encoding::Vopc { VCC.into() } else { bits.get(17, 8) };
-        self.short_operands(&mut instruction, dst, first, bits.get(9, 8))?;
+        self.require_clear(if instruction.definition.shape == Shape::Bare { (dst | first).into() } else { 0 })?;
+        self.short_operands(&mut instruction, dst, first, if encoding == Encoding::Vop1 { 0 } else { bits.get(9, 8) })?;
         self.sign_modifiers(&mut instruction, 0, dpp.flag(20), dpp.flag(21))?;
         self.sign_modifiers(&mut instruction, 1, dpp.flag(22), dpp.flag(23))?;
         Ok(instruction)
@@ -145,8 +156,8 @@ impl Decoder<'_> {
         instruction.encoding = Encoding::Vop3;
         self.long_operands(&mut instruction, bits)?;
         instruction.output_modifier = bits.get(59, 2) as u8;
-        let scalable = definition.dst.is_float() || definition.src[0].is_float();
-        self.require(instruction.output_modifier == 0 || scalable, "an output modifier on integers")?;
+        let scalable = definition.dst.is_float() && definition.allows_clamp();
+        self.require(instruction.output_modifier == 0 || scalable, "an output modifier, which it cannot take")?;
         for index in 0..3 {
             let abs = !definition.carry_out && bits.flag(8 + index);
             self.sign_modifiers(&mut instruction, index as usize, bits.flag(61 + index), abs)?;
@@ -155,10 +166,12 @@ impl Decoder<'_> {
             instruction.carry_out = self.scalar_register(bits.get(8, 7), Type::Mask)?;
         } else if definition.shape == Shape::PermutesLanes {
             instruction.immediate = bits.get(11, 2) as i32;
+            self.require_clear(bits.get(13, 2).into())?;
         } else {
             let [first, second, third] = &mut instruction.src;
             for (operand, bit) in [first, second, third, &mut instruction.dst].into_iter().zip(11..) {
-                operand.high = bits.flag(bit) && operand.ty.is_16_bit();
+                operand.high = bits.flag(bit);
+                self.require_clear((operand.high && !operand.ty.is_16_bit()).into())?;
             }
         }
         Ok(instruction)
@@ -167,9 +180,20 @@ impl Decoder<'_> {
     pub(super) fn packed(&mut self, bits: Bits) -> Result<Instruction> {
         let mut instruction = self.begin(Encoding::Vop3p, bits.get(16, 7))?;
         self.long_operands(&mut instruction, bits)?;
+        let action = instruction.definition.action;
         for ((source, index), upper_high) in instruction.src.iter_mut().zip(0..).zip([59, 60, 14]) {
             (source.neg, source.upper_neg) = (bits.flag(61 + index), bits.flag(8 + index));
             (source.high, source.upper_high) = (bits.flag(11 + index), bits.flag(upper_high));
+            let has_halves = matches!(source.ty, Type::F16 | Type::PackedB16 | Type::PackedF16 | Type::PackedBf16);
+            let selects = has_halves
+                || index == 2 && matches!(action, Action::Matrix(elements) if elements.accumulator().is_16_bit());
+            self.require_clear(
+                (source.high && !selects || !source.is_some() && (source.neg || source.upper_neg)).into(),
+            )?;
+        }
+        if let Action::Matrix(_) = action {
+            let allowed = matches!(instruction.src[2].location, Location::Vector(_) | Location::Inline(..=208 | 240..));
+            self.require(allowed, "a source of the wrong kind")?;
         }
         Ok(instruction)
     }

@@ -3,6 +3,7 @@
 mod decode;
 mod decode_vector;
 mod gfx11;
+mod print;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;

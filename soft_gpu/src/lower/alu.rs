@@ -187,7 +187,9 @@ impl Builder<'_> {
         // A conversion from f64 rounds in the f64 mode, which is what LLVM assumes.
         let rounds_as = if sources[0].ty == Type::F64 { Type::F64 } else { dst.ty };
         let directed = operation.directed.filter(|_| self.mode.rounding(rounds_as) != 0);
-        let kernel = operation.saturating.filter(|_| instruction.clamp).or(directed).unwrap_or(operation.kernel);
+        let shortcut = operation.shortcut.filter(|(applies, _)| applies(instruction)).map(|(_, kernel)| kernel);
+        let kernel =
+            operation.saturating.filter(|_| instruction.clamp).or(directed).or(shortcut).unwrap_or(operation.kernel);
         let immediate = match dst.ty {
             Type::Mask => u32::from(operation.inverted).wrapping_neg(),
             // The sign bits of an integer dot product say which sources are signed.

@@ -5,6 +5,7 @@ use std::sync::atomic::{Ordering, fence};
 use super::operands::{constant, scalar_source};
 use super::program::Exit;
 use super::{Builder, slot};
+use crate::config::CONFIG;
 use crate::device::{clock, signal};
 use crate::isa::{Instruction, Type};
 use crate::machine::fault::Cause;
@@ -85,8 +86,10 @@ impl Builder<'_> {
                 self.mode = self.mode.with_field(mask, (value as u32) << position);
             }
             Control::SendMessage | Control::QueryMessage => self.message(instruction, immediate & 0xff)?,
+            // A workgroup's waves share one thread, so they need no fence between them.
+            Control::InvalidateVectorCache(0) if !CONFIG.stale => {}
             Control::InvalidateVectorCache(level) => {
-                let invalidate = handler!(|wave, op, memory| {
+                let invalidate = handler!(|_wave, op, memory| {
                     // Part of every acquire, and so of every sequentially consistent fence.
                     fence(Ordering::SeqCst);
                     memory.invalidate(op.immediate);
@@ -95,7 +98,7 @@ impl Builder<'_> {
             }
             Control::InvalidateScalarCache => {
                 let invalidate =
-                    handler!(|wave, _op, memory| memory.stale.iter_mut().for_each(|[_, scalar]| scalar.clear()));
+                    handler!(|_wave, _op, memory| memory.stale.iter_mut().for_each(|[_, scalar]| scalar.clear()));
                 self.push(Op::new(invalidate, Slot::SINK, &[]));
             }
         }
@@ -103,7 +106,6 @@ impl Builder<'_> {
     }
 
     fn get_register(&mut self, instruction: &Instruction, immediate: u32) -> Result<(), Cause> {
-        const STATUS: u32 = 2;
         const HW_ID1: u32 = 23;
         const HW_ID2: u32 = 24;
         let (register, position, mask) = hardware_field(immediate);
@@ -119,7 +121,7 @@ impl Builder<'_> {
                 Op::new(read, dst, &[]).with_immediate(immediate)
             }
             // Every wave claims the first compute unit.
-            STATUS | HW_ID1 | HW_ID2 => Op::new(MOVE, dst, &[field(0)]),
+            HW_ID1 | HW_ID2 => Op::new(MOVE, dst, &[field(0)]),
             _ => return Err(Cause::Other(format!("reading hardware register {register} is not implemented"))),
         };
         self.push(op);
@@ -132,7 +134,7 @@ impl Builder<'_> {
         const GET_REALTIME: u32 = 131;
         let handlers = match (message, instruction.dst.ty) {
             (DEALLOCATE_VGPRS, Type::None) => return Ok(()),
-            (INTERRUPT, Type::None) => handler!(|wave, _op, memory| signal::wake_all()),
+            (INTERRUPT, Type::None) => handler!(|_wave, _op, memory| signal::wake_all()),
             (GET_REALTIME, Type::B32) => handler!(|wave, op, memory| wave.set(op.dst, clock::ticks() as u32)),
             (GET_REALTIME, Type::B64) => handler!(|wave, op, memory| wave.set_pair(op.dst, clock::ticks())),
             _ => return Err(Cause::Other(format!("message {message} is not implemented"))),

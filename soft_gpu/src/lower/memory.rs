@@ -3,9 +3,9 @@
 use super::operands::{Input, scalar_source};
 use super::{Builder, slot};
 use crate::isa::{Encoding, Instruction, Location};
-use crate::machine::access::{ATOMIC, Access, SCALAR_LOAD, Space};
+use crate::machine::access::{ATOMIC, Access, DWORD_STEPS, SCALAR_LOAD, Space};
 use crate::machine::op::Op;
-use crate::machine::row_of;
+
 use crate::machine::wave::{Slot, Source};
 use crate::ops::{Addressing, Direction, MemoryOp, modifiers};
 
@@ -84,7 +84,7 @@ impl Builder<'_> {
         let address = &instruction.src[0];
         match (what.addressing, address.location, instruction.dst.location) {
             (Addressing::LaneId, ..) => {
-                let offsets = Source::rows(row_of(|lane| 4 * lane as u32), [0; 32]);
+                let offsets = Source::rows(DWORD_STEPS, [0; 32]);
                 if instruction.encoding != Encoding::Ds {
                     return offsets;
                 }

@@ -5,7 +5,9 @@
 //! of their own, through temporary rows, so each kernel exists in one plain form.
 
 mod alu;
+pub mod batch;
 mod control;
+mod fuse;
 mod memory;
 mod mode;
 mod operands;
@@ -20,7 +22,7 @@ use crate::config::CONFIG;
 use crate::isa::{self, Instruction, Location};
 use crate::machine::fault::Cause;
 use crate::machine::op::Op;
-use crate::machine::wave::Slot;
+use crate::machine::wave::{Extent, Slot};
 use crate::ops::{Action, Control};
 
 /// Keeps the chain of handlers short, should the compiler turn one into a call.
@@ -42,6 +44,9 @@ struct Builder<'a> {
     mode: Mode,
     waits: Waits,
     temporaries: operands::Temporaries,
+    /// An instruction ahead whose work is done already.
+    fused: Option<u32>,
+    written: Extent,
 }
 
 struct Lowered {
@@ -52,6 +57,7 @@ struct Lowered {
     /// The mode and the outstanding loads at the exit, and the offset that follows.
     end: State,
     names: Vec<&'static str>,
+    written: Extent,
 }
 
 fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
@@ -63,10 +69,12 @@ fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
         mode: start.mode,
         waits: start.waits.clone(),
         temporaries: Default::default(),
+        fused: None,
+        written: Extent::default(),
     };
     let (mut instructions, mut names) = (0, Vec::new());
     let exit = loop {
-        if instructions == LONGEST_BLOCK {
+        if instructions >= LONGEST_BLOCK && builder.fused.is_none() {
             break Exit::Jump(builder.next);
         }
         builder.offset = builder.next;
@@ -86,7 +94,7 @@ fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
         }
     };
     let end = State { offset: builder.next, mode: builder.mode, waits: builder.waits };
-    Lowered { ops: builder.ops, instructions, exit, end, names }
+    Lowered { ops: builder.ops, instructions, exit, end, names, written: builder.written }
 }
 
 fn parts(instruction: &Instruction) -> impl Iterator<Item = &Instruction> {
@@ -108,7 +116,7 @@ impl Builder<'_> {
     }
 
     fn fault(&self, cause: Cause) -> Exit {
-        Exit::Fault(Box::new(crate::machine::fault::Fault { cause, offset: self.offset, lane: None }))
+        Exit::Fault { cause: cause.into(), offset: self.offset }
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), Cause> {
@@ -126,9 +134,25 @@ impl Builder<'_> {
         Ok(())
     }
 
+    fn note_written(&mut self, instruction: &Instruction) {
+        // These write registers other than their result.
+        if ["v_swap", "v_movrel", "s_movrel"].iter().any(|start| instruction.name().starts_with(start)) {
+            self.written = Extent::ALL;
+        }
+        for operand in [&instruction.dst, &instruction.carry_out] {
+            let (count, first) = match operand.location {
+                Location::Vector(first) => (&mut self.written.vectors, first),
+                Location::Scalar(first @ (..106 | 108..124)) => (&mut self.written.scalars, first),
+                _ => continue,
+            };
+            *count = (usize::from(first) + usize::from(operand.ty.words())).max(*count);
+        }
+    }
+
     fn instruction(&mut self, instruction: &Instruction) -> Result<Option<Exit>, Cause> {
         for part in parts(instruction) {
             self.check_registers(part)?;
+            self.note_written(part);
             if CONFIG.strict {
                 self.waits.issue(part)?;
             }
@@ -142,6 +166,7 @@ impl Builder<'_> {
             (Some(second), _) => self.dual(instruction, second),
             (None, Action::Memory(access)) => self.memory(instruction, &access),
             (None, Action::ScalarLoad) => self.scalar_load(instruction),
+            (None, _) if self.fuse(instruction) => {}
             (None, _) => self.alu(instruction, None),
         }
         self.temporaries.note_writes(instruction);

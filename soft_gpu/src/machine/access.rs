@@ -7,8 +7,8 @@
 use super::fault::Cause;
 use super::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE};
 use super::op::{Handlers, Op, Outcome, handler};
-use super::simd::Simd;
-use super::transfer::{Span, transfer};
+use super::simd::{Simd, variants};
+use super::transfer::{prefetch, transfer};
 use super::wave::{Slot, Source, Wave};
 use super::{Row, lanes, row_of};
 
@@ -40,58 +40,94 @@ impl Access {
         match self.space {
             Space::GlobalOffset => handler!(<S> |wave, op, memory| {
                 let base = wave.get_pair(op.src[1]);
-                global::<S>(wave, op, memory, base)?
+                if !try_row::<S>(wave, op, memory, base) {
+                    general::<S>(wave, op, memory)?;
+                }
             }),
-            Space::Global | Space::Flat => handler!(<S> |wave, op, memory| addressed::<S>(wave, op, memory)?),
+            Space::Global | Space::Flat => handler!(<S> |wave, op, memory| {
+                let upper = &wave.rows(op.src[0])[1];
+                let (base, uniform) = (u64::from(upper[0]) << 32, S::lanes_equal(upper, upper[0]) == !0);
+                if !(uniform && try_row::<S>(wave, op, memory, base)) {
+                    general::<S>(wave, op, memory)?;
+                }
+            }),
             Space::Lds => handler!(<S> |wave, op, memory| lds::<S>(wave, op, memory)?),
             Space::Scratch => handler!(<S> |wave, op, memory| scratch::<S>(wave, op, memory)?),
         }
     }
 }
 
+/// The offsets of consecutive dwords.
+pub const DWORD_STEPS: Row = {
+    let (mut row, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        row[lane] = 4 * lane as u32;
+        lane += 1;
+    }
+    row
+};
+
 fn displacement(op: &Op) -> u64 {
     op.immediate as i32 as u64
 }
 
-/// Moves the data if every active lane's offset is in `lowest..=highest`.
-///
-/// # Safety
-/// At each such offset from `base`, the access's bytes must be mapped, and writable for a store.
+/// Whether all lanes are active and take consecutive dwords: by far the commonest access.
 #[inline(always)]
-unsafe fn try_wave<S: Simd>(wave: &mut Wave, op: &Op, base: *mut u8, offsets: &Row, lowest: u32, highest: u32) -> bool {
-    let (mask, bytes) = (wave.get(Slot::EXEC), u32::from(op.access.bytes));
-    if mask & !S::lanes_where(|lane| offsets[lane].wrapping_sub(lowest) <= highest - lowest) != 0 {
-        return false;
+fn is_row<S: Simd>(wave: &Wave, op: &Op) -> bool {
+    let (offsets, steps) = (wave.row(op.src[0]), &DWORD_STEPS);
+    let in_step = S::lanes_equal(&row_of(|lane| offsets[lane].wrapping_sub(steps[lane])), offsets[0]);
+    op.access.bytes == 4 && in_step & wave.get(Slot::EXEC) == !0 && offsets[0] <= u32::MAX - steps[31]
+}
+
+/// # Safety
+/// The row at `place` must be mapped, and writable for a store.
+#[inline(always)]
+unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row) {
+    let data = wave.row_mut(op.dst);
+    // SAFETY: the caller's promise.
+    unsafe { if op.access.store { place.write_unaligned(*data) } else { *data = place.read_unaligned() } }
+}
+
+#[inline(always)]
+fn try_row<S: Simd>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64) -> bool {
+    let address = base.wrapping_add(wave.get(op.src[0]).into()).wrapping_add(displacement(op));
+    let place = memory.known_row(op, address).filter(|_| !op.access.coherent && is_row::<S>(wave, op));
+    if let Some(place) = place {
+        // Waves tend to go through an array in order, too slowly for the CPU to notice.
+        prefetch(place.wrapping_add(16).cast());
+        // SAFETY: the row lies in a window that allows this, and `memory` keeps it mapped.
+        unsafe { move_row(wave, op, place) };
     }
-    let in_step = S::lanes_where(|lane| offsets[lane] == offsets[0].wrapping_add(lane as u32 * bytes));
-    let dense = mask & in_step == !0 && offsets[0] < offsets[31];
-    // SAFETY: every active lane is within the caller's bounds, and dense lanes leave no gaps.
-    unsafe {
-        if dense && bytes == 4 {
-            let (place, data) = (base.wrapping_add(offsets[0] as usize).cast::<Row>(), wave.row_mut(op.dst));
-            if op.access.store { place.write_unaligned(*data) } else { *data = place.read_unaligned() }
-        } else {
-            transfer::<S>(&Span { base, offsets, mask, dense }, wave.rows_mut(op.dst), bytes as u8, op.access.store);
-        }
-    }
-    true
+    place.is_some()
+}
+
+/// Any global or flat access. Kept out of line, so that the handlers stay small.
+#[inline(always)]
+fn general<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+    type General = unsafe fn(&mut Wave, &Op, &mut Memory) -> Outcome;
+    static GENERAL: [General; 3] = variants!(S, (wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+        addressed::<S>(wave, op, memory)
+    });
+    // SAFETY: `S` is an extension that this CPU has.
+    unsafe { std::hint::black_box(GENERAL[S::LEVEL as usize])(wave, op, memory) }
 }
 
 #[inline(always)]
 fn global<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory, base: u64) -> Outcome {
     let Some(first) = lanes(wave.get(Slot::EXEC)).next() else { return Ok(()) };
-    let (base, offsets) = (base.wrapping_add(displacement(op)), *wave.row(op.src[0]));
+    let (base, offset) = (base.wrapping_add(displacement(op)), wave.row(op.src[0])[first]);
     if memory.stale.is_none()
-        && let Ok(window) = memory.window(op, base.wrapping_add(offsets[first].into()))
+        && let Ok(window) = memory.window(op, base.wrapping_add(offset.into()))
         && (window.writable || !op.access.store)
     {
         let start = window.start.wrapping_sub(base) as i64;
         let (lowest, highest) = (start.max(0), (start + window.len as i64 - i64::from(op.access.bytes)));
         let (pointer, highest) = (window.pointer(base), highest.min(u32::MAX.into()));
+
         // SAFETY: those offsets are the window's, which `memory` keeps mapped.
-        if lowest <= highest && unsafe { try_wave::<S>(wave, op, pointer, &offsets, lowest as u32, highest as u32) } {
+        if lowest <= highest && unsafe { transfer::<S>(wave, op, pointer, 0, [lowest as u32, highest as u32]) } {
             if op.access.coherent && !op.access.store {
-                wave.note_poll(offsets[first].rotate_left(16) ^ wave.row(op.dst)[first]);
+                memory.polled |= wave.note_poll(offset.rotate_left(16) ^ wave.row(op.dst)[first]);
             }
             return Ok(());
         }
@@ -104,25 +140,27 @@ fn addressed<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome 
     let mask = wave.get(Slot::EXEC);
     let Some(first) = lanes(mask).next() else { return Ok(()) };
     let upper = &wave.rows(op.src[0])[1];
-    let shared = upper[first];
-    if mask & !S::lanes_where(|lane| upper[lane] == shared) != 0 {
-        return lane_by_lane(wave, op, memory);
-    }
-    match shared {
-        SHARED_APERTURE if op.access.space == Space::Flat => lds::<S>(wave, op, memory),
-        PRIVATE_APERTURE if op.access.space == Space::Flat => scratch::<S>(wave, op, memory),
-        _ => global::<S>(wave, op, memory, u64::from(shared) << 32),
-    }
+    let base = match (op.access.space, upper[first]) {
+        (Space::GlobalOffset, _) => wave.get_pair(op.src[1]),
+        (_, shared) if mask & !S::lanes_equal(upper, shared) != 0 => return lane_by_lane(wave, op, memory),
+        (Space::Flat, SHARED_APERTURE) => return lds::<S>(wave, op, memory),
+        (Space::Flat, PRIVATE_APERTURE) => return scratch::<S>(wave, op, memory),
+        (_, shared) => u64::from(shared) << 32,
+    };
+    global::<S>(wave, op, memory, base)
 }
 
 #[inline(always)]
 fn lds<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
-    let addresses = wave.row(op.src[0]);
-    let offsets = row_of(|lane| addresses[lane].wrapping_add(op.immediate));
-    if let Some(highest) = (memory.lds_size as u32).checked_sub(op.access.bytes.into())
-        // SAFETY: those offsets lie in the workgroup's LDS.
-        && unsafe { try_wave::<S>(wave, op, memory.lds_base(), &offsets, 0, highest) }
-    {
+    let (base, start) = (memory.lds_base(), wave.get(op.src[0]).wrapping_add(op.immediate) as usize);
+    if start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op) {
+        // SAFETY: the row lies in the workgroup's LDS.
+        unsafe { move_row(wave, op, base.add(start).cast()) };
+        return Ok(());
+    }
+    let highest = (memory.lds_size as u32).checked_sub(op.access.bytes.into());
+    // SAFETY: those offsets lie in the workgroup's LDS.
+    if highest.is_some_and(|highest| unsafe { transfer::<S>(wave, op, base, op.immediate, [0, highest]) }) {
         return Ok(());
     }
     lane_by_lane(wave, op, memory)
@@ -133,7 +171,7 @@ fn scratch<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     let (mask, bytes) = (wave.get(Slot::EXEC), usize::from(op.access.bytes));
     let Some(first) = lanes(mask).next() else { return Ok(()) };
     let offsets = wave.row(op.src[0]);
-    let uniform = mask & !S::lanes_where(|lane| offsets[lane] == offsets[first]) == 0;
+    let uniform = mask & !S::lanes_equal(offsets, offsets[first]) == 0;
     let address = offsets[first].wrapping_add(wave.get(op.src[1])).wrapping_add(op.immediate);
     if !uniform || !(address as usize | bytes).is_multiple_of(4) || memory.reach_scratch(wave, address, bytes).is_err()
     {
@@ -184,7 +222,7 @@ fn lane_by_lane(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
         }
         digest = wave.row(op.src[0])[lane].rotate_left(16);
         move_lane(wave, op, memory, lane, &mut words.as_flattened_mut()[..bytes])
-            .map_err(|cause| memory.raise(op, Some(lane), cause))?;
+            .map_err(|cause| memory.raise(wave, op, Some(lane), cause))?;
         if !op.access.store {
             for (row, word) in wave.rows_mut(op.dst).iter_mut().zip(words).take(bytes.div_ceil(4)) {
                 row[lane] = u32::from_le_bytes(word);
@@ -193,7 +231,7 @@ fn lane_by_lane(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
         }
     }
     if op.access.coherent && !op.access.store {
-        wave.note_poll(digest);
+        memory.polled |= wave.note_poll(digest);
     }
     Ok(())
 }
@@ -267,7 +305,7 @@ fn atomic(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
             }),
             Address::Scratch(_) => Err(Cause::Other("atomic on private memory (scratch), which has none".into())),
         };
-        done.map_err(|cause| memory.raise(op, Some(first), cause))?;
+        done.map_err(|cause| memory.raise(wave, op, Some(first), cause))?;
         digest = wave.row(op.src[0])[first].rotate_left(16) ^ seen[first] as u32;
         for lane in lanes(turns) {
             for word in 0..bytes / 4 {
@@ -277,13 +315,13 @@ fn atomic(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
         pending &= !turns;
     }
     if op.access.coherent {
-        wave.note_poll(digest);
+        memory.polled |= wave.note_poll(digest);
     }
     Ok(())
 }
 
 /// `src[0]` is the base address and `src[1]` an offset.
-pub const SCALAR_LOAD: Handlers = handler!(|wave, op, memory| {
+pub const SCALAR_LOAD: Handlers = handler!(<S> |wave, op, memory| {
     let offset = u64::from(wave.get(op.src[1])).wrapping_add(displacement(op));
     let (address, bytes) = (wave.get_pair(op.src[0]).wrapping_add(offset) & !3, usize::from(op.access.bytes));
     match memory.window(op, address) {
@@ -300,7 +338,9 @@ pub const SCALAR_LOAD: Handlers = handler!(|wave, op, memory| {
 fn checked_scalar_load(wave: &mut Wave, op: &Op, memory: &mut Memory, address: u64) -> Outcome {
     let mut words = super::GARBAGE.map(u32::to_le_bytes);
     let words = &mut words[..usize::from(op.access.bytes / 4)];
-    memory.read_global(op, address, words.as_flattened_mut(), true).map_err(|cause| memory.raise(op, None, cause))?;
+    memory
+        .read_global(op, address, words.as_flattened_mut(), true)
+        .map_err(|cause| memory.raise(wave, op, None, cause))?;
     for (register, word) in wave.row_mut(op.dst).iter_mut().zip(words) {
         *register = u32::from_le_bytes(*word);
     }

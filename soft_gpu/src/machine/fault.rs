@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::wave::{Slot, Wave};
 use crate::isa::DecodeError;
 
 /// Tells the caller that a fault has been recorded.
@@ -33,7 +34,16 @@ pub struct Fault {
     pub cause: Cause,
     /// Where the instruction stands in its code object.
     pub offset: u32,
-    pub lane: Option<usize>,
+    /// The thread's number in its workgroup.
+    pub thread: u32,
+}
+
+impl Fault {
+    /// Without a lane, the first active one is blamed.
+    pub fn new(wave: &Wave, lane: Option<usize>, offset: u32, cause: Cause) -> Fault {
+        let lane = lane.map_or(wave.get(Slot::EXEC).trailing_zeros() % 32, |lane| lane as u32);
+        Fault { cause, offset, thread: 32 * wave.index + lane }
+    }
 }
 
 impl fmt::Display for Cause {

@@ -14,6 +14,8 @@ pub struct Signature {
     pub dst: Type,
     pub has_flag: bool,
     pub src: [Type; 3],
+    /// It computes on the two words of 64-bit operands apart.
+    pub split: bool,
 }
 
 pub struct Kernel {
@@ -26,6 +28,7 @@ pub struct Kernel {
 pub trait Value: Sized {
     const TYPE: Type;
     const HAS_FLAG: bool = false;
+    const SPLIT: bool = false;
     fn from_lane(bits: u64) -> Self;
     fn into_lane(self) -> (u64, bool);
 }
@@ -60,7 +63,7 @@ macro_rules! values {
 
 values! {
     (): None, |_bits| (), |_value| 0;
-    bool: Mask, |bits| bits != 0, |value| value.into();
+    bool: Mask, |bits| (bits as i32) < 0, |value| value.into();
     u16: B16, |bits| bits as u16, |value| value.into();
     i16: B16, |bits| bits as i16, |value| (value as u16).into();
     u32: B32, |bits| bits as u32, |value| value.into();
@@ -86,6 +89,23 @@ impl<T: Value> Value for (T, bool) {
     }
 }
 
+/// A 64-bit integer as its low and its high word, which saves pairing the lanes of two registers.
+#[derive(Clone, Copy)]
+pub struct Words(pub u32, pub u32);
+
+impl Value for Words {
+    const TYPE: Type = Type::B64;
+    const SPLIT: bool = true;
+    #[inline(always)]
+    fn from_lane(bits: u64) -> Self {
+        Words(bits as u32, (bits >> 32) as u32)
+    }
+    #[inline(always)]
+    fn into_lane(self) -> (u64, bool) {
+        (u64::from(self.1) << 32 | u64::from(self.0), false)
+    }
+}
+
 impl Value for Flag {
     const TYPE: Type = Type::None;
     const HAS_FLAG: bool = true;
@@ -103,7 +123,7 @@ impl Value for Flag {
 fn load(rows: &[Row; WIDEST], ty: Type, lane: usize) -> u64 {
     match ty {
         Type::None => 0,
-        Type::Mask => (rows[0][0] & 1 << lane != 0).into(),
+        Type::Mask => (rows[0][0] >> lane << 31).into(),
         Type::B64 | Type::I64 | Type::F64 => u64::from(rows[1][lane]) << 32 | u64::from(rows[0][lane]),
         _ => rows[0][lane].into(),
     }
@@ -118,21 +138,57 @@ pub trait Inlined {
 /// Computes every lane, and keeps the active ones. The immediate inverts a result that is only a flag.
 #[inline(always)]
 pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
-    let Signature { dst, has_flag, src } = K::SIGNATURE;
-    let (a, b, c) = (wave.rows(op.src[0]), wave.rows(op.src[1]), wave.rows(op.src[2]));
-    let (mut low, mut high, mut flags) = ([0; LANES], [0; LANES], [0; LANES]);
+    let Signature { dst, has_flag, .. } = K::SIGNATURE;
+    // Conditions are constant blocks, so that what a kernel does not need is never even compiled.
+    macro_rules! column {
+        ($index:literal) => {{
+            let rows = wave.rows(op.src[$index]);
+            let low =
+                if const { matches!(K::SIGNATURE.src[$index], Type::Mask) } { S::expand(rows[0][0]) } else { rows[0] };
+            (
+                low,
+                &rows[1],
+                if const { K::SIGNATURE.src[$index].words() > 1 && !K::SIGNATURE.split } {
+                    Some(S::join(&rows[0], &rows[1]))
+                } else {
+                    None
+                },
+            )
+        }};
+    }
+    macro_rules! at {
+        ($column:ident, $index:literal, $lane:ident) => {
+            if const { K::SIGNATURE.src[$index].words() < 2 } {
+                u64::from($column.0[$lane])
+            } else if let Some(joined) = &$column.2 {
+                joined[$lane]
+            } else {
+                u64::from($column.1[$lane]) << 32 | u64::from($column.0[$lane])
+            }
+        };
+    }
+    let (a, b, c) = (column!(0), column!(1), column!(2));
+    let (mut halves, mut wide, mut flags) = ([[0; LANES]; 2], [0; LANES], [0; LANES]);
     let mut lane = 0;
     while lane < LANES {
-        let (value, flag) = K::lane(load(a, src[0], lane), load(b, src[1], lane), load(c, src[2], lane), op.immediate);
-        (low[lane], high[lane], flags[lane]) = (value as u32, (value >> 32) as u32, if flag { !0 } else { 0 });
+        let (value, flag) = K::lane(at!(a, 0, lane), at!(b, 1, lane), at!(c, 2, lane), op.immediate);
+        if const { K::SIGNATURE.dst.words() > 1 && !K::SIGNATURE.split } {
+            wide[lane] = value;
+        } else {
+            (halves[0][lane], halves[1][lane]) = (value as u32, (value >> 32) as u32);
+        }
+        flags[lane] = if flag { !0 } else { 0 };
         lane += 1;
     }
-    let mask = wave.row(op.mask)[0];
+    if const { K::SIGNATURE.dst.words() > 1 && !K::SIGNATURE.split } {
+        halves = S::split(&wide);
+    }
+    let mask = wave.get(op.mask);
     if const { K::SIGNATURE.dst.words() > 0 } {
-        S::store(&mut wave.rows_mut(op.dst)[0], &low, mask);
+        S::store(&mut wave.rows_mut(op.dst)[0], &halves[0], mask);
     }
     if const { K::SIGNATURE.dst.words() > 1 } {
-        S::store(&mut wave.rows_mut(op.dst)[1], &high, mask);
+        S::store(&mut wave.rows_mut(op.dst)[1], &halves[1], mask);
     }
     if has_flag {
         let inverted = if dst.words() == 0 { op.immediate } else { 0 };
@@ -142,7 +198,7 @@ pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
 
 /// Calls the kernel for each active lane: the way of rare instructions, and of CPUs without AVX2.
 pub const LANE_BY_LANE: Handlers = handler!(|wave, op, memory| if let Some(kernel) = op.kernel {
-    let Signature { dst, has_flag, src } = kernel.signature;
+    let Signature { dst, has_flag, src, .. } = kernel.signature;
     let (mask, mut flags) = (wave.get(op.mask), 0);
     for lane in lanes(mask) {
         let source = |index: usize| load(wave.rows(op.src[index]), src[index], lane);
@@ -173,6 +229,7 @@ macro_rules! kernel {
                 dst: <$td>::TYPE,
                 has_flag: <$td>::HAS_FLAG,
                 src: [<$ta>::TYPE, <$tb>::TYPE, <$tc>::TYPE],
+                split: <$tb>::SPLIT || <$tc>::SPLIT,
             };
             #[inline(always)]
             fn lane(a: u64, b: u64, c: u64, _immediate: u32) -> (u64, bool) {

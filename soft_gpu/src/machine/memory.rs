@@ -24,6 +24,8 @@ pub struct Window {
     /// Added to a device address, gives the address of the bytes in this process.
     pub to_host: u64,
     pub writable: bool,
+    /// For reads and for writes: a whole row may move directly if it starts less than this far in.
+    row_limits: [u64; 2],
     /// The device's own memory, rather than the host's or a peer's.
     local: bool,
 }
@@ -62,6 +64,8 @@ pub struct Memory {
     /// Which of the two vector cache levels have been invalidated, as bits.
     invalidated: u32,
     pub fault: Option<Fault>,
+    /// Some wave has repeated a coherent read in vain.
+    pub polled: bool,
 }
 
 impl Memory {
@@ -79,6 +83,7 @@ impl Memory {
             stale: CONFIG.stale.then(Default::default),
             invalidated: 0,
             fault: None,
+            polled: false,
         }
     }
 
@@ -112,8 +117,8 @@ impl Memory {
     }
 
     #[cold]
-    pub fn raise(&mut self, op: &Op, lane: Option<usize>, cause: Cause) -> Stop {
-        self.fault = Some(Fault { cause, offset: op.offset, lane });
+    pub fn raise(&mut self, wave: &Wave, op: &Op, lane: Option<usize>, cause: Cause) -> Stop {
+        self.fault = Some(Fault::new(wave, lane, op.offset, cause));
         Stop
     }
 
@@ -126,6 +131,14 @@ impl Memory {
         Ok(self.windows[index])
     }
 
+    /// Where a row's worth of bytes are, if they lie in the allocation that this instruction used last.
+    #[inline(always)]
+    pub fn known_row(&self, op: &Op, address: u64) -> Option<*mut Row> {
+        let window = &self.windows[op.offset as usize / 8 % WINDOWS];
+        (address.wrapping_sub(window.start) < window.row_limits[usize::from(op.access.store)])
+            .then(|| window.pointer(address).cast())
+    }
+
     #[inline(never)]
     fn find_window(&mut self, index: usize, address: u64) -> Result<(), Denial> {
         if let Some((window, _)) = self.held.iter().find(|(window, _)| window.contains(address)) {
@@ -133,11 +146,14 @@ impl Memory {
             return Ok(());
         }
         let region = address_space::find(address).ok_or(Denial::Unmapped)?;
+        let (writable, direct) = (region.is_writable_by(self.device), self.stale.is_none());
+        let limit = region.len.saturating_sub(size_of::<Row>() as u64 - 1);
         let window = Window {
             start: region.start,
+            row_limits: [direct, direct && writable].map(|allowed| limit * u64::from(allowed)),
             len: region.len,
             to_host: region.host.wrapping_sub(region.start),
-            writable: region.is_writable_by(self.device),
+            writable,
             local: region.owner == Some(self.device),
         };
         if !region.is_readable_by(self.device) {

@@ -1,6 +1,7 @@
 //! Micro-operations: a handler and its operands, resolved once.
 //!
-//! Each handler ends by calling the next. The compiler makes that a jump, and blocks are short enough
+//! A handler serves a batch of waves that stand at the same instruction, which spreads the cost of reaching
+//! it and gives the CPU independent work. It ends by calling the next handler. The compiler makes that a jump, and blocks are short enough
 //! that the stack holds where it does not.
 
 use super::access::Access;
@@ -11,7 +12,7 @@ use super::wave::{Slot, Source, Wave};
 use crate::config::CONFIG;
 
 pub type Outcome = Result<(), Stop>;
-pub type Handler = unsafe fn(&mut Wave, Cursor<'_>, &mut Memory) -> Outcome;
+pub type Handler = unsafe fn(&mut [&mut Wave], &Op, Cursor<'_>, &mut Memory) -> Outcome;
 
 /// One handler for each vector extension.
 #[derive(Clone, Copy)]
@@ -59,21 +60,13 @@ impl Op {
 #[repr(transparent)]
 pub struct Cursor<'a>(*const Op, std::marker::PhantomData<&'a Op>);
 
-impl<'a> Cursor<'a> {
+impl Cursor<'_> {
+    /// Runs the operations from here to the end of the sequence.
     #[inline(always)]
-    pub fn op(self) -> &'a Op {
-        // SAFETY: a cursor points into a sequence that is borrowed for 'a.
-        unsafe { &*self.0 }
-    }
-
-    #[inline(always)]
-    pub fn run_next(self, wave: &mut Wave, memory: &mut Memory) -> Outcome {
-        // SAFETY: the last handler of a sequence does not come here, so another operation follows.
-        // `Op::new` chose its handler for this CPU.
-        unsafe {
-            let next = Cursor(self.0.add(1), self.1);
-            (next.op().handler)(wave, next, memory)
-        }
+    pub fn run(self, waves: &mut [&mut Wave], memory: &mut Memory) -> Outcome {
+        // SAFETY: a cursor points into a borrowed sequence, whose last handler does not use the cursor
+        // that it is given. `Op::new` chose the handler for this CPU.
+        unsafe { ((*self.0).handler)(waves, &*self.0, Cursor(self.0.add(1), self.1), memory) }
     }
 }
 
@@ -82,39 +75,43 @@ pub struct Sequence(Box<[Op]>);
 
 impl Sequence {
     pub fn new(mut ops: Vec<Op>) -> Sequence {
-        ops.push(Op::new(Handlers([|_, _, _| Ok(()); 3]), Slot::SINK, &[]));
+        ops.push(Op::new(Handlers([|_, _, _, _| Ok(()); 3]), Slot::SINK, &[]));
         Sequence(ops.into())
     }
 
     #[inline(always)]
-    pub fn run(&self, wave: &mut Wave, memory: &mut Memory) -> Outcome {
-        let first = Cursor(self.0.as_ptr(), std::marker::PhantomData);
-        // SAFETY: `Op::new` chose the handler for this CPU.
-        unsafe { (first.op().handler)(wave, first, memory) }
+    pub fn run(&self, waves: &mut [&mut Wave], memory: &mut Memory) -> Outcome {
+        Cursor(self.0.as_ptr(), std::marker::PhantomData).run(waves, memory)
     }
 }
 
-/// Makes [`Handlers`] of a body, which may use `?` to stop at a fault. With `<S>` it is compiled for each
-/// vector extension.
+/// Makes [`Handlers`] of what is done for one wave, which may use `?` to stop at a fault. With `<S>` it is
+/// compiled for each vector extension.
 macro_rules! handler {
     (|$wave:ident, $op:ident, $memory:ident| $body:expr) => {{
-        use $crate::machine::{memory::Memory, op::{Cursor, Handlers, Outcome}, wave::Wave};
-        fn run($wave: &mut Wave, cursor: Cursor<'_>, $memory: &mut Memory) -> Outcome {
-            let $op = cursor.op();
-            $body;
-            cursor.run_next($wave, $memory)
+        use $crate::machine::{memory::Memory, op::{Cursor, Handlers, Op, Outcome}, wave::Wave};
+        fn run(waves: &mut [&mut Wave], $op: &Op, next: Cursor<'_>, $memory: &mut Memory) -> Outcome {
+            $crate::machine::op::handler!(@each waves, $wave, $body, next, $memory)
         }
         Handlers([run; 3])
     }};
     ($(portable = $portable:expr,)? <$simd:ident> |$wave:ident, $op:ident, $memory:ident| $body:expr) => {{
-        use $crate::machine::{memory::Memory, op::{Cursor, Handlers, Outcome}, wave::Wave};
+        use $crate::machine::{memory::Memory, op::{Cursor, Handlers, Op, Outcome}, wave::Wave};
         Handlers($crate::machine::simd::variants!(
-            $(portable = $portable,)? $simd, ($wave: &mut Wave, cursor: Cursor<'_>, $memory: &mut Memory) -> Outcome {
-                let $op = cursor.op();
-                $body;
-                cursor.run_next($wave, $memory)
+            $(portable = $portable,)? $simd,
+            (waves: &mut [&mut Wave], $op: &Op, next: Cursor<'_>, $memory: &mut Memory) -> Outcome {
+                $crate::machine::op::handler!(@each waves, $wave, $body, next, $memory)
             }
         ))
+    }};
+    (@each $waves:ident, $wave:ident, $body:expr, $next:ident, $memory:ident) => {{
+        for wave in $waves.iter_mut() {
+            let $wave: &mut Wave = wave;
+            $body;
+            // Costs nothing, and keeps the compiler from unrolling or vectorising this short loop.
+            std::hint::black_box(());
+        }
+        $next.run($waves, $memory)
     }};
 }
 pub(crate) use handler;

@@ -1,7 +1,9 @@
 //! The few primitives that a compiler does not find by itself, for each vector extension.
 //! Everything else is a plain loop over 32 lanes, compiled once for each extension.
 
-use super::Row;
+use super::{LANES, Row};
+
+pub type Wide = [u64; LANES];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -36,7 +38,47 @@ pub trait Simd {
     /// Reads `data` at the lanes that the low five bits of `sources` name.
     #[inline(always)]
     fn permute(data: &Row, sources: &Row) -> Row {
-        super::row_of(|lane| data[sources[lane] as usize % super::LANES])
+        super::row_of(|lane| data[sources[lane] as usize % LANES])
+    }
+
+    /// All ones in the lanes of `mask`.
+    #[inline(always)]
+    fn expand(mask: u32) -> Row {
+        super::row_of(|lane| ((mask << (31 - lane)) as i32 >> 31) as u32)
+    }
+
+    /// Two registers as 64-bit values.
+    #[inline(always)]
+    fn join(low: &Row, high: &Row) -> Wide {
+        let mut wide = [0; LANES];
+        for (lane, value) in wide.iter_mut().enumerate() {
+            *value = u64::from(high[lane]) << 32 | u64::from(low[lane]);
+        }
+        wide
+    }
+
+    #[inline(always)]
+    fn split(wide: &Wide) -> [Row; 2] {
+        [super::row_of(|lane| wide[lane] as u32), super::row_of(|lane| (wide[lane] >> 32) as u32)]
+    }
+
+    /// Moves the dwords of `mask` between memory and half a register, and touches no others.
+    ///
+    /// # Safety
+    /// Those dwords must be mapped, and writable for a store.
+    #[inline(always)]
+    unsafe fn move_half(memory: *mut u32, half: &mut [u32; 16], mask: u16, store: bool) {
+        for lane in super::lanes(mask.into()) {
+            let (place, value) = (memory.wrapping_add(lane), &mut half[lane % 16]);
+            // SAFETY: the caller's promise.
+            unsafe { if store { place.write_unaligned(*value) } else { *value = place.read_unaligned() } }
+        }
+    }
+
+    /// The mask of the lanes that hold `value`. A compiler vectorises this badly if it is one of theirs.
+    #[inline(always)]
+    fn lanes_equal(row: &Row, value: u32) -> u32 {
+        Self::lanes_where(|lane| row[lane] == value)
     }
 
     /// The mask of the lanes for which `test` holds.
@@ -76,12 +118,25 @@ mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{Level, Row, Simd};
+    use super::{Level, Row, Simd, Wide};
+    use crate::machine::row_of;
 
     pub struct Avx2;
 
     impl Simd for Avx2 {
         const LEVEL: Level = Level::Avx2;
+
+        #[inline(always)]
+        fn lanes_equal(row: &Row, value: u32) -> u32 {
+            // SAFETY: as in `signs`.
+            unsafe {
+                let (mut parts, value) = (transmute::<Row, [__m256i; 4]>(*row), _mm256_set1_epi32(value as i32));
+                for part in &mut parts {
+                    *part = _mm256_cmpeq_epi32(*part, value);
+                }
+                Self::signs(&transmute::<[__m256i; 4], Row>(parts))
+            }
+        }
 
         #[inline(always)]
         fn signs(row: &Row) -> u32 {
@@ -116,6 +171,59 @@ mod x86 {
 
     impl Simd for Avx512 {
         const LEVEL: Level = Level::Avx512;
+
+        #[inline(always)]
+        fn lanes_equal(row: &Row, value: u32) -> u32 {
+            // SAFETY: as in `signs`.
+            unsafe {
+                let ([low, high], value) = (transmute::<Row, [__m512i; 2]>(*row), _mm512_set1_epi32(value as i32));
+                _mm512_kunpackw(_mm512_cmpeq_epi32_mask(high, value).into(), _mm512_cmpeq_epi32_mask(low, value).into())
+            }
+        }
+
+        #[inline(always)]
+        fn expand(mask: u32) -> Row {
+            // SAFETY: as in `signs`.
+            unsafe { transmute([_mm512_movm_epi32(mask as u16), _mm512_movm_epi32((mask >> 16) as u16)]) }
+        }
+
+        #[inline(always)]
+        fn join(low: &Row, high: &Row) -> Wide {
+            let order = row_of(|at| (at / 2 + at % 2 * 16) as u32);
+            // SAFETY: two rows are four half-rows, and as large as the result.
+            unsafe {
+                let [a, b, c, d] = transmute::<[Row; 2], [[u32; 16]; 4]>([*low, *high]);
+                let [first, second] = transmute::<[[u32; 16]; 4], [Row; 2]>([a, c, b, d]);
+                transmute([Self::permute(&first, &order), Self::permute(&second, &order)])
+            }
+        }
+
+        #[inline(always)]
+        fn split(wide: &Wide) -> [Row; 2] {
+            let order = row_of(|at| (at % 16 * 2 + at / 16) as u32);
+            // SAFETY: as in `join`.
+            unsafe {
+                let [first, second] = transmute::<Wide, [Row; 2]>(*wide);
+                let [a, c, b, d] = transmute::<[Row; 2], [[u32; 16]; 4]>([
+                    Self::permute(&first, &order),
+                    Self::permute(&second, &order),
+                ]);
+                transmute([a, b, c, d])
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn move_half(memory: *mut u32, half: &mut [u32; 16], mask: u16, store: bool) {
+            // SAFETY: as in `signs`; and masked moves touch only what the caller vouches for.
+            unsafe {
+                let value = transmute::<[u32; 16], __m512i>(*half);
+                if store {
+                    _mm512_mask_storeu_epi32(memory.cast(), mask, value);
+                } else {
+                    *half = transmute::<__m512i, [u32; 16]>(_mm512_mask_loadu_epi32(value, mask, memory.cast()));
+                }
+            }
+        }
 
         #[inline(always)]
         fn permute(data: &Row, sources: &Row) -> Row {

@@ -54,11 +54,15 @@ impl Slot {
 
 /// A source operand: a slot, or the address of a constant that is never freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source(usize);
+pub struct Source {
+    offset: usize,
+    /// All ones for a constant, whose offset is its whole address. Saves a branch for each operand.
+    absolute: usize,
+}
 
 impl From<Slot> for Source {
     fn from(slot: Slot) -> Source {
-        Source(slot.0 as usize * 4)
+        Source { offset: slot.0 as usize * 4, absolute: 0 }
     }
 }
 
@@ -68,14 +72,18 @@ struct Constant([Row; WIDEST]);
 static ZERO: Constant = Constant([[0; LANES]; WIDEST]);
 
 impl Source {
+    fn constant(constant: &'static Constant) -> Source {
+        Source { offset: constant.0.as_ptr().expose_provenance(), absolute: !0 }
+    }
+
     pub fn zero() -> Source {
-        Source(ZERO.0.as_ptr().expose_provenance())
+        Source::constant(&ZERO)
     }
 
     /// The vector register `rows` further on. A constant stays what it is.
     #[inline(always)]
     pub fn plus(self, rows: usize) -> Source {
-        if self.0 < 1 << 16 { Slot(self.0 as u32 / 4).plus(rows).into() } else { self }
+        if self.absolute == 0 { Slot(self.offset as u32 / 4).plus(rows).into() } else { self }
     }
 
     /// A constant whose first two rows are given.
@@ -86,7 +94,7 @@ impl Source {
             return known;
         }
         let constant: &'static Constant = Box::leak(Box::new(Constant([low, high, [0; LANES], [0; LANES]])));
-        let source = Source(constant.0.as_ptr().expose_provenance());
+        let source = Source::constant(constant);
         pool.insert(&constant.0[..2], source);
         source
     }
@@ -100,6 +108,17 @@ impl Source {
     pub fn scalar(value: u64) -> Source {
         Source::rows(super::row_of(|lane| (value >> (lane % 2 * 32)) as u32), [0; LANES])
     }
+}
+
+/// How many registers of each file, from the first on. VCC, M0 and EXEC do not count.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub scalars: usize,
+    pub vectors: usize,
+}
+
+impl Extent {
+    pub const ALL: Extent = Extent { scalars: 128, vectors: 256 };
 }
 
 #[repr(C, align(64))]
@@ -122,11 +141,13 @@ impl Wave {
         Box::new(Wave { words, scratch: Vec::new(), vgprs: 0, index: 0, polls: [0; 4], repeated_polls: 0 })
     }
 
-    /// Forgets the previous wave.
+    /// Forgets the previous wave, which wrote at most `written`. The caller sets v0 and the first 32 scalars.
     #[inline(always)]
-    pub fn reset(&mut self, index: u32, vgprs: usize) {
-        self.words[FIRST_VGPR..].as_chunks_mut().0[..vgprs].fill(GARBAGE);
-        self.words.as_chunks_mut().0[..4].fill(GARBAGE);
+    pub fn reset(&mut self, index: u32, vgprs: usize, written: Extent) {
+        self.words[FIRST_VGPR..].as_chunks_mut().0[1..written.vectors.clamp(1, vgprs)].fill(GARBAGE);
+        self.words.as_chunks_mut().0[1..written.scalars.div_ceil(LANES).clamp(1, 4)].fill(GARBAGE);
+        self.set_pair(Slot::VCC, u64::from(GARBAGE[1]) << 32 | u64::from(GARBAGE[0]));
+        self.set(Slot::M0, GARBAGE[0]);
         self.set(Slot::SCC, 1);
         self.scratch.clear();
         (self.index, self.vgprs, self.repeated_polls) = (index, vgprs, 0);
@@ -134,11 +155,9 @@ impl Wave {
 
     #[inline(always)]
     pub fn rows(&self, source: Source) -> &[Row; WIDEST] {
-        // No mapping starts below 64 KiB, and all slots do.
-        const { assert!(SLOTS * 4 < 1 << 16) };
-        let base = if source.0 < 1 << 16 { self.words.as_ptr().expose_provenance() } else { 0 };
+        let base = self.words.as_ptr().expose_provenance() & !source.absolute;
         // SAFETY: a source is a slot or a leaked `Constant`, and `WIDEST` rows of words follow either.
-        unsafe { &*std::ptr::with_exposed_provenance(base + source.0) }
+        unsafe { &*std::ptr::with_exposed_provenance(base + source.offset) }
     }
 
     #[inline(always)]
@@ -180,12 +199,14 @@ impl Wave {
     }
 
     /// Records a digest of a coherent read. A wave that keeps seeing the same thing is waiting for another.
-    pub fn note_poll(&mut self, digest: u32) {
+    /// Returns whether it is a repetition.
+    pub fn note_poll(&mut self, digest: u32) -> bool {
         if self.polls.contains(&digest) {
             self.repeated_polls += 1;
         } else {
             self.polls = [digest, self.polls[0], self.polls[1], self.polls[2]];
             self.repeated_polls = 0;
         }
+        self.repeated_polls != 0
     }
 }

@@ -9,16 +9,28 @@ use super::modifiers::flush;
 use super::soft_float::power_of_two;
 use super::{Definition, fast, slow};
 
-/// For half of all inputs, the neighbour of `exact` that is not the nearest: at most 0.9 ULP away.
-/// These instructions never give a denormal.
+/// For half of all inputs, the neighbour of the exact result that is not the nearest: at most 0.9 ULP away.
+/// The exact magnitude exceeds that of `nearest` by `residual / slope`. These instructions give no denormals.
+#[inline(always)]
+fn nudge(nearest: f32, residual: f32, slope: f32, input: f32, mode: u32) -> f32 {
+    let other = f32::from_bits(nearest.to_bits().wrapping_add(if residual > 0.0 { 1 } else { !0 }));
+    let chosen = (input.to_bits().wrapping_mul(0x9e37_79b9) as i32) < 0;
+    let allowed = (residual.abs() * 10.0 > ((other - nearest) * slope).abs()) & (other.abs() >= f32::MIN_POSITIVE);
+    flush(if chosen & allowed & (mode & INEXACT != 0) { other } else { nearest })
+}
+
 #[inline(always)]
 fn roughly(exact: f64, input: f32, mode: u32) -> f32 {
-    let nearest = exact as f32;
-    let error = (exact.abs() - f64::from(nearest.abs())) as f32;
-    let other = f32::from_bits(nearest.to_bits().wrapping_add(if error > 0.0 { 1 } else { !0 }));
-    let chosen = (input.to_bits().wrapping_mul(0x9e37_79b9) as i32) < 0;
-    let allowed = (error.abs() * 10.0 > (other - nearest).abs()) & other.is_normal();
-    flush(if chosen & allowed & (mode & INEXACT != 0) { other } else { nearest })
+    nudge(exact as f32, (exact.abs() - f64::from(exact as f32).abs()) as f32, 1.0, input, mode)
+}
+
+#[inline(always)]
+fn reciprocal_root(a: f32, mode: u32) -> f32 {
+    let first = 1.0 / a.sqrt();
+    let root = a * first;
+    let correction = 0.5 * first * (root.mul_add(-first, 1.0) - a.mul_add(first, -root) * first);
+    let nearest = first + correction;
+    if nearest.is_nan() { first } else { nudge(nearest, (first - nearest) + correction, 1.0, a, mode) }
 }
 
 /// Keeps 25 bits, an error of at most 2^27 ULP.
@@ -87,13 +99,16 @@ fn sine(turns: f64) -> f64 {
 pub fn define(name: &str) -> Option<Definition> {
     Some(match name {
         "rcp_f32" => fast!(|a: f32; mode| -> f32 {
-            let (a, exact) = (flush(a), 1.0 / f64::from(flush(a)));
-            refinable!(a, roughly(exact, a, mode), flush(exact as f32), 1)
+            let (a, nearest) = (flush(a), 1.0 / flush(a));
+            refinable!(a, nudge(nearest, a.mul_add(-nearest, 1.0), a, a, mode), flush(nearest), 1)
         }),
         // Integer division is built on this one, with no slack for a worse result than hardware's.
         "rcp_iflag_f32" => fast!(|a: f32| -> f32 { flush(1.0 / flush(a)) }),
-        "sqrt_f32" => fast!(|a: f32; mode| -> f32 { roughly(f64::from(flush(a)).sqrt(), a, mode) }),
-        "rsq_f32" => fast!(|a: f32; mode| -> f32 { roughly(1.0 / f64::from(flush(a)).sqrt(), a, mode) }),
+        "sqrt_f32" => fast!(|a: f32; mode| -> f32 {
+            let nearest = flush(a).sqrt();
+            nudge(nearest, nearest.mul_add(-nearest, flush(a)), 2.0 * nearest, a, mode)
+        }),
+        "rsq_f32" => fast!(|a: f32; mode| -> f32 { reciprocal_root(flush(a), mode) }),
         "exp_f32" => fast!(|a: f32; mode| -> f32 { roughly(exp2(a.into()), a, mode) }),
         "log_f32" => fast!(|a: f32; mode| -> f32 { roughly(log2(flush(a).into()), a, mode) }),
         "sin_f32" => slow!(|a: f32; mode| -> f32 {

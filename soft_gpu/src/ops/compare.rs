@@ -2,7 +2,7 @@
 
 use super::{Definition, Shape, fast, slow};
 use crate::isa::Type;
-use crate::machine::kernel::Flag;
+use crate::machine::kernel::{Flag, Words};
 
 pub fn define(name: &str) -> Option<Definition> {
     let (family, rest) = name.split_once('_')?;
@@ -49,14 +49,14 @@ fn basic(test: &str, ty: &str) -> Option<Definition> {
         (_, "f64") => float!(f64),
         ("eq", "i16" | "u16") => fast!(|a: u16, b: u16| -> Flag { Flag(a == b) }),
         ("eq", "i32" | "u32") => fast!(|a: u32, b: u32| -> Flag { Flag(a == b) }),
-        ("eq", "u64") => fast!(|a: u64, b: u64| -> Flag { Flag(a == b) }),
+        ("eq", "u64") => fast!(|a: Words, b: Words| -> Flag { Flag((a.0 == b.0) & (a.1 == b.1)) }),
         ("eq", "i64") => basic("eq", "u64")?.typed(Type::Mask, &[Type::I64; 2]),
         ("lt", "i16") => fast!(|a: i16, b: i16| -> Flag { Flag(a < b) }),
         ("lt", "u16") => fast!(|a: u16, b: u16| -> Flag { Flag(a < b) }),
         ("lt", "i32") => fast!(|a: i32, b: i32| -> Flag { Flag(a < b) }),
         ("lt", "u32") => fast!(|a: u32, b: u32| -> Flag { Flag(a < b) }),
         ("lt", "i64") => fast!(|a: i64, b: i64| -> Flag { Flag(a < b) }),
-        ("lt", "u64") => fast!(|a: u64, b: u64| -> Flag { Flag(a < b) }),
+        ("lt", "u64") => fast!(|a: Words, b: Words| -> Flag { Flag((a.1 < b.1) | (a.1 == b.1) & (a.0 < b.0)) }),
         _ => return None,
     })
 }

@@ -75,6 +75,7 @@ fn displaced(wave: &Wave, op: &Op, memory: &mut Memory, number: u32, displacemen
     let number = (number & 0xff).saturating_add(displacement);
     if number as usize >= wave.vgprs {
         return Err(memory.raise(
+            wave,
             op,
             None,
             Cause::Other(format!("M0 selects v{number}, which the kernel does not have")),
@@ -109,7 +110,7 @@ pub fn define(name: &str) -> Option<Definition> {
     let nothing = |ty| Definition::new(ty, &[ty], Action::Control(Control::Hint));
     let indexed = |handlers| whole_wave(1, Shape::IndexesSource, handlers);
     Some(match name {
-        "nop" | "pipeflush" => nothing(Type::None),
+        "nop" | "pipeflush" => nothing(Type::None).shaped(Shape::Bare),
         // A wave of 32 has no other half to exchange with.
         "permlane64_b32" => nothing(Type::B32).shaped(Shape::Swaps),
         "readfirstlane_b32" => whole_wave(
@@ -198,7 +199,7 @@ fn gather<S: Simd>(wave: &mut Wave, op: &Op, data: usize, sources: &Row) {
 /// The LDS instructions that use its crossbar but none of its memory.
 pub fn define_data_share(name: &str) -> Option<Definition> {
     Some(match name {
-        "nop" => Definition::new(Type::None, &[], Action::Control(Control::Hint)),
+        "nop" => Definition::new(Type::None, &[], Action::Control(Control::Hint)).shaped(Shape::Bare),
         "swizzle_b32" => whole_wave(
             1,
             Shape::Plain,

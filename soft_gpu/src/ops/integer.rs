@@ -2,8 +2,12 @@
 
 use super::scalar::position;
 use super::{Definition, fast, slow};
-use crate::isa::Type;
-use crate::machine::kernel::rare;
+use crate::isa::{Location, NULL, Type};
+use crate::machine::kernel::{Words, common, rare};
+use crate::machine::op::{Handlers, handler};
+use crate::machine::row_of;
+use crate::machine::simd::Simd;
+use crate::machine::wave::Slot;
 
 #[inline(always)]
 fn signed_24(a: i32) -> i64 {
@@ -71,8 +75,20 @@ fn bits(name: &str) -> Option<Definition> {
         "lshlrev_b32" => fast!(|count: u32, a: u32| -> u32 { a.wrapping_shl(count) }),
         "lshrrev_b32" => fast!(|count: u32, a: u32| -> u32 { a.wrapping_shr(count) }),
         "ashrrev_i32" => fast!(|count: u32, a: i32| -> i32 { a.wrapping_shr(count) }),
-        "lshlrev_b64" => fast!(|count: u32, a: u64| -> u64 { a.wrapping_shl(count) }),
-        "lshrrev_b64" => fast!(|count: u32, a: u64| -> u64 { a.wrapping_shr(count) }),
+        "lshlrev_b64" => fast!(|count: u32, a: Words| -> Words {
+            let (low, high) = (a.0.wrapping_shl(count), a.1.wrapping_shl(count) | (a.0 >> 1).wrapping_shr(!count));
+            if count & 32 == 0 { Words(low, high) } else { Words(0, low) }
+        })
+        .shortcut(
+            |instruction| matches!(instruction.src[0].location, Location::Inline(129..160)),
+            common!(|count: u32, a: Words| -> Words {
+                Words(a.0.wrapping_shl(count), a.1.wrapping_shl(count) | a.0.wrapping_shr(count.wrapping_neg()))
+            }),
+        ),
+        "lshrrev_b64" => fast!(|count: u32, a: Words| -> Words {
+            let (low, high) = (a.0.wrapping_shr(count) | (a.1 << 1).wrapping_shl(!count), a.1.wrapping_shr(count));
+            if count & 32 == 0 { Words(low, high) } else { Words(high, 0) }
+        }),
         "ashrrev_i64" => fast!(|count: u32, a: i64| -> i64 { a.wrapping_shr(count) }),
         "bfe_u32" => fast!(|a: u32, at: u32, width: u32| -> u32 { a.wrapping_shr(at) & !u32::MAX.wrapping_shl(width) }),
         "bfe_i32" => fast!(|a: i32, at: u32, width: u32| -> i32 {
@@ -83,8 +99,9 @@ fn bits(name: &str) -> Option<Definition> {
         "bfm_b32" => slow!(|width: u32, at: u32| -> u32 { (!u32::MAX.wrapping_shl(width)).wrapping_shl(at) }),
         "alignbit_b32" => fast!(|high: u32, low: u32, count: u32| -> u32 {
             low.wrapping_shr(count) | (high << 1).wrapping_shl(!count)
-        }),
-        "alignbyte_b32" => slow!(|high: u32, low: u32, count: u32| -> u32 {
+        })
+        .typed(Type::B32, &[Type::B32, Type::B32, Type::B16]),
+        "alignbyte_b32" => slow!(|high: u32, low: u32, count: u16| -> u32 {
             ((u64::from(high) << 32 | u64::from(low)) >> (count % 4 * 8)) as u32
         }),
         "perm_b32" => fast!(|high: u32, low: u32, selectors: u32| -> u32 {
@@ -107,6 +124,23 @@ fn bits(name: &str) -> Option<Definition> {
         _ => return None,
     })
 }
+
+/// `v_add_co_u32` and `v_add_co_ci_u32` in one: a scalar pair plus two rows, which is how most addresses are
+/// made. The upper words go to the slot in `mask`. The immediate says that the second carry is the one to keep.
+pub const ADD_BASE: Handlers = handler!(<S> |wave, op, memory| {
+    let (base, exec) = (wave.get_pair(op.src[0]), wave.get(Slot::EXEC));
+    let (base_low, base_high, a, b) = (base as u32, (base >> 32) as u32, *wave.row(op.src[1]), *wave.row(op.src[2]));
+    let (low, sum) = (row_of(|lane| a[lane].wrapping_add(base_low)), row_of(|lane| b[lane].wrapping_add(base_high)));
+    let high = row_of(|lane| sum[lane].wrapping_add((low[lane] < base_low).into()));
+    let carries = if op.immediate == 0 {
+        S::lanes_where(|lane| low[lane] < base_low)
+    } else {
+        S::lanes_where(|lane| (sum[lane] < base_high) | (high[lane] < sum[lane]))
+    };
+    S::store(wave.row_mut(op.dst), &low, exec);
+    S::store(wave.row_mut(op.mask), &high, exec);
+    wave.set(op.flags, carries & exec);
+});
 
 fn sums(name: &str) -> Option<Definition> {
     let add = || fast!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) });
@@ -169,6 +203,10 @@ fn products(name: &str) -> Option<Definition> {
             let product = u64::from(a) * u64::from(b);
             (product.wrapping_add(c), product > !c)
         })
+        .shortcut(
+            |instruction| instruction.carry_out.location == Location::Scalar(NULL),
+            common!(|a: u32, b: u32, c: u64| -> u64 { (u64::from(a) * u64::from(b)).wrapping_add(c) }),
+        )
         .saturating(rare!(|a: u32, b: u32, c: u64| -> (u64, bool) {
             let product = u64::from(a) * u64::from(b);
             (product.saturating_add(c), product > !c)
@@ -303,7 +341,7 @@ fn bytes(name: &str) -> Option<Definition> {
         "qsad_pk_u16_u8" => quad!(false),
         "mqsad_pk_u16_u8" => quad!(true),
         "mqsad_u32_u8" => {
-            let handlers = crate::machine::op::handler!(|wave, op, memory| {
+            let handlers = handler!(|wave, op, memory| {
                 for lane in crate::machine::lanes(wave.get(op.mask)) {
                     let [bytes, reference, sums] = op.src.map(|source| wave.rows(source).map(|row| row[lane]));
                     let bytes = u64::from(bytes[1]) << 32 | u64::from(bytes[0]);

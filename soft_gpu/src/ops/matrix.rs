@@ -73,7 +73,7 @@ fn check_halves(wave: &Wave, op: &Op, memory: &mut Memory, registers: usize) -> 
         for row in (0..registers).map(|register| wave.row(source.plus(register))).filter(|row| row[..16] != row[16..]) {
             if let Some(lane) = (0..16).find(|&lane| row[lane] != row[lane + 16]) {
                 let text = format!("matrix {name} differs between lanes {lane} and {}, which must be equal", lane + 16);
-                return Err(memory.raise(op, Some(lane), Cause::Other(text)));
+                return Err(memory.raise(wave, op, Some(lane), Cause::Other(text)));
             }
         }
     }

@@ -15,10 +15,11 @@ mod soft_float;
 
 pub use cross_lane::{DPP, DPP_MASK, dpp_sources};
 pub use division::SCALED_LANES;
+pub use integer::ADD_BASE;
 pub use memory::{Addressing, Direction, MemoryOp};
 pub use scalar::{Condition, Control};
 
-use crate::isa::Type;
+use crate::isa::{Instruction, Type};
 use crate::machine::kernel::Kernel;
 use crate::machine::op::Handlers;
 
@@ -36,6 +37,8 @@ pub mod environment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Plain,
+    /// It has neither operands nor an immediate.
+    Bare,
     /// The result register is also the last source.
     Accumulates,
     LiteralLast,
@@ -51,6 +54,8 @@ pub enum Shape {
     IndexesSource,
 }
 
+pub type Shortcut = (fn(&Instruction) -> bool, &'static Kernel);
+
 #[derive(Clone, Copy)]
 pub struct Lanewise {
     /// It sees f16 operands as f32, unless `raw`.
@@ -59,6 +64,8 @@ pub struct Lanewise {
     pub directed: Option<&'static Kernel>,
     /// Serves when an integer instruction has the clamp bit.
     pub saturating: Option<&'static Kernel>,
+    /// Serves, faster, for the instructions that pass the test.
+    pub shortcut: Option<Shortcut>,
     /// Serves in the lanes where VCC is set.
     pub scaled: Option<&'static Kernel>,
     /// Floats reach the kernel as bits: neither widened nor flushed.
@@ -144,6 +151,7 @@ impl From<&'static Kernel> for Definition {
             directed: None,
             saturating: None,
             scaled: None,
+            shortcut: None,
             raw: false,
             reversed: false,
             inverted: false,
@@ -190,6 +198,10 @@ impl Definition {
         self.with(|operation| operation.saturating = Some(kernel))
     }
 
+    fn shortcut(self, applies: fn(&Instruction) -> bool, kernel: &'static Kernel) -> Definition {
+        self.with(|operation| operation.shortcut = Some((applies, kernel)))
+    }
+
     fn reversed(self) -> Definition {
         self.with(|operation| operation.reversed ^= true)
     }
@@ -218,17 +230,26 @@ impl Definition {
     pub fn has_long_form(&self) -> bool {
         let accumulates_pairs = self.shape == Shape::Accumulates && self.src[0] == Type::PackedF16;
         let reads_first_lane = self.shape == Shape::ReadsLane && self.src[1] == Type::None;
-        let only_short = matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle | Shape::Swaps);
+        let only_short = matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle | Shape::Swaps | Shape::Bare);
         !(only_short || accumulates_pairs || reads_first_lane)
     }
 
     pub fn allows_dpp(&self) -> bool {
         let narrow = self.src.iter().chain([&self.dst]).all(|ty| ty.words() <= 1);
-        self.operation().is_some() && narrow && !matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle)
+        let without = ["v_mul_lo_u32", "v_mul_hi", "v_pk_", "v_div_", "v_dot4", "v_dot8", "v_fma_dx9", "v_fmac_dx9"];
+        let excluded = without.iter().any(|start| self.name.starts_with(start))
+            && self.name != "v_div_fixup_f16"
+            && !self.name.ends_with("24");
+        self.operation().is_some()
+            && narrow
+            && !excluded
+            && !matches!(self.shape, Shape::LiteralLast | Shape::LiteralMiddle)
     }
 
     pub fn allows_clamp(&self) -> bool {
         match self.operation() {
+            Some(operation) if operation.raw => false,
+            Some(_) if self.name.starts_with("v_dot2") && self.dst.is_16_bit() => false,
             Some(operation) => operation.saturating.is_some() || self.dst.is_float() || self.src[0].is_float(),
             None => matches!(self.action, Action::Matrix(elements) if elements.is_integer()),
         }
@@ -241,6 +262,7 @@ impl Definition {
             _ if matches!(self.action, Action::Matrix(_)) && index < 2 => Some(true),
             Shape::ReadsLane | Shape::PermutesLanes | Shape::Swaps | Shape::IndexesSource => Some(index == 0),
             Shape::WritesLane => Some(false),
+            _ if self.src[index] == Type::Words(4) => Some(true),
             _ => None,
         }
     }

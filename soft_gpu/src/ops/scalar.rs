@@ -2,9 +2,10 @@
 
 use super::{Action, Definition, Shape};
 use crate::isa::Type;
-use crate::machine::fault::Cause;
+use crate::machine::fault::{Cause, Stop};
 use crate::machine::kernel::{Flag, Value};
-use crate::machine::op::handler;
+use crate::machine::memory::Memory;
+use crate::machine::op::{Op, handler};
 use crate::machine::wave::{Slot, Source, Wave};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +106,18 @@ macro_rules! bitwise {
                     Definition::new(<$t>::TYPE, &[<$t>::TYPE], Action::Scalar(handlers))
                 }};
             }
+            // A move whose source and result are displaced by these fields of M0.
+            macro_rules! relative {
+                ($from:expr, $to:expr) => {{
+                    let handlers = handler!(|wave, op, memory| {
+                        let mut select = |base, field| (field != 0).then(|| displaced(wave, op, memory, base, field));
+                        let from = select(op.immediate & 0xff, $from).transpose()?.map_or(op.src[0], Source::from);
+                        let to = select(op.immediate >> 8, $to).transpose()?.unwrap_or(op.dst);
+                        write(wave, to, read::<$t>(wave, from));
+                    });
+                    Definition::new(<$t>::TYPE, &[<$t>::TYPE], Action::Scalar(handlers))
+                }};
+            }
             let accumulating = |definition: Definition| {
                 let (dst, first) = (definition.dst, definition.src[0]);
                 definition.typed(dst, &[first]).shaped(Shape::Accumulates)
@@ -159,9 +172,9 @@ macro_rules! bitwise {
                 "or_not1_saveexec_b" => exec!(true, |a, exec| a | !exec),
                 "and_not0_wrexec_b" => exec!(false, |a, exec| !a & exec),
                 "and_not1_wrexec_b" => exec!(false, |a, exec| a & !exec),
-                "movrels_b" => relative::<$t, 0xffff_ffff, 0>().shaped(Shape::IndexesSource),
-                "movreld_b" => relative::<$t, 0, 0xffff_ffff>(),
-                "movrelsd_2_b" => relative::<$t, 0x3ff, 0x3ff_0000>().shaped(Shape::IndexesSource),
+                "movrels_b" => relative!(!0, 0).shaped(Shape::IndexesSource),
+                "movreld_b" => relative!(0, !0),
+                "movrelsd_2_b" => relative!(0x3ff, 0x3ff << 16).shaped(Shape::IndexesSource),
                 _ => return None,
             })
         }
@@ -170,22 +183,11 @@ macro_rules! bitwise {
 bitwise!(bitwise_32, u32, i32);
 bitwise!(bitwise_64, u64, i64);
 
-/// A move whose source and result are displaced by the given fields of M0.
-fn relative<T: Value, const FROM: u32, const TO: u32>() -> Definition {
-    use crate::machine::{memory::Memory, op::Cursor, op::Handlers, op::Outcome};
-    fn run<T: Value, const FROM: u32, const TO: u32>(wave: &mut Wave, at: Cursor<'_>, memory: &mut Memory) -> Outcome {
-        let (op, m0) = (at.op(), wave.get(Slot::M0));
-        let mut index = |base: u32, field: u32| {
-            let number = base.saturating_add((m0 & field) >> (field.trailing_zeros() % 32));
-            let fault = || memory.raise(op, None, Cause::Other(format!("M0 selects s{number}, which does not exist")));
-            (number < 106).then(|| Slot::scalar(number as u8)).ok_or_else(fault)
-        };
-        let from = if FROM == 0 { op.src[0] } else { index(op.immediate & 0xff, FROM)?.into() };
-        let to = if TO == 0 { op.dst } else { index(op.immediate >> 8, TO)? };
-        write(wave, to, read::<T>(wave, from));
-        at.run_next(wave, memory)
-    }
-    Definition::new(T::TYPE, &[T::TYPE], Action::Scalar(Handlers([run::<T, FROM, TO>; 3])))
+/// The scalar register that stands as many places after `base` as the given field of M0 says.
+fn displaced(wave: &Wave, op: &Op, memory: &mut Memory, base: u32, field: u32) -> Result<Slot, Stop> {
+    let number = base.saturating_add((wave.get(Slot::M0) & field) >> field.trailing_zeros());
+    let fault = || memory.raise(wave, op, None, Cause::Other(format!("M0 selects s{number}, which does not exist")));
+    (number < 106).then(|| Slot::scalar(number as u8)).ok_or_else(fault)
 }
 
 fn shifted_add(a: u32, shift: u32, b: u32) -> (u32, bool) {
@@ -262,17 +264,15 @@ fn control(name: &str) -> Option<Definition> {
         | "waitcnt_depctr"
         | "set_inst_prefetch_distance"
         | "setprio"
-        | "wakeup"
-        | "icache_inv"
         | "incperflevel"
-        | "decperflevel"
-        | "version" => bare(Control::Hint),
+        | "decperflevel" => bare(Control::Hint),
         // Stores and exports complete at once here, and they write no register.
         "waitcnt_vscnt" | "waitcnt_expcnt" => with(Control::Hint, Type::None, B32),
         "waitcnt" => bare(Control::Wait),
         "waitcnt_vmcnt" => with(Control::WaitVectorLoads, Type::None, B32),
         "waitcnt_lgkmcnt" => with(Control::WaitScalarAndLds, Type::None, B32),
-        "wait_idle" => bare(Control::WaitIdle),
+        "wakeup" | "icache_inv" => bare(Control::Hint).shaped(Shape::Bare),
+        "wait_idle" => bare(Control::WaitIdle).shaped(Shape::Bare),
         "branch" => branch(Condition::Always),
         "cbranch_scc0" => branch(Condition::Zero(Slot::SCC)),
         "cbranch_scc1" => branch(Condition::NotZero(Slot::SCC)),
@@ -284,7 +284,7 @@ fn control(name: &str) -> Option<Definition> {
         "getpc_b64" => with(Control::GetPc, B64, Type::None),
         "setpc_b64" => with(Control::SetPc, Type::None, B64),
         "swappc_b64" => with(Control::SwapPc, B64, B64),
-        "barrier" => bare(Control::Barrier),
+        "barrier" => bare(Control::Barrier).shaped(Shape::Bare),
         "sleep" => bare(Control::Sleep),
         "endpgm" => bare(Control::End),
         "trap" => bare(Control::Trap),
