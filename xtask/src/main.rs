@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything that a fresh clone needs, with nothing to install by hand.
 
+mod bench;
 mod clients;
 mod demo;
 mod dist;
@@ -18,6 +19,8 @@ use clap::Parser;
 enum Task {
     /// Run real CUDA programs and their test suites, and write docs/compatibility.md
     Clients(clients::Clients),
+    /// Measure speed, as ratios within one run
+    Bench(bench::Bench),
     /// Build, fetch what is missing, and run CUDA programs through the shim
     Demo,
     /// Build target/dist, a folder that works wherever it is moved
@@ -35,6 +38,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Clients(clients) => clients.run(),
+        Task::Bench(bench) => bench.run(),
         Task::Demo => demo::run(),
         Task::Dist => dist::build(),
         Task::RandomPrograms(programs) => programs.run(),

@@ -1,0 +1,97 @@
+// Times each kernel, and the same work as scalar host code. Prints, for each: kind, name, the host's CPU
+// time, the kernel's CPU time and its wall time, in seconds. Each is the best of several runs.
+#include <math.h>
+#include <time.h>
+
+#include <algorithm>
+
+#include "bench.hip"
+#include "hip.h"
+
+static double seconds(clockid_t clock) {
+    timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static std::pair<double, double> best_cpu_and_wall(std::function<void()> work) {
+    double best_cpu = INFINITY, best_wall = INFINITY;
+    for (int run = 0; run < 5; ++run) {
+        double cpu = seconds(CLOCK_PROCESS_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
+        work();
+        best_cpu = fmin(best_cpu, seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+        best_wall = fmin(best_wall, seconds(CLOCK_MONOTONIC) - wall);
+    }
+    return {best_cpu, best_wall};
+}
+
+static void matrix_product(const float* in, float* out, unsigned n) {
+    for (unsigned tile = 0; tile < n * n / (kTile * kTile); ++tile) {
+        unsigned top = tile / (n / kTile) * kTile, left = tile % (n / kTile) * kTile;
+        float a[kTile][kTile], b[kTile][kTile], sums[kTile][kTile] = {};
+        auto each = [](auto body) {
+            for (unsigned y = 0; y < kTile; ++y) {
+                for (unsigned x = 0; x < kTile; ++x) body(y, x);
+            }
+        };
+        for (unsigned start = 0; start < n; start += kTile) {
+            each([&](unsigned y, unsigned x) { a[y][x] = in[(top + y) * n + start + x], b[y][x] = in[(n + start + y) * n + left + x]; });
+            each([&](unsigned y, unsigned x) {
+                for (unsigned k = 0; k < kTile; ++k) sums[y][x] += a[y][k] * b[k][x];
+            });
+        }
+        each([&](unsigned y, unsigned x) { out[(top + y) * n + left + x] = sums[y][x]; });
+    }
+}
+
+static void block_scan(const float* in, float* out, unsigned n) {
+    for (float* sums = out; sums < out + n; sums += 256, in += 256) {
+        std::copy(in, in + 256, sums);
+        for (unsigned step = 1; step < 256; step *= 2) {
+            for (unsigned i = 255; i >= step; --i) sums[i] += sums[i - step];
+        }
+    }
+}
+
+#define EACH(value) [](const float* in, float* out, unsigned n) { for (unsigned i = 0; i < n; ++i) out[i] = value; }
+
+static const struct {
+    const char *kind, *name;
+    unsigned n;
+    void (*host)(const float*, float*, unsigned);
+} kBenchmarks[] = {
+    {"integer", "cipher", 1 << 18, EACH(encipher(i) >> 24)},
+    {"integer", "collatz", 1 << 18, EACH(collatz(i))},
+    {"float", "mandelbrot", 1 << 20, EACH(mandelbrot(i))},
+    {"float", "bodies_f32", 1 << 12, EACH(potential<float>(in, n, i))},
+    {"float", "bodies_f64", 1 << 12, EACH(potential<double>(in, n, i))},
+    {"memory", "triad", 1 << 24, EACH(in[i] + 3 * in[n + i])},
+    {"memory", "stencil", 1 << 24, EACH(five_points(in, i))},
+    {"memory", "gather", 1 << 22, EACH(in[i * 2654435761u >> 8])},
+    {"LDS", "matrix_product", 512, matrix_product},
+    {"LDS", "block_scan", 1 << 22, block_scan},
+};
+
+int main(int argc, char** argv) {
+    CHECK(argc >= 2);
+    Module module(argv[1]);
+    std::vector<float> in(1 << 25), expected(1 << 24);
+    for (unsigned i = 0; i < in.size(); ++i) in[i] = (i * 2654435761u >> 24) / 256.0f;
+    float *device_in = upload(in), *device_out = upload(expected);
+    for (auto& benchmark : kBenchmarks) {
+        if (argc > 2 && std::find(argv + 2, argv + argc, std::string(benchmark.name)) == argv + argc) continue;
+        unsigned n = benchmark.n, square = benchmark.host == matrix_product, count = square ? n * n : n;
+        Launch how = square ? Launch{{n / kTile, n / kTile}, {kTile, kTile}} : Launch{n / 256, 256};
+        double host = best_cpu_and_wall([&] { benchmark.host(in.data(), expected.data(), n); }).first;
+        auto [cpu, wall] = best_cpu_and_wall([&] {
+            module.launch(benchmark.name, how, device_in, device_out, n);
+            HIP(hipDeviceSynchronize());
+        });
+        // The device fuses products and sums, which moves a few points across the Mandelbrot set's edge.
+        auto results = download(device_out, count);
+        unsigned different = 0;
+        for (unsigned i = 0; i < count; ++i) different += !(fabs(results[i] - expected[i]) <= 1e-4 * expected[i]);
+        CHECK(different <= (benchmark.name == std::string("mandelbrot") ? count / 200 : 0));
+        printf("%s %s %f %f %f\n", benchmark.kind, benchmark.name, host, cpu, wall);
+    }
+}

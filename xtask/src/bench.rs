@@ -1,0 +1,32 @@
+//! `cargo xtask bench`. Every figure is a ratio of two measurements from the same run.
+
+mod soft_gpu;
+
+use anyhow::{Result, ensure};
+
+/// Prints its figures, and fails if one misses its goal.
+type Section = fn() -> Result<()>;
+
+const SECTIONS: [(&str, Section); 1] = [("soft-gpu", soft_gpu::run)];
+
+#[derive(clap::Args)]
+pub struct Bench {
+    /// The sections to run; all of them if none is named
+    #[arg(value_parser = SECTIONS.map(|(name, _)| name))]
+    sections: Vec<String>,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        crate::prepare()?;
+        let mut failures = Vec::new();
+        for (name, section) in SECTIONS {
+            if self.sections.is_empty() || self.sections.iter().any(|wanted| wanted == name) {
+                println!("\n## {name}\n");
+                failures.extend(section().err().map(|error| format!("{name}: {error:#}")));
+            }
+        }
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        Ok(())
+    }
+}
