@@ -197,7 +197,7 @@ inline Handle new_stream() {
     return stream;
 }
 
-// A program is a set of named cases. It is given a kernel file, an optimisation flag, and the cases to run:
+// A program is a set of named cases. It is given a kernel file, the compiler's options, and the cases to run:
 // all of them if none is named.
 inline std::map<std::string, void (*)(const Module&)> cases;
 inline std::string kernel_file;
@@ -211,7 +211,9 @@ inline int run_cases(int argc, char** argv) {
     CHECK(argc >= 3);
     HIP(hipInit(0));
     kernel_file = argv[1];
-    Module module(kernel_file, {argv[2]});
+    std::vector<const char*> options;
+    for (char* option = strtok(argv[2], " "); option; option = strtok(nullptr, " ")) options.push_back(option);
+    Module module(kernel_file, options);
     std::vector<std::string> names(argv + 3, argv + argc);
     if (names.empty()) {
         for (auto& entry : cases) names.push_back(entry.first);

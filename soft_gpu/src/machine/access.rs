@@ -91,14 +91,15 @@ unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row) {
 #[inline(always)]
 fn try_row<S: Simd>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64) -> bool {
     let address = base.wrapping_add(wave.get(op.src[0]).into()).wrapping_add(displacement(op));
-    let place = memory.known_row(op, address).filter(|_| !op.access.coherent && is_row::<S>(wave, op));
-    if let Some(place) = place {
+    let Some(place) = memory.known_row(op, address) else { return false };
+    let suits = !op.access.coherent && is_row::<S>(wave, op);
+    if suits {
         // Waves tend to go through an array in order, too slowly for the CPU to notice.
         prefetch(place.wrapping_add(16).cast());
         // SAFETY: the row lies in a window that allows this, and `memory` keeps it mapped.
         unsafe { move_row(wave, op, place) };
     }
-    place.is_some()
+    suits
 }
 
 /// Any global or flat access. Kept out of line, so that the handlers stay small.

@@ -26,6 +26,7 @@ impl Level {
     }
 }
 
+/// Never call these from a closure: it would be compiled without the extension, and so would not inline them.
 pub trait Simd {
     const LEVEL: Level;
 

@@ -2,7 +2,7 @@
 
 use super::environment::{DX10_CLAMP, FP16_OVERFLOW};
 use super::soft_float::{self, HALF, half_to_single, single_to_half};
-use crate::machine::kernel::{Kernel, common, rare};
+use crate::machine::kernel::{Kernel, Words, common, rare};
 use crate::machine::op::{Handlers, handler};
 use crate::machine::simd::Simd;
 
@@ -21,7 +21,8 @@ pub const COPY: Handlers = handler!(<S> |wave, op, memory| for index in 0..op.im
 });
 
 pub static SIGN_32: &Kernel = common!(|a: u32, keep: u32, flip: u32| -> u32 { a & keep ^ flip });
-pub static SIGN_64: &Kernel = common!(|a: u64, keep: u64, flip: u64| -> u64 { a & keep ^ flip });
+pub static SIGN_64: &Kernel =
+    common!(|a: Words, keep: Words, flip: Words| -> Words { Words(a.0, a.1 & keep.1 ^ flip.1) });
 pub static UPPER_HALF: &Kernel = common!(|a: u32| -> u32 { a >> 16 });
 pub static PACK: &Kernel = common!(|low: u32, high: u32| -> u32 { low & 0xffff | high << 16 });
 pub static SELECT_HALVES: &Kernel = rare!(|a: u32, low: u32, high: u32| -> u32 { a >> low & 0xffff | a >> high << 16 });

@@ -1,0 +1,121 @@
+// Kernels of instructions.cpp.
+#define KERNEL extern "C" __global__ void
+#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
+
+template <class T, int N>
+using Vector = T __attribute__((ext_vector_type(N)));
+
+// A and B are 16 by 16, of `Element`s, stored by rows and by columns. C and D are stored by rows.
+#define MATRIX(name, Fragment, Sum, step, select, ...)                                       \
+    KERNEL name(const Fragment* a_rows, const Fragment* b_columns, Sum* sums) {              \
+        int column = threadIdx.x % 16, half = threadIdx.x / 16;                              \
+        Fragment a = a_rows[column], b = b_columns[column];                                  \
+        Vector<Sum, 8 * step> c = 0;                                                         \
+        for (int i = 0; i < 8; ++i) c[step * i + select] = sums[(2 * i + half) * 16 + column]; \
+        c = __builtin_amdgcn_wmma_##__VA_ARGS__;                                             \
+        for (int i = 0; i < 8; ++i) sums[(2 * i + half) * 16 + column] = c[step * i + select]; \
+    }
+using Halves = Vector<_Float16, 16>;
+using Brains = Vector<short, 16>;
+using Bytes = Vector<int, 4>;
+using Nibbles = Vector<int, 2>;
+MATRIX(f32_f16, Halves, float, 1, 0, f32_16x16x16_f16_w32(a, b, c))
+MATRIX(f32_bf16, Brains, float, 1, 0, f32_16x16x16_bf16_w32(a, b, c))
+MATRIX(f16_f16, Halves, _Float16, 2, 1, f16_16x16x16_f16_w32(a, b, c, true))
+MATRIX(bf16_bf16, Brains, short, 2, 0, bf16_16x16x16_bf16_w32(a, b, c, false))
+MATRIX(i32_iu8, Bytes, int, 1, 0, i32_16x16x16_iu8_w32(true, a, false, b, c, true))
+MATRIX(i32_iu4, Nibbles, int, 1, 0, i32_16x16x16_iu4_w32(false, a, true, b, c, false))
+
+// Sets the low byte of MODE (rounding, then denormals) around one instruction.
+#define IN_MODE(result, text, ...)                                                                              \
+    asm volatile("s_setreg_b32 hwreg(HW_REG_MODE, 0, 8), %1\n" text "\ns_round_mode 0\ns_denorm_mode 15" \
+                 : "=&v"(result) : "s"(mode), __VA_ARGS__)
+
+#define ARITHMETIC(name, Real, suffix)                                                                   \
+    KERNEL name(int mode, const Real* in, Real* out) {                                                   \
+        Real a = in[3 * THREAD], b = in[3 * THREAD + 1], c = in[3 * THREAD + 2], *results = out + 3 * THREAD; \
+        IN_MODE(results[0], "v_add_" suffix " %0, %2, -%3", "v"(a), "v"(b));                             \
+        IN_MODE(results[1], "v_mul_" suffix " %0, %2, %3", "v"(a), "v"(b));                              \
+        IN_MODE(results[2], "v_fma_" suffix " %0, %2, %3, %4", "v"(a), "v"(b), "v"(c));                  \
+    }
+ARITHMETIC(arithmetic_16, _Float16, "f16")
+ARITHMETIC(arithmetic_32, float, "f32")
+ARITHMETIC(arithmetic_64, double, "f64")
+
+KERNEL conversions(int mode, const double* in, float* out) {
+    double x = in[THREAD];
+    int bits = __double2loint(x);
+    _Float16 half;
+    IN_MODE(out[5 * THREAD], "v_cvt_f32_f64 %0, %2", "v"(x));
+    IN_MODE(out[5 * THREAD + 1], "v_cvt_f32_i32 %0, %2", "v"(bits));
+    IN_MODE(out[5 * THREAD + 2], "v_cvt_f32_u32 %0, %2", "v"(bits));
+    IN_MODE(out[5 * THREAD + 3], "v_ldexp_f32 %0, %2, %3", "v"(float(x)), "v"(bits % 150));
+    IN_MODE(half, "v_cvt_f16_f32 %0, %2", "v"(float(x)));
+    out[5 * THREAD + 4] = half;
+}
+
+KERNEL divide_halves(const _Float16* in, _Float16* out) {
+    out[THREAD] = in[3 * THREAD] / in[3 * THREAD + 1];
+}
+
+// Each result starts as the lane's number, in %0.
+#define STEP(text)                                                                                                     \
+    {                                                                                                                  \
+        int value = threadIdx.x;                                                                                       \
+        asm volatile(text "\ns_waitcnt 0" : "+v"(value) : "s"(table) : "vcc", "scc", "s40", "s41", "s42", "s43", "s44", \
+                     "s45", "s46", "s47", "s48", "s49", "s50", "s51", "s52", "s53", "s54", "s55", "v20");              \
+        out[32 * step++ + threadIdx.x] = value;                                                                        \
+    }
+#define SKIPS(setup, branch) setup "\n" branch " 1\nv_add_nc_u32 %0, 32, %0\n"
+#define NO_LANES(branch) "s_mov_b32 exec_lo, 0\n" branch " 2\ns_mov_b32 exec_lo, -1\nv_add_nc_u32 %0, 32, %0\ns_mov_b32 exec_lo, -1"
+#define WITHOUT_IEEE(text) \
+    "v_cvt_f32_u32 %0, %0\ns_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 16\n" text \
+    "\ns_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 6), 63\nv_cvt_u32_f32 %0, %0"
+
+// Gives twice the sum's upper word, plus the carry that VCC is left with.
+#define WIDE_SUM(low, high, carry)                                                      \
+    "s_mov_b32 s40, " low "\ns_mov_b32 s41, " high "\nv_add_co_u32 %0, vcc_lo, s40, %0\n" \
+    "v_add_co_ci_u32 v20, " carry ", s41, 0, vcc_lo\nv_add_co_ci_u32 %0, vcc_lo, v20, v20, vcc_lo"
+
+KERNEL steps(const int* table, int* out) {
+    int step = 0;
+    STEP("ds_swizzle_b32 %0, %0 offset:swizzle(QUAD_PERM, 2, 0, 3, 3)")
+    STEP("ds_swizzle_b32 %0, %0 offset:swizzle(SWAP, 8)")
+    STEP("ds_swizzle_b32 %0, %0 offset:swizzle(REVERSE, 16)")
+    STEP("ds_swizzle_b32 %0, %0 offset:swizzle(BROADCAST, 8, 5)")
+    STEP("ds_swizzle_b32 %0, %0 offset:0xc020")
+    STEP("ds_swizzle_b32 %0, %0 offset:0xe000")
+    STEP("v_cvt_off_f32_i4 %0, %0\nv_mul_f32 %0, 16.0, %0\nv_cvt_i32_f32 %0, %0")
+    STEP("s_mov_b32 exec_lo, 0xff00ffff\ns_mov_b32 s40, 0x76543210\ns_mov_b32 s41, 0xfedcba98\n"
+         "v_permlanex16_b32 %0, %0, s40, s41\ns_mov_b32 exec_lo, -1")
+    STEP("s_load_b256 s[40:47], %1\ns_waitcnt_lgkmcnt null, 0\nv_add_nc_u32 %0, s47, %0")
+    STEP("s_dcache_inv\ns_load_b512 s[40:55], %1\ns_wait_idle\nv_add_nc_u32 %0, s55, %0")
+    STEP("v_lshlrev_b32 v20, 2, %0\nglobal_load_b32 %0, v20, %1\ns_waitcnt_vmcnt null, 0\nv_add_nc_u32 %0, 1, %0")
+    STEP(SKIPS("s_cmp_eq_u32 0, 0", "s_cbranch_scc0") SKIPS("", "s_cbranch_scc1"))
+    STEP(SKIPS("s_cmp_eq_u32 0, 1", "s_cbranch_scc0") SKIPS("", "s_branch"))
+    STEP(SKIPS("s_cmp_eq_u32 0, 1", "s_cbranch_scc1") SKIPS("s_mov_b32 vcc_lo, 0", "s_cbranch_vccz"))
+    STEP(SKIPS("s_mov_b32 vcc_lo, 0", "s_cbranch_vccnz") SKIPS("", "s_cbranch_execnz"))
+    STEP(SKIPS("s_mov_b32 vcc_lo, 8", "s_cbranch_vccz") SKIPS("", "s_cbranch_vccnz"))
+    STEP(SKIPS("", "s_cbranch_execz") NO_LANES("s_cbranch_execz"))
+    STEP(NO_LANES("s_cbranch_execnz"))
+    // A call skips a jump, and the return lands on it.
+    STEP("s_call_b64 s[40:41], 1\ns_branch 2\nv_add_nc_u32 %0, 32, %0\ns_setpc_b64 s[40:41]")
+    STEP("s_getpc_b64 s[40:41]\ns_add_u32 s42, s40, 16\ns_addc_u32 s43, s41, 0\ns_swappc_b64 s[42:43], s[42:43]\n"
+         "v_mov_b32 %0, 0\ns_sub_u32 s40, s42, s40\nv_add_nc_u32 %0, s40, %0")
+    STEP("s_round_mode 6\ns_getreg_b32 s40, hwreg(HW_REG_MODE, 0, 10)\ns_round_mode 0\nv_mov_b32 %0, s40")
+    STEP("v_cvt_f32_u32 %0, %0\nv_add_f32 %0, %0, 1.0 mul:4\nv_cvt_u32_f32 %0, %0")
+    STEP(WITHOUT_IEEE("v_add_f32 %0, %0, 1.0 mul:4"))
+    STEP(WITHOUT_IEEE("v_add_f32 %0, %0, 1.0 div:2"))
+    STEP("v_add_co_u32 %0, vcc_lo, %0, -16 clamp")
+    STEP(WIDE_SUM("-16", "-1", "vcc_lo"))
+    STEP(WIDE_SUM("-16", "7", "vcc_lo"))
+    STEP(WIDE_SUM("-16", "7", "null"))
+    STEP("s_sendmsg_rtn_b64 s[40:41], sendmsg(MSG_RTN_GET_REALTIME)\ns_waitcnt 0\ns_sleep 2\n"
+         "s_sendmsg_rtn_b32 s42, sendmsg(MSG_RTN_GET_REALTIME)\ns_waitcnt 0\n"
+         "s_sub_u32 s40, s42, s40\ns_lshr_b32 s40, s40, 31\nv_add_nc_u32 %0, s40, %0")
+    // None of these changes a register.
+    STEP("s_nop 1\ns_clause 0\ns_delay_alu 0\ns_waitcnt_depctr 0\ns_set_inst_prefetch_distance 1\ns_setprio 1\n"
+         "s_wakeup\ns_icache_inv\ns_incperflevel 1\ns_decperflevel 1\ns_waitcnt_vscnt null, 0\n"
+         "s_waitcnt_expcnt null, 0\nv_nop\nv_pipeflush\nds_nop\nv_permlane64_b32 %0, v20\ns_trap 3\ns_barrier\n"
+         "s_sendmsg sendmsg(MSG_INTERRUPT)\nbuffer_gl0_inv\nbuffer_gl1_inv\ns_gl1_inv")
+}

@@ -1,0 +1,105 @@
+//! Kernels that AMD's compiler builds, against the host; and the table of which test judges which opcode.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::fs;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use testkit::{RunExt, hip_program, hip_source, scratch, source};
+
+use crate::{programs, pseudo_code};
+
+/// Runs a program that checks itself, and returns the opcodes that it reached.
+fn reached(command: &mut Command) -> BTreeSet<String> {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    command.env("SOFT_GPU_OPCODES", log.path()).succeed();
+    fs::read_to_string(log.path()).unwrap().lines().map(String::from).collect()
+}
+
+static MATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| reached(&mut crate::cases("maths", "-O3")));
+
+static INSTRUCTIONS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let [_, _, reached] = ["portable", "avx2", "avx512"].map(|simd| {
+        reached(
+            hip_program("instructions", &["-frounding-math"])
+                .arg(hip_source("instructions.hip"))
+                .arg("-O3")
+                .env("SOFT_GPU_SIMD", simd),
+        )
+    });
+    reached
+});
+
+#[test]
+fn amds_maths_library_keeps_its_error_bounds() {
+    assert!(MATHS.contains("v_trig_preop_f64"));
+}
+
+#[test]
+fn amds_maths_library_keeps_its_error_bounds_unoptimised() {
+    crate::cases("maths", "-O0").succeed();
+}
+
+#[test]
+fn matrices_modes_and_control_instructions_give_the_expected_values() {
+    assert!(INSTRUCTIONS.contains("v_wmma_i32_16x16x16_iu4"));
+}
+
+/// `SOFT_GPU_TEST_SEED` tries other programs.
+#[test]
+fn random_programs_agree_with_the_host() {
+    let seed = std::env::var("SOFT_GPU_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let path = scratch("soft_gpu").join(format!("generated-{seed}.hip"));
+    fs::write(&path, programs::source(seed, 32)).unwrap();
+    for optimisation in ["-O0", "-O3"] {
+        let mut command = hip_program("generated", &["-w", "-include", path.to_str().unwrap()]);
+        command.arg(&path).arg(format!("{optimisation} -w -ffp-contract=off")).succeed();
+    }
+}
+
+const TABLE_HEAD: &str = "\
+# Opcodes of the software GPU
+
+Each implemented opcode is executed by a test whose expected values come from outside this project.
+[The software GPU](software-gpu.md#how-it-is-tested) describes the tests. This page is written by one of them:
+`SOFT_GPU_TEST_WRITE=1 cargo xtask test --test soft_gpu opcode`.
+
+| Judge | Encoding | Count | Opcodes |
+|---|---|---|---|
+";
+
+#[test]
+fn every_opcode_has_an_outside_judge() {
+    let judges = [
+        ("AMD's pseudo-code", &*pseudo_code::CHECKED),
+        ("`instructions.cpp`", &*INSTRUCTIONS),
+        ("`maths.cpp`", &*MATHS),
+    ];
+    let mut rows: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    let mut unjudged = Vec::new();
+    for opcode in soft_gpu::isa::opcodes() {
+        let judge = judges.iter().position(|judge| judge.1.contains(&opcode.name));
+        unjudged.extend((judge.is_none() && opcode.is_implemented()).then_some(&opcode.name));
+        rows.entry((judge.unwrap_or(judges.len()), format!("{:?}", opcode.encoding)))
+            .or_default()
+            .insert(opcode.name.as_str());
+    }
+    assert!(unjudged.is_empty(), "no test judges {unjudged:?}");
+    let mut table = TABLE_HEAD.to_owned();
+    for ((judge, encoding), names) in rows {
+        let (judge, count) = (judges.get(judge).map_or("**Not implemented**", |judge| judge.0), names.len());
+        writeln!(
+            table,
+            "| {judge} | {} | {count} | `{}` |",
+            encoding.to_uppercase(),
+            Vec::from_iter(names).join("` `")
+        )
+        .unwrap();
+    }
+    let path = source("docs/software-gpu-opcodes.md");
+    if std::env::var_os("SOFT_GPU_TEST_WRITE").is_some() {
+        fs::write(&path, &table).unwrap();
+    }
+    assert!(fs::read_to_string(&path).is_ok_and(|written| written == table), "{} is out of date", path.display());
+}
