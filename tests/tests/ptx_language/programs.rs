@@ -42,6 +42,8 @@ programs! {
     heap: CUDA_12 "heap" [PTX_80];
     linked_modules: CUDA_12 "linked" ["-arch=sm_80", "-rdc=true", "linked_library.cu"];
     locks: CUDA_12 "locks" [PTX_80];
+    meetings_from_different_branches: CUDA_12 "meetings" [PTX_80];
+    meetings_in_a_debug_build: CUDA_12 "meetings" [PTX_80, "-G"];
     pipelines: CUDA_12 "pipelines" [PTX_80];
     pipelines_with_bulk_copies: CUDA_13 "pipelines" ["-arch=compute_100"];
 }

@@ -5,6 +5,7 @@
 mod cases;
 mod compile;
 mod document;
+mod mutations;
 mod verdicts;
 
 use std::fs;

@@ -8,6 +8,9 @@ use testkit::{CUDA_13, RunExt, scratch};
 
 use crate::cases::{self, Case, LEGACY_VERSION, VERSION};
 
+pub const OPTIONS: Options =
+    Options { generation: Generation::Rdna3, dialect: Dialect::DenormalAttribute, max_block_threads: 256 };
+
 /// Between them, these targets have every instruction.
 const TARGETS: [&str; 3] = ["sm_100a", "sm_120a", "sm_90a"];
 const LEGACY_TARGET: &str = "sm_30";
@@ -78,12 +81,10 @@ pub fn module(is_legacy: bool, kernels: &[String]) -> String {
 
 /// For each case, why the translator does not translate it, or `None`.
 pub fn of_translator(cases: &[Case]) -> Vec<Option<Error>> {
-    let options =
-        Options { generation: Generation::Rdna3, dialect: Dialect::DenormalAttribute, max_block_threads: 256 };
     let translate_all = |batch: &[Case]| {
         let text = module(batch[0].is_legacy, &batch.iter().map(|case| case.text.clone()).collect::<Vec<_>>());
         let program = Program::link(&[Source { name: "forms.ptx", text: &text }]).unwrap();
-        (0..batch.len()).map(|index| program.translate(&format!("k{index}"), &options).err()).collect::<Vec<_>>()
+        (0..batch.len()).map(|index| program.translate(&format!("k{index}"), &OPTIONS).err()).collect::<Vec<_>>()
     };
     cases.chunk_by(|a, b| a.is_legacy == b.is_legacy).flat_map(|run| run.chunks(100)).flat_map(translate_all).collect()
 }
