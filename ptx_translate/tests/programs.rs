@@ -108,6 +108,14 @@ fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
     assert!(!has_dispatcher(leader_waits));
     let arms =
         |bound| format!("setp.lt.u32 %p0, %r0, {bound}; @%p0 bra B; bar.warp.sync -1; bra E; B: bar.warp.sync -1; E:");
+    let reconverges = "L: add.u32 %r0, %r0, 3; setp.lt.u32 %p0, %r0, 99; @%p0 bra L; bar.warp.sync -1;
+        setp.eq.u32 %p1, %r0, 100; @%p1 st.global.u32 [%d0], 1; bar.warp.sync -1;";
+    assert!(!has_dispatcher(reconverges));
+    let uniform_arms =
+        "mov.u32 %r1, %ctaid.x; L: setp.eq.u32 %p0, %r0, 5; @%p0 st.global.u32 [%d0], 1; add.u32 %r1, %r1, 3;
+        setp.lt.u32 %p1, %r1, 99; @%p1 bra L; setp.eq.u32 %p2, %r1, 100; @%p2 bra B;
+        @%p0 st.global.u32 [%d0], 2; bar.warp.sync -1; bra E; B: @%p0 st.global.u32 [%d0], 3; bar.warp.sync -1; E:";
+    assert!(!has_dispatcher(uniform_arms));
     assert!(has_dispatcher(&arms(16)));
     assert!(!has_dispatcher(&arms(32)));
 }

@@ -1,5 +1,7 @@
 //! The order, predecessors and dominators of a function's reachable blocks.
 
+use rustc_hash::FxHashSet;
+
 use super::*;
 
 pub struct Cfg {
@@ -17,6 +19,13 @@ pub struct Dominators {
     pub children: Arena<Block, Vec<Block>>,
     /// A block's subtree, as a range of preorder numbers.
     pub subtree: Arena<Block, std::ops::Range<u32>>,
+}
+
+pub struct Loop {
+    pub header: Block,
+    /// The blocks with a back edge to the header.
+    pub latches: Vec<Block>,
+    pub body: FxHashSet<Block>,
 }
 
 impl Cfg {
@@ -57,6 +66,25 @@ impl Cfg {
     /// Every cycle has such an edge.
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position[to] <= self.position[from]
+    }
+
+    /// Outer ones first.
+    pub fn loops(&self) -> impl Iterator<Item = Loop> {
+        self.order.iter().filter_map(|&header| {
+            let latches: Vec<Block> =
+                self.predecessors[header].iter().copied().filter(|&from| self.is_back_edge(from, header)).collect();
+            if latches.is_empty() {
+                return None;
+            }
+            let mut body = FxHashSet::from_iter([header]);
+            let mut work = latches.clone();
+            while let Some(block) = work.pop() {
+                if self.position[block] > self.position[header] && body.insert(block) {
+                    work.extend(&self.predecessors[block]);
+                }
+            }
+            Some(Loop { header, latches, body })
+        })
     }
 
     /// By the iteration of Cooper, Harvey and Kennedy.

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub(crate) use arena::handles;
 pub use arena::{Arena, Handle};
 pub use builder::{Builder, IntoValue};
-pub use cfg::{Cfg, Dominators};
+pub use cfg::{Cfg, Dominators, Loop};
 pub use intrinsic::Intrinsic;
 pub use machine::WARP_SIZE;
 pub use op::*;

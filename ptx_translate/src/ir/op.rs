@@ -45,6 +45,8 @@ pub enum Op {
     Intrinsic(&'static Intrinsic),
     /// A zero that LLVM does not know to be one.
     HiddenZero,
+    /// `value`. A copy that LLVM cannot see through, and takes to differ between lanes.
+    HiddenCopy,
     /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
     Directed(FloatOp, Rounding),
     /// `pointer`

@@ -65,6 +65,7 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         (Op::Offset | Op::Index(_), &[pointer, bytes]) => {
             pointer == ty && ty.space().map(Space::address_type) == Some(bytes)
         }
+        (Op::HiddenCopy, &[value]) => value == ty,
         (Op::HiddenZero, []) => matches!(ty, I32 | I64),
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && ty != VOID,

@@ -41,6 +41,7 @@ impl FunctionWriter<'_> {
             Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
             Op::HiddenZero => write!(self.out, "call {ty} asm \"s_mov_b{} $0, 0\", \"=s\"() {PURE}", ty.bits()),
+            Op::HiddenCopy => write!(self.out, "call {ty} asm \"\", \"=v,0\"({a:#}) {PURE}"),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),

@@ -1,4 +1,4 @@
-//! Keeps LLVM from two optimisations that would change results.
+//! Keeps LLVM from optimisations that would change results.
 
 use crate::ir::intrinsic::CANONICALIZE;
 use crate::ir::*;
@@ -6,6 +6,18 @@ use crate::ir::*;
 pub fn run(function: &mut Function) {
     limit_fusion(function);
     hide_division_ranges(function);
+    separate_narrowing(function);
+}
+
+/// LLVM merges a product and its conversion to f16 into one multiply-add with +0, which loses the sign of a zero.
+fn separate_narrowing(function: &mut Function) {
+    let narrows = |node: &Node| node.op == Op::Cast(Cast::FloatTruncate) && node.ty.element() == F16;
+    if function.placed().any(narrows) {
+        function.rewrite(|b, _, node| {
+            let wide = node.operands.first().filter(|&&wide| narrows(node) && b.as_constant(wide).is_none())?;
+            Some(b.resize_float(b.emit(Op::HiddenCopy, b.ty(*wide), &[*wide]), node.ty))
+        });
+    }
 }
 
 /// LLVM fuses a product into a sum even if the rounded product is used elsewhere too. Code that goes on to compensate

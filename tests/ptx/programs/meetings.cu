@@ -21,6 +21,35 @@ __global__ void shuffles(int *out) {
     }
 }
 
+__global__ void twice_in_each_arm(int *out) {
+    int id = threadIdx.x;
+    if (id % 2) {
+        int first = SHUFFLE("odd", id, id - 1);
+        out[id] = SHUFFLE("odd again", first + 100, id + 1);
+    } else {
+        int first = SHUFFLE("even", id, id + 1);
+        out[id] = -SHUFFLE("even again", first + 200, id + 1);
+    }
+}
+
+// Each lane takes part in all turns but one, so the halves of the warp are a turn apart for a while.
+__global__ void in_different_turns(int *out) {
+    int id = threadIdx.x, digits = 0;
+#pragma unroll 1
+    for (int turn = 0; turn < out[64]; turn++) {
+        if (turn != id % 2 * 2) digits = 10 * digits + SHUFFLE("turn", turn, id ^ 1);
+    }
+    out[id] = digits;
+}
+
+__global__ void one_after_the_other(int *out) {
+    int id = threadIdx.x, got = 0;
+    if (id % 2) got = SHUFFLE("early", 100 + id, id - 1);
+    asm volatile("// between" ::: "memory");
+    if (id % 2 == out[id]) got = SHUFFLE("late", 200 + id, id + 1);
+    out[id] = got;
+}
+
 __global__ void three_arms_in_a_loop(int *out) {
     int id = threadIdx.x, value = id;
     for (int round = 0; round < out[64]; round++) {
@@ -118,6 +147,12 @@ int after_rounds(int id, int rounds) {
 int main() {
     int *out = run(shuffles);
     CHECK_EACH(64, out[i], i % 2 ? 200 + i - 1 : -(100 + i + 1));
+    out = run(twice_in_each_arm);
+    CHECK_EACH(64, out[i], i % 2 ? 200 + i / 32 * 32 + (i + 2) % 32 : -(100 + i));
+    out = run(in_different_turns);
+    CHECK_EACH(64, out[i], i % 2 ? 1234 : 134);
+    out = run(one_after_the_other);
+    CHECK_EACH(64, out[i], i % 2 ? 200 + i - 1 : 100 + i + 1);
     out = run(three_arms_in_a_loop);
     CHECK_EACH(64, out[i], after_rounds(i, ROUNDS));
     out = run(warp_barriers);

@@ -29,7 +29,7 @@ pub fn source() -> Source<'static> {
 /// The fault for a name that no module defines.
 pub fn undefined(name: &str, span: Span) -> Fault {
     // The device runtime's entry points are those of the host's, and some of its own.
-    if ["cuda", "__cudaCDP", "cnp"].iter().any(|prefix| name.starts_with(prefix)) {
+    if ["cuda", "__cudaCDP", "__cuda_syscall", "cnp"].iter().any(|prefix| name.starts_with(prefix)) {
         let reason =
             format!("`{name}` is in CUDA's device runtime; a kernel cannot launch kernels or call that API here");
         return Fault::unsupported("dynamic parallelism", &reason, span);

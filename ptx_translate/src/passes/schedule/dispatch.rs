@@ -1,6 +1,6 @@
 //! Wraps a function in a loop that gives every lane a turn in each round.
 //!
-//! A lane ends its turn at the back edge of a waiting loop, at a collective, or when it returns. Between rounds the
+//! A lane ends its turn at the header of a waiting loop, at a collective, or when it returns. Between rounds the
 //! wave is together. It then carries out each collective whose members have all come, wherever they came from.
 
 use rustc_hash::FxHashSet;
@@ -37,10 +37,10 @@ struct Dispatcher {
     end_of_round: Block,
 }
 
-pub fn install(function: &mut Function, back_edges: &[(Block, Block)], collectives: &FxHashSet<Value>) {
+pub fn install(function: &mut Function, waiting_loops: &[Block], collectives: &FxHashSet<Value>) {
     // Each collective gets a block to itself, so that what lives across it passes through variables.
     let mut stops = Vec::new();
-    let mut latch_ends = function.blocks.table(None);
+
     for block in function.blocks.handles() {
         let nodes = std::mem::take(&mut function.blocks[block].nodes);
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
@@ -56,7 +56,6 @@ pub fn install(function: &mut Function, back_edges: &[(Block, Block)], collectiv
             b.place(value);
         }
         b.terminate(terminator);
-        latch_ends[block] = Some(b.block());
     }
     // The operands are read before the stop, and the collective's node becomes a read of the result after it.
     let mut dispatcher = Dispatcher::new(&Builder::new(function));
@@ -77,14 +76,16 @@ pub fn install(function: &mut Function, back_edges: &[(Block, Block)], collectiv
         b.switch_to(moved(before));
         dispatcher.stop(&b, kind, Some(after));
     }
-    for &(latch, header) in back_edges {
+    // The way into such a loop ends a turn too. A loop with two entries would cost LLVM minutes.
+    let mut detours = b.function().blocks.table(None);
+    for &header in waiting_loops {
         b.switch_to(b.new_block());
-        let mut function = b.function();
-        let edges = function.blocks[latch_ends[latch].unwrap_or(latch)].terminator.edges.iter_mut();
-        edges.filter(|edge| edge.target == header).for_each(|edge| edge.target = b.block());
-        drop(function);
+        detours[header] = Some(b.block());
         b.set(dispatcher.mask, b.word(0));
         dispatcher.stop(&b, NOTHING, Some(header));
+    }
+    for edge in b.function().blocks.items_mut().flat_map(|block| &mut block.terminator.edges) {
+        edge.target = detours[edge.target].unwrap_or(edge.target);
     }
     for block in returning {
         b.switch_to(block);

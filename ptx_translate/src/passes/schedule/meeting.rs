@@ -1,8 +1,9 @@
-//! Finds the branches that may split a warp, and whose arms have collectives that could wait for each other.
+//! Finds the branches that may split a warp, where lanes on both sides could wait for each other at a collective.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::intrinsic::{Lanes, THREAD_X};
+use super::gathers_warp;
+use super::spread::{Spread, spread};
 use crate::ir::*;
 
 /// A collective and its mask, if that is constant.
@@ -36,124 +37,99 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<Bloc
         places.iter().filter(move |(_, numbers)| has_one(numbers)).map(|(&kind, _)| kind)
     };
     let could_meet = |a: &Kind, b: &Kind| a.0 == b.0 && a.1.zip(b.1).is_none_or(|(a, b)| a == b);
-    let has_rival_arms = |&block: &Block| {
-        // An arm is a block that this branch decides on, and that the other arms do not flow into.
-        let is_arm = |&&arm: &&Block| {
-            cfg.predecessors[arm].iter().all(|&from| from == block || dominators.dominates(arm, from))
-                || leads_apart(function, cfg, block, arm)
-        };
-        let mut seen: Vec<Kind> = Vec::new();
-        dominators.children[block].iter().filter(is_arm).any(|&arm| {
+    let is_entered_only_from = |branch: Block, arm: Block| {
+        dominators.parent[arm] == branch
+            && cfg.predecessors[arm].iter().all(|&from| from == branch || dominators.dominates(arm, from))
+    };
+    // If the arms under `block` can meet, the branches that choose between them.
+    let rival_choices = |block: Block| {
+        let (mut seen, mut choices, mut meets) = (Vec::new(), vec![block], false);
+        for &arm in &dominators.children[block] {
             let kinds: Vec<Kind> = kinds_under(arm).collect();
-            let meets = kinds.iter().any(|kind| seen.iter().any(|other| could_meet(kind, other)));
+            if kinds.is_empty() {
+                continue;
+            }
+            let Some(more) = choices_for(function, cfg, dominators, block, arm) else { continue };
+            meets |= kinds.iter().any(|kind| seen.iter().any(|other| could_meet(kind, other)));
             seen.extend(kinds);
-            meets
+            choices.extend(more);
+        }
+        meets.then_some((block, choices))
+    };
+    let forks = || cfg.order.iter().copied().filter(|&block| function.blocks[block].terminator.edges.len() > 1);
+    let rivals: Vec<(Block, Vec<Block>)> = forks().filter_map(rival_choices).collect();
+
+    // Lanes that skip a collective of the whole warp may come to it in a later round, or to another of its kind.
+    let whole_warp = places.keys().filter(|kind| kind.1 == Some(I32.mask()));
+    let leading: Vec<(Kind, FxHashSet<Block>)> =
+        whole_warp.map(|&kind| (kind, leading_to(function, cfg, kind.0))).collect();
+    let mut depth = function.blocks.table(0);
+    if !leading.is_empty() {
+        cfg.loops().flat_map(|cycle| cycle.body).for_each(|block| depth[block] += 1);
+    }
+    let is_skipped = |&block: &Block| {
+        let successors = || function.blocks[block].terminator.successors();
+        // In lockstep, lanes that leave a loop wait there for the others.
+        let mut arms = successors().filter(|&arm| is_entered_only_from(block, arm) && depth[arm] >= depth[block]);
+        arms.any(|arm| {
+            let mut kinds = leading.iter().filter(|(kind, _)| kinds_under(arm).any(|own| own == *kind));
+            kinds.any(|(_, leading)| {
+                leading.contains(&arm) && successors().any(|other| other != arm && leading.contains(&other))
+            })
         })
     };
-    let mut branches: Vec<Block> = cfg
-        .order
-        .iter()
-        .copied()
-        .filter(|&block| function.blocks[block].terminator.edges.len() > 1)
-        .filter(has_rival_arms)
-        .collect();
-    if !branches.is_empty() {
-        let spread = spread(function, cfg, dominators);
-        let may_split = |block: Block| {
-            function.blocks[block].terminator.operand.is_some_and(|test| spread[test] != Spread::Uniform)
-        };
-        branches.retain(|&block| may_split(block) || function.blocks[block].terminator.successors().any(may_split));
+    let skipped: Vec<Block> = forks().filter(is_skipped).collect();
+    if rivals.is_empty() && skipped.is_empty() {
+        return Vec::new();
     }
-    branches
+
+    let spread = spread(function, cfg, dominators);
+    let of_test = |block: Block| function.blocks[block].terminator.operand.map_or(Spread::Uniform, |test| spread[test]);
+    let may_split = |choices: &[Block]| choices.iter().any(|&choice| of_test(choice) != Spread::Uniform);
+    let rivals = rivals.into_iter().filter(|(_, choices)| may_split(choices)).map(|(block, _)| block);
+    // Whole warps skip collectives in most kernels, so this asks for more than a doubt.
+    rivals.chain(skipped.into_iter().filter(|&block| of_test(block) > Spread::Doubtful)).collect()
 }
 
-/// Whether `arm` is entered only by conditional branches, as the second arm of `if (a && b)` is.
-/// A block where arms join is entered by a jump from the end of one.
-fn leads_apart(function: &Function, cfg: &Cfg, branch: Block, arm: Block) -> bool {
-    let decides = |mut from: Block| {
-        let is_empty_jump = |block: Block| {
-            function.blocks[block].nodes.is_empty() && function.blocks[block].terminator.edges.len() == 1
-        };
-        while from != branch && is_empty_jump(from) && cfg.predecessors[from].len() == 1 {
-            from = cfg.predecessors[from][0];
-        }
-        let has_collective =
-            || function.blocks[from].nodes.iter().any(|&value| matches!(function.nodes[value].op, Op::Collective(_)));
-        from == branch || function.blocks[from].terminator.edges.len() > 1 && !has_collective()
+/// The blocks from whose start the next gathering of the warp may be `collective`.
+fn leading_to(function: &Function, cfg: &Cfg, collective: Collective) -> FxHashSet<Block> {
+    let first_gathering = |block: Block| {
+        let first = function.blocks[block].nodes.iter().find(|&&value| gathers_warp(function, value));
+        first.map(|&value| function.nodes[value].op)
     };
-    cfg.predecessors[arm].iter().all(|&from| decides(from))
+    let mut work: Vec<Block> =
+        cfg.order.iter().copied().filter(|&block| first_gathering(block) == Some(Op::Collective(collective))).collect();
+    let mut leading: FxHashSet<Block> = work.iter().copied().collect();
+    while let Some(block) = work.pop() {
+        work.extend(
+            cfg.predecessors[block].iter().filter(|&&from| first_gathering(from).is_none() && leading.insert(from)),
+        );
+    }
+    leading
 }
 
-/// How a value differs between the lanes of a warp.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Spread {
-    Uniform,
-    /// `%tid.x` and an offset, so that its quotient by 32 is the warp's number in any usual launch.
-    ThreadIndex,
-    Varying,
-}
-
-fn spread(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Value, Spread> {
-    // A block's parameters also depend on the branches that choose the edge to it.
-    let mut inputs = function.incoming();
-    for &block in cfg.order.iter().filter(|&&block| !function.blocks[block].parameters.is_empty()) {
-        let mut tests = Vec::new();
-        for mut from in cfg.predecessors[block].iter().copied() {
-            tests.extend(function.blocks[from].terminator.operand);
-            while from != dominators.parent[block] {
-                from = dominators.parent[from];
-                tests.extend(function.blocks[from].terminator.operand);
+/// The branches after `branch` that also decide whether `arm` is entered, as the second test of `a && b` does.
+/// `None` if a collective lies on the way, since then `arm` is where the arms join.
+fn choices_for(
+    function: &Function,
+    cfg: &Cfg,
+    dominators: &Dominators,
+    branch: Block,
+    arm: Block,
+) -> Option<Vec<Block>> {
+    let mut between = FxHashSet::default();
+    let mut work: Vec<Block> =
+        cfg.predecessors[arm].iter().copied().filter(|&from| !dominators.dominates(arm, from)).collect();
+    while let Some(block) = work.pop() {
+        if block != branch && block != arm && between.insert(block) {
+            if function.blocks[block].nodes.iter().any(|&value| matches!(function.nodes[value].op, Op::Collective(_))) {
+                return None;
             }
-        }
-        function.blocks[block].parameters.iter().for_each(|&parameter| inputs[parameter].extend(&tests));
-    }
-    let mut users = function.users();
-    inputs.iter().for_each(|(parameter, inputs)| inputs.iter().for_each(|&input| users[input].push(parameter)));
-
-    let mut spread = function.nodes.table(Spread::Uniform);
-    let mut work: Vec<Value> = function.nodes.handles().rev().collect();
-    while let Some(value) = work.pop() {
-        let is_varying = inputs[value].iter().any(|&input| spread[input] != Spread::Uniform);
-        let found = if is_varying { Spread::Varying } else { derive(function, &spread, &function.nodes[value]) };
-        if found > spread[value] {
-            spread[value] = found;
-            work.extend(&users[value]);
+            work.extend(&cfg.predecessors[block]);
         }
     }
-    spread
-}
-
-fn derive(function: &Function, spread: &Arena<Value, Spread>, node: &Node) -> Spread {
-    use Spread::*;
-    let of = |index: usize| spread[node.operands[index]];
-    let constant = || function.constant(node.operands[1]);
-    let warp = u64::from(WARP_SIZE);
-    let like_operands = if node.operands.iter().all(|&operand| spread[operand] == Uniform) { Uniform } else { Varying };
-    match node.op {
-        Op::Intrinsic(intrinsic) if intrinsic == THREAD_X => ThreadIndex,
-        Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Varying => Varying,
-        Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Uniform => Uniform,
-        Op::Input(_) | Op::Slot(_) | Op::ThreadState | Op::Call(_) | Op::Atomic(..) | Op::CompareExchange(..) => {
-            Varying
-        }
-        Op::Collective(Collective::Ballot | Collective::Reduce(_) | Collective::BarrierCount) if of(0) == Uniform => {
-            Uniform
-        }
-        Op::Collective(Collective::Shuffle) if of(2) == Uniform => Uniform,
-        Op::Cast(Cast::ZeroExtend | Cast::SignExtend) => of(0),
-        Op::Binary(Binary::Add) if of(0).min(of(1)) == Uniform && constant().is_none_or(|by| by % warp == 0) => {
-            of(0).max(of(1))
-        }
-        Op::Binary(Binary::LShr | Binary::AShr) if of(0) == ThreadIndex && constant() >= Some(warp.ilog2().into()) => {
-            Uniform
-        }
-        Op::Binary(Binary::And) if of(0) == ThreadIndex && constant().is_some_and(|mask| mask % warp == 0) => Uniform,
-        Op::Compare(Comparison::Signed(relation) | Comparison::Unsigned(relation)) if of(0) == ThreadIndex => {
-            match (relation, constant().map(|bound| bound % warp)) {
-                (Relation::Lt | Relation::Ge, Some(0)) | (Relation::Le | Relation::Gt, Some(31)) => Uniform,
-                _ => Varying,
-            }
-        }
-        _ => like_operands,
-    }
+    let can_leave = |&block: &Block| {
+        function.blocks[block].terminator.successors().any(|next| next != arm && !between.contains(&next))
+    };
+    Some(between.iter().copied().filter(can_leave).collect())
 }

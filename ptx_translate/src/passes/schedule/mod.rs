@@ -7,6 +7,7 @@
 mod dispatch;
 mod meeting;
 mod region;
+mod spread;
 mod waiting;
 
 use crate::ir::*;
@@ -31,9 +32,16 @@ pub fn run(module: &mut Module) {
         if loops.is_empty() && branches.is_empty() {
             continue;
         }
-        let region = Region::around(function, &cfg, loops.iter().map(|edge| edge.0), &branches);
-        let collectives = region.nodes(function).filter(|&value| matches!(function.nodes[value].op, Op::Collective(_)));
-        dispatch::install(function, &loops, &collectives.collect());
+        let region =
+            Region::around(function, &cfg, loops.iter().flat_map(|&(latch, header)| [latch, header]), &branches);
+        // Lanes that have met from different places go on in different places.
+        let later = region::reachable(function, &branches);
+        let nodes =
+            region.nodes(function).chain(later.iter().flat_map(|&block| function.blocks[block].nodes.iter().copied()));
+        let collectives = nodes.filter(|&value| matches!(function.nodes[value].op, Op::Collective(_)));
+        let mut headers: Vec<Block> = loops.iter().map(|edge| edge.1).collect();
+        headers.dedup();
+        dispatch::install(function, &headers, &collectives.collect());
     }
 }
 

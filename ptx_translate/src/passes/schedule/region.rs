@@ -20,11 +20,20 @@ fn has_gathering(function: &Function, block: Block) -> bool {
 
 /// The blocks that follow the ends of `sources`, up to and with those that have a gathering.
 pub fn following(function: &Function, sources: impl Iterator<Item = Block>) -> FxHashSet<Block> {
+    walk(function, sources.collect(), |block| !has_gathering(function, block))
+}
+
+/// All blocks that follow the ends of `sources`.
+pub fn reachable(function: &Function, sources: &[Block]) -> FxHashSet<Block> {
+    walk(function, sources.to_vec(), |_| true)
+}
+
+fn walk(function: &Function, mut work: Vec<Block>, passes: impl Fn(Block) -> bool) -> FxHashSet<Block> {
     let mut reached = FxHashSet::default();
-    let mut work: Vec<Block> = sources.collect();
     while let Some(block) = work.pop() {
-        let successors = function.blocks[block].terminator.successors();
-        work.extend(successors.filter(|&next| reached.insert(next) && !has_gathering(function, next)));
+        work.extend(
+            function.blocks[block].terminator.successors().filter(|&next| reached.insert(next) && passes(next)),
+        );
     }
     reached
 }

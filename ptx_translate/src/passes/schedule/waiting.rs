@@ -27,13 +27,10 @@ pub fn find(
     }
     let search = Search { function, users: function.users(), incoming: function.incoming(), homes: function.homes() };
     let mut found = Vec::new();
-    for &header in &cfg.order {
-        let latches: Vec<Block> =
-            cfg.predecessors[header].iter().copied().filter(|&from| cfg.is_back_edge(from, header)).collect();
+    for Loop { header, latches, body } in cfg.loops() {
         if latches.iter().all(|&latch| search.is_retry_edge(cfg, latch, header)) {
             continue;
         }
-        let body = body(cfg, header, &latches);
         let nodes = || body.iter().flat_map(|&block| &function.blocks[block].nodes).copied();
         // If the whole warp meets in every round, no lane is left outside.
         let is_in_every_round = |value| {
@@ -47,17 +44,6 @@ pub fn find(
         }
     }
     found
-}
-
-fn body(cfg: &Cfg, header: Block, latches: &[Block]) -> FxHashSet<Block> {
-    let mut body = FxHashSet::from_iter([header]);
-    let mut work = latches.to_vec();
-    while let Some(block) = work.pop() {
-        if cfg.position[block] > cfg.position[header] && body.insert(block) {
-            work.extend(&cfg.predecessors[block]);
-        }
-    }
-    body
 }
 
 /// Whether a lane that is not in the loop could write something before the warp is next gathered.

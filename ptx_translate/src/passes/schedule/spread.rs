@@ -1,0 +1,112 @@
+//! Estimates which values differ between the lanes of a warp.
+
+use crate::ir::intrinsic::{COUNT_LOWER_LANES, Lanes, THREAD_X};
+use crate::ir::*;
+
+/// How a value differs between the lanes of a warp.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Spread {
+    Uniform,
+    /// Not known to be uniform, but not derived from the lane's number either, like `%tid.y`.
+    Doubtful,
+    /// `%tid.x` and an offset, so that its quotient by 32 is the warp's number in any usual launch.
+    ThreadIndex,
+    Varying,
+}
+
+pub fn spread(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Value, Spread> {
+    let mut inputs = function.incoming();
+    for (block, choices) in choices(function, cfg, dominators).iter() {
+        let tests = choices.iter().filter_map(|&choice| function.blocks[choice].terminator.operand);
+        function.blocks[block].parameters.iter().for_each(|&parameter| inputs[parameter].extend(tests.clone()));
+    }
+    let mut users = function.users();
+    inputs.iter().for_each(|(parameter, inputs)| inputs.iter().for_each(|&input| users[input].push(parameter)));
+
+    let mut spread = function.nodes.table(Spread::Uniform);
+    let mut work: Vec<Value> = function.nodes.handles().rev().collect();
+    while let Some(value) = work.pop() {
+        let found = match function.nodes[value].op {
+            Op::BlockParameter => combined(inputs[value].iter().map(|&input| spread[input])),
+            _ => derive(function, &spread, &function.nodes[value]),
+        };
+        if found > spread[value] {
+            spread[value] = found;
+            work.extend(&users[value]);
+        }
+    }
+    spread
+}
+
+/// For each block, the branches that its parameters depend on: those that choose the edge to it, or that end its loop.
+fn choices(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Block, Vec<Block>> {
+    let is_join =
+        |block: Block| cfg.predecessors[block].iter().filter(|&&from| !cfg.is_back_edge(from, block)).count() > 1;
+    let mut choices = function.blocks.table(Vec::new());
+    for &block in cfg.order.iter().filter(|&&block| !function.blocks[block].parameters.is_empty()) {
+        let (back, forward): (Vec<Block>, Vec<Block>) =
+            cfg.predecessors[block].iter().partition(|&&from| cfg.is_back_edge(from, block));
+        for (sources, top) in [(forward, dominators.parent[block]), (back, block)] {
+            for mut from in sources.iter().copied().filter(|_| sources.len() > 1) {
+                choices[block].push(from);
+                while from != top && from != Block::ENTRY {
+                    // A branch whose arms have joined again chooses nothing.
+                    let has_joined = is_join(from);
+                    from = dominators.parent[from];
+                    choices[block].extend((!has_joined || from == top).then_some(from));
+                }
+            }
+        }
+    }
+    for Loop { header, body, .. } in cfg.loops() {
+        let can_leave =
+            |&&block: &&Block| function.blocks[block].terminator.successors().any(|next| !body.contains(&next));
+        choices[header].extend(body.iter().filter(can_leave));
+    }
+    choices
+}
+
+/// Of a value that is some function of these.
+fn combined(inputs: impl Iterator<Item = Spread>) -> Spread {
+    inputs.max().map_or(Spread::Uniform, |most| if most == Spread::ThreadIndex { Spread::Varying } else { most })
+}
+
+fn derive(function: &Function, spread: &Arena<Value, Spread>, node: &Node) -> Spread {
+    use Spread::*;
+    let of = |index: usize| spread[node.operands[index]];
+    let constant = || function.constant(node.operands[1]);
+    let warp = u64::from(WARP_SIZE);
+    let like_operands = combined(node.operands.iter().map(|&operand| spread[operand]));
+    match node.op {
+        Op::Intrinsic(intrinsic) if intrinsic == THREAD_X => ThreadIndex,
+        Op::Intrinsic(intrinsic) if intrinsic == COUNT_LOWER_LANES => Varying,
+        Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Varying => Doubtful,
+        Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Uniform => Uniform,
+        Op::Input(_) | Op::Slot(_) | Op::ThreadState | Op::Call(_) | Op::Atomic(..) | Op::CompareExchange(..) => {
+            like_operands.max(Doubtful)
+        }
+        Op::Collective(Collective::Ballot | Collective::Reduce(_) | Collective::BarrierCount) if of(0) == Uniform => {
+            Uniform
+        }
+        Op::Collective(Collective::Shuffle) if of(2) == Uniform => Uniform,
+        Op::Cast(Cast::ZeroExtend | Cast::SignExtend) => of(0),
+        Op::Binary(Binary::Add) if of(0).min(of(1)) <= Doubtful && constant().is_none_or(|by| by % warp == 0) => {
+            of(0).max(of(1))
+        }
+        Op::Binary(Binary::LShr | Binary::AShr) if of(0) == ThreadIndex && constant() >= Some(warp.ilog2().into()) => {
+            Uniform
+        }
+        Op::Binary(Binary::And | Binary::UDiv | Binary::SDiv)
+            if of(0) == ThreadIndex && constant().is_some_and(|by| by % warp == 0) =>
+        {
+            Uniform
+        }
+        Op::Compare(Comparison::Signed(relation) | Comparison::Unsigned(relation)) if of(0) == ThreadIndex => {
+            match (relation, constant().map(|bound| bound % warp)) {
+                (Relation::Lt | Relation::Ge, Some(0)) | (Relation::Le | Relation::Gt, Some(31)) => Uniform,
+                _ => Varying,
+            }
+        }
+        _ => like_operands,
+    }
+}
