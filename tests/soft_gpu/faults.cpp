@@ -1,5 +1,6 @@
 // Programs that go wrong, and the strict modes. A case that faults prints the event that it received.
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cmath>
@@ -91,6 +92,13 @@ CASE(read_only_mapping) {
     HIP(hipMemMap(data, 4096, 0, memory, 0));
     HIP(hipMemSetAccess(data, 4096, read_only, 1));
     module.launch("load", kSome, data, 1l, zeros<int>(1));
+    expect_bad_store(module, data, 0);
+}
+
+CASE(read_only_host_memory) {
+    int *host = (int*)mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *data;
+    HIP(hipHostRegister(host, 4096, 0));
+    HIP(hipHostGetDevicePointer(&data, host, 0));
     expect_bad_store(module, data, 0);
 }
 

@@ -151,13 +151,14 @@ CASE(steps) {
             0x3f6,                                                          // MODE
             lane + 1, 4 * (lane + 1), (lane + 1) / 2,                       // output modifiers
             std::min(lane - 16, -1),                                        // saturation
+            2 * lane, 0,                                                    // denormals in LDS
             lane < 16 ? -2 : 1, lane < 16 ? 14 : 16, lane < 16 ? 14 : 17,   // 64-bit sums
             lane, lane,                                                     // time runs forward; hints
         };
     };
     size_t count = expected(0).size();
     int* out = zeros<int>(32 * count);
-    module.launch("steps", {1, 32}, upload(table), out);
+    module.launch("steps", {1, 32, nullptr, 128}, upload(table), out);
     auto results = download(out, 32 * count);
     for (size_t i = 0; i < results.size(); ++i) {
         if (results[i] != expected(i % 32)[i / 32]) printf("step %zu gives %d in lane %zu\n", i / 32, results[i], i % 32);

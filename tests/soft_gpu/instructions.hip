@@ -77,6 +77,11 @@ KERNEL divide_halves(const _Float16* in, _Float16* out) {
     "s_mov_b32 s40, " low "\ns_mov_b32 s41, " high "\nv_add_co_u32 %0, vcc_lo, s40, %0\n" \
     "v_add_co_ci_u32 v20, " carry ", s41, 0, vcc_lo\nv_add_co_ci_u32 %0, vcc_lo, v20, v20, vcc_lo"
 
+// The lane's number is a denormal float, and is added to itself.
+#define SUM_IN_LDS(denormals)                                                      \
+    "v_lshlrev_b32 v20, 2, %0\nds_store_b32 v20, %0\ns_denorm_mode " denormals "\n" \
+    "ds_add_f32 v20, %0\ns_denorm_mode 15\nds_load_b32 %0, v20"
+
 KERNEL steps(const int* table, int* out) {
     int step = 0;
     STEP("ds_swizzle_b32 %0, %0 offset:swizzle(QUAD_PERM, 2, 0, 3, 3)")
@@ -107,6 +112,8 @@ KERNEL steps(const int* table, int* out) {
     STEP(WITHOUT_IEEE("v_add_f32 %0, %0, 1.0 mul:4"))
     STEP(WITHOUT_IEEE("v_add_f32 %0, %0, 1.0 div:2"))
     STEP("v_add_co_u32 %0, vcc_lo, %0, -16 clamp")
+    STEP(SUM_IN_LDS("15"))
+    STEP(SUM_IN_LDS("12"))
     STEP(WIDE_SUM("-16", "-1", "vcc_lo"))
     STEP(WIDE_SUM("-16", "7", "vcc_lo"))
     STEP(WIDE_SUM("-16", "7", "null"))

@@ -44,6 +44,18 @@ CASE(three_dimensions) {
     for (unsigned i = 0; i < result.size(); ++i) CHECK(result[i] == (i % 15 | i / 15 % 6 << 10 | i / 90 << 20));
 }
 
+CASE(unused_dimensions_stay_out_of_x) {
+    int* out = zeros<int>(1);
+    module.launch("largest_x", {1, {32, 2, 2}}, out);
+    CHECK(download(out, 1)[0] == 31);
+}
+
+CASE(blocks_of_a_large_grid_wait_for_their_neighbours) {
+    unsigned* flags = zeros<unsigned>(8192);
+    module.launch("wait_for_partner", {8192, 1}, flags);
+    CHECK(download(flags, 8192) == std::vector<unsigned>(8192, 1));
+}
+
 CASE(module_variables) {
     int *factor, *out = zeros<int>(1), ten = 10;
     size_t size;

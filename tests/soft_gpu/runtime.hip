@@ -11,6 +11,10 @@ KERNEL coordinates(unsigned* out) {
     out[(z * gridDim.y * blockDim.y + y) * gridDim.x * blockDim.x + x] = x | y << 10 | z << 20;
 }
 
+KERNEL largest_x(int* out) {
+    atomicMax(out, threadIdx.x);
+}
+
 __device__ int table[4] = {1, 2, 3, 4};
 __device__ int* pointer_to_table = table + 2;
 __constant__ int factor;
@@ -85,6 +89,11 @@ KERNEL look_back(volatile unsigned long long* totals) {
 KERNEL look_ahead(volatile unsigned* flags) {
     while (blockIdx.x + 1 < gridDim.x && flags[blockIdx.x + 1] == 0) {}
     __syncthreads();
+    flags[blockIdx.x] = 1;
+}
+
+KERNEL wait_for_partner(volatile unsigned* flags) {
+    while (blockIdx.x % 2 == 0 && flags[blockIdx.x + 1] == 0) {}
     flags[blockIdx.x] = 1;
 }
 

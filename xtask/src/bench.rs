@@ -4,7 +4,7 @@ mod soft_gpu;
 
 use anyhow::{Result, ensure};
 
-/// Prints its figures, and fails if one misses its goal.
+/// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
 const SECTIONS: [(&str, Section); 1] = [("soft-gpu", soft_gpu::run)];

@@ -1,6 +1,7 @@
 //! Device memory, pinned host memory and registered host memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -76,24 +77,41 @@ type Registrations = (usize, Vec<Arc<Region>>);
 
 static REGISTERED: Mutex<BTreeMap<u64, Registrations>> = Mutex::new(BTreeMap::new());
 
-/// Gives host memory a device address, which differs from its own.
-pub fn register(host: u64, len: u64) -> Result<Arc<Region>> {
-    let (offset, page) = (host % PAGE, (host - host % PAGE) as *mut libc::c_void);
-    let span = len.checked_add(offset).filter(|_| len != 0).ok_or(Error::InvalidArgument)?;
-    // SAFETY: an asynchronous `msync` changes nothing; it fails if part of the range is unmapped.
-    if address_space::is_device_address(host) || unsafe { libc::msync(page, span as usize, libc::MS_ASYNC) } != 0 {
-        return Err(Error::InvalidArgument);
+/// Whether all of a range of this process may be written. `None` if not all of it may be read.
+fn is_writable(mut range: Range<u64>) -> Option<bool> {
+    // Where the mappings cannot be listed, the caller has to be believed.
+    let Ok(maps) = std::fs::read("/proc/self/maps") else { return Some(true) };
+    let mut writable = true;
+    for line in String::from_utf8_lossy(&maps).lines() {
+        let mut fields = line.split(['-', ' ']).map(|field| u64::from_str_radix(field, 16));
+        let (start, end, permissions) = (fields.next()?.ok()?, fields.next()?.ok()?, line.split(' ').nth(1)?);
+        if (start..end).contains(&range.start) && permissions.starts_with('r') {
+            (writable, range.start) = (writable && permissions.contains('w'), end);
+            if range.is_empty() {
+                return Some(writable);
+            }
+        }
     }
+    None
+}
+
+/// Gives host memory a device address, which differs from its own, and lets `devices` use it as the host may.
+pub fn register(host: u64, len: u64, devices: &[usize]) -> Result<u64> {
+    let end = host.checked_add(len).filter(|_| len != 0);
+    let writable = end.and_then(|end| is_writable(host..end)).ok_or(Error::InvalidArgument)?;
+    let (offset, span) = (host % PAGE, host % PAGE + len);
     let reservation = Reservation::new(span, 0)?;
     let mut registered = REGISTERED.lock();
     let (count, regions) = registered.entry(host).or_default();
     *count += 1;
-    Ok(regions.iter().find(|region| region.len == len).cloned().unwrap_or_else(|| {
+    let region = regions.iter().find(|region| region.len == len).cloned().unwrap_or_else(|| {
         let region =
             Region::add(reservation.0.start + offset..reservation.0.end, host, None, Kind::Registered, reservation);
         regions.push(region.clone());
         region
-    }))
+    });
+    devices.iter().for_each(|&device| region.set_access(device, true, writable));
+    Ok(region.start)
 }
 
 pub fn unregister(host: u64) -> Result<()> {

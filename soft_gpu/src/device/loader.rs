@@ -56,6 +56,11 @@ impl Descriptor {
         self.0[13] >> (7 + index) & 1 == 1
     }
 
+    /// The bits of v0 that hold the thread ids which the kernel asks for.
+    pub fn thread_id_mask(&self) -> u32 {
+        [0x3ff, 0xf_ffff, !0, !0][self.0[13] as usize >> 11 & 3]
+    }
+
     /// In the order of the user SGPRs.
     pub fn wants_user_value(&self, index: usize) -> bool {
         self.0[14] >> index & 1 == 1

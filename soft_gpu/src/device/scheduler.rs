@@ -1,13 +1,13 @@
 //! Spreads a dispatch's workgroups over the cores, in time slices.
 //!
 //! A dispatch has a few *seats*, each running one workgroup after another. It gains seats while groups
-//! wait or last long, up to what the device it claims to be could hold at once. So workgroups that wait
-//! for each other make the progress that they would on hardware, and no more, in bounded memory.
+//! wait or last long, up to what the device's waves and LDS allow, or one for each thread. So workgroups
+//! that wait for each other make the progress that they would on hardware, in bounded memory.
 //! The queue's own thread works on its dispatch; helper threads join when there is enough to share.
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use parking_lot::{Condvar, Mutex};
 use super::dispatch::Dispatch;
 use super::events::Failure;
 use super::workgroup::{Outcome, Workgroup};
-use super::{COMPUTE_UNITS, WAVES_PER_COMPUTE_UNIT, clock, exit};
+use super::{COMPUTE_UNITS, LDS_BYTES, WAVES_PER_COMPUTE_UNIT, clock, exit};
 use crate::config::CONFIG;
 use crate::machine::fault::Cause;
 
@@ -44,6 +44,9 @@ struct Job {
     dispatch: Dispatch,
     total: u64,
     next: AtomicU64,
+    /// What seats had claimed behind a workgroup that then held them up, and how many runs that is.
+    released: Mutex<Vec<Range<u64>>>,
+    released_runs: AtomicUsize,
     stopped: AtomicBool,
     seats: Mutex<Seats>,
     returned: Condvar,
@@ -59,19 +62,37 @@ enum Slice {
 
 impl Job {
     fn has_unclaimed(&self) -> bool {
-        self.next.load(Relaxed) < self.total && !self.stopped.load(Relaxed)
+        (self.next.load(Relaxed) < self.total || self.released_runs.load(Relaxed) > 0) && !self.stopped.load(Relaxed)
     }
 
     /// Large grids are claimed in runs, which saves contention. A grid that fits on the device is not, as
     /// all its groups may need to run at once.
     fn claim(&self) -> Range<u64> {
+        if self.released_runs.load(Relaxed) > 0 {
+            let mut released = self.released.lock();
+            if let Some(number) = released.iter_mut().min_by_key(|run| run.start).and_then(Iterator::next) {
+                released.retain(|run| !run.is_empty());
+                self.released_runs.store(released.len(), Relaxed);
+                return number..number + 1;
+            }
+        }
         let run = (self.total.saturating_sub(self.next.load(Relaxed)) / 1024).clamp(1, 64);
         let first = self.next.fetch_add(run, Relaxed);
         first..(first + run).min(self.total)
     }
 
+    /// A workgroup that does not end soon may be waiting for one of those behind it.
+    fn release(&self, run: Range<u64>) {
+        if !run.is_empty() {
+            let mut released = self.released.lock();
+            released.push(run);
+            self.released_runs.store(released.len(), Relaxed);
+        }
+    }
+
     fn take_seat(&self) -> Option<Box<Seat>> {
-        let most = (COMPUTE_UNITS * WAVES_PER_COMPUTE_UNIT / self.dispatch.waves_per_workgroup()) as usize;
+        let by_waves = COMPUTE_UNITS * WAVES_PER_COMPUTE_UNIT / self.dispatch.waves_per_workgroup();
+        let most = by_waves.min(COMPUTE_UNITS * LDS_BYTES / self.dispatch.lds_bytes.max(1)) as usize;
         let mut seats = self.seats.lock();
         let held_up = seats.ready.front().is_none_or(|seat| !seat.group.is_finished());
         if held_up && seats.count < most.max(CONFIG.threads) && self.has_unclaimed() {
@@ -98,7 +119,10 @@ impl Job {
             }
             match seat.group.run(&self.dispatch, executed, *executed + limit)? {
                 Outcome::Finished => {}
-                unfinished => return Ok(Some(unfinished)),
+                unfinished => {
+                    self.release(std::mem::take(&mut seat.claimed));
+                    return Ok(Some(unfinished));
+                }
             }
         }
         Ok(None)
@@ -142,10 +166,11 @@ impl Backoff {
             return;
         };
         self.0 += 1;
-        match (self.0 % seats, self.0 / seats) {
-            (0, 2..200) => std::thread::yield_now(),
-            (0, 200..) => std::thread::sleep(Duration::from_micros(50)),
-            _ => {}
+        // A loop that polls may also be working, so it keeps a fair share of the time.
+        if self.0 > 200 * seats && self.0.is_multiple_of(512) {
+            std::thread::sleep(Duration::from_micros(100));
+        } else if self.0 > seats && self.0 <= 200 * seats && self.0.is_power_of_two() {
+            std::thread::yield_now();
         }
     }
 }
@@ -180,8 +205,8 @@ fn help() {
 /// Runs a dispatch to its end, its first fault, or until `cancelled`.
 pub fn run(dispatch: Dispatch, cancelled: &AtomicBool) -> Result<(), Failure> {
     let (total, started) = (dispatch.workgroups(), clock::nanoseconds());
-    let (next, stopped, seats, returned) = Default::default();
-    let job = Arc::new(Job { dispatch, total, next, stopped, seats, returned });
+    let (next, released, released_runs, stopped, seats, returned) = Default::default();
+    let job = Arc::new(Job { dispatch, total, next, released, released_runs, stopped, seats, returned });
     let (mut backoff, mut limit, mut offered) = (Backoff::default(), FIRST_SLICE, false);
     let (failure, instructions) = loop {
         if cancelled.load(Relaxed) || exit::must_abandon(&job.dispatch.kernel.name, started) {

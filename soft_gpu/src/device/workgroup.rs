@@ -63,7 +63,8 @@ impl Workgroup {
         if std::mem::replace(&mut self.size, size) != size {
             let count: u32 = size.iter().product();
             let wave = |first: u32| {
-                let packed = |[x, y, z]: [u32; 3]| x | y << 10 | z << 20;
+                let packed =
+                    |[x, y, z]: [u32; 3]| (x | y << 10 | z << 20) & dispatch.kernel.descriptor.thread_id_mask();
                 let id = |lane: usize| Some(first + lane as u32).filter(|&thread| thread < count);
                 let ids = row_of(|lane| id(lane).map_or(GARBAGE[lane], |thread| packed(thread_id(size, thread))));
                 (ids, u32::MAX >> (32 - (count - first).min(32)))

@@ -88,9 +88,7 @@ exports! {
 
     fn hsa_amd_memory_lock_to_pool(host: u64, len: u64, agents: In<u64>, count: u32, _pool: u64, _flags: u32, address: Out<u64>) {
         let devices = if count == 0 { (0..CONFIG.devices).collect() } else { devices(agents.slice(count as usize)?)? };
-        let region = allocate::register(host, len)?;
-        devices.into_iter().for_each(|device| region.grant(device));
-        address.set(region.start)
+        address.set(allocate::register(host, len, &devices)?)
     }
 
     fn hsa_amd_memory_unlock(host: u64) {

@@ -19,6 +19,14 @@ const SHADER_CYCLES: u32 = 29;
 const MOVE: Handlers = handler!(|wave, op, memory| wave.set(op.dst, wave.get(op.src[0])));
 const MOVE_PAIR: Handlers = handler!(|wave, op, memory| wave.set_pair(op.dst, wave.get_pair(op.src[0])));
 
+/// Makes this thread's stores visible before it loads again. Once is enough for a whole batch.
+const FENCE: Handlers = Handlers(
+    [|waves, _, next, memory| {
+        fence(Ordering::SeqCst);
+        next.run(waves, memory)
+    }; 3],
+);
+
 /// The register that `s_getreg` or `s_setreg` names, the position of its field, and the field's mask.
 fn hardware_field(immediate: u32) -> (u32, u32, u32) {
     let (position, size) = (immediate >> 6 & 31, (immediate >> 11 & 31) + 1);
@@ -27,8 +35,12 @@ fn hardware_field(immediate: u32) -> (u32, u32, u32) {
 
 impl Builder<'_> {
     fn return_address(&mut self, instruction: &Instruction) {
-        let address = Source::scalar(self.code.address + u64::from(self.next));
-        self.push(Op::new(MOVE_PAIR, slot(&instruction.dst), &[address]));
+        // Constants are never freed, and the low word differs with each load of the code.
+        let address = self.code.address + u64::from(self.next);
+        let set =
+            handler!(|wave, op, memory| wave.set_pair(op.dst, wave.get_pair(op.src[0]) | u64::from(op.immediate)));
+        let op = Op::new(set, slot(&instruction.dst), &[Source::scalar(address & !0xffff_ffff)]);
+        self.push(op.with_immediate(address as u32));
     }
 
     pub(super) fn control(&mut self, instruction: &Instruction, control: Control) -> Result<Option<Exit>, Cause> {
@@ -43,7 +55,11 @@ impl Builder<'_> {
             }
             Control::WaitVectorLoads => self.waits.wait_vector_loads(immediate & 63),
             Control::WaitScalarAndLds => self.waits.wait_scalar_and_lds(immediate & 63),
-            Control::WaitIdle => self.waits = Default::default(),
+            Control::WaitStores => self.push(Op::new(FENCE, Slot::SINK, &[])),
+            Control::WaitIdle => {
+                self.waits = Default::default();
+                self.push(Op::new(FENCE, Slot::SINK, &[]));
+            }
             Control::Branch(Condition::Always) => return Ok(Some(Exit::Jump(target))),
             Control::Branch(Condition::Zero(test)) => {
                 return Ok(Some(Exit::Branch { test, targets: [target, self.next] }));
@@ -89,11 +105,8 @@ impl Builder<'_> {
             // A workgroup's waves share one thread, so they need no fence between them.
             Control::InvalidateVectorCache(0) if !CONFIG.stale => {}
             Control::InvalidateVectorCache(level) => {
-                let invalidate = handler!(|_wave, op, memory| {
-                    // Part of every acquire, and so of every sequentially consistent fence.
-                    fence(Ordering::SeqCst);
-                    memory.invalidate(op.immediate);
-                });
+                let invalidate = handler!(|_wave, op, memory| memory.invalidate(op.immediate));
+                self.push(Op::new(FENCE, Slot::SINK, &[]));
                 self.push(Op::new(invalidate, Slot::SINK, &[]).with_immediate(level));
             }
             Control::InvalidateScalarCache => {

@@ -2,7 +2,7 @@
 
 use super::operands::{Input, scalar_source};
 use super::{Builder, slot};
-use crate::isa::{Encoding, Instruction, Location};
+use crate::isa::{Encoding, Instruction, Location, M0, Operand, Type};
 use crate::machine::access::{ATOMIC, Access, DWORD_STEPS, SCALAR_LOAD, Space};
 use crate::machine::op::Op;
 
@@ -32,6 +32,10 @@ impl Builder<'_> {
         let handlers = if what.direction == Direction::Atomic { ATOMIC } else { access.handlers() };
         let mut op = Op::new(handlers, Slot::SINK, &[address, base]).with_immediate(instruction.immediate as u32);
         (op.access, op.kernel) = (access, what.combine);
+        // Unlike those in memory, float sums in LDS follow the denormal mode.
+        if self.mode.flushes_results(Type::F32) && ["ds_add_f32", "ds_add_rtn_f32"].contains(&instruction.name()) {
+            op.kernel = Some(modifiers::ADD_FLUSHING);
+        }
 
         let (dst, data) = (slot(&instruction.dst), slot(&instruction.src[1]));
         let second = if space == Space::Lds { slot(&instruction.src[2]) } else { data.plus(words) };
@@ -88,7 +92,7 @@ impl Builder<'_> {
                 if instruction.encoding != Encoding::Ds {
                     return offsets;
                 }
-                let m0 = self.fetch(&crate::isa::Operand::new(Location::Scalar(crate::isa::M0), crate::isa::Type::B32));
+                let m0 = self.fetch(&Operand::new(Location::Scalar(M0), Type::B32));
                 let sum = self.temporaries.take(1);
                 self.push(Self::kernel_op(modifiers::ADD_LOW_HALF, sum, &[Input::Rows(offsets), m0], 0));
                 sum.into()

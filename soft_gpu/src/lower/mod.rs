@@ -102,10 +102,10 @@ fn parts(instruction: &Instruction) -> impl Iterator<Item = &Instruction> {
 }
 
 fn is_counted(instruction: &Instruction) -> bool {
-    use Control::{Hint, Sleep, Wait, WaitIdle, WaitScalarAndLds, WaitVectorLoads};
+    use Control::{Hint, Sleep, Wait, WaitIdle, WaitScalarAndLds, WaitStores, WaitVectorLoads};
     !matches!(
         instruction.definition.action,
-        Action::Control(Hint | Sleep | Wait | WaitIdle | WaitScalarAndLds | WaitVectorLoads)
+        Action::Control(Hint | Sleep | Wait | WaitIdle | WaitScalarAndLds | WaitStores | WaitVectorLoads)
     )
 }
 

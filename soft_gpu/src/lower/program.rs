@@ -136,9 +136,13 @@ impl Program {
 
     /// A successor that may differ each time.
     pub(super) fn computed_successor(&self, block: &Block, offset: u32, mode: Mode) -> &Block {
-        let link = &block.successors[((offset ^ mode.0).wrapping_mul(0x9e37_79b9) >> 29) as usize];
         let state = || State { offset, mode, waits: block.end.waits.clone() };
-        let known = self.follow(link, state);
-        if (known.start.offset, known.start.mode) == (offset, mode) { known } else { self.link(link, state()) }
+        let first = ((offset ^ mode.0).wrapping_mul(0x9e37_79b9) >> 29) as usize;
+        let (before, after) = block.successors.split_at(first);
+        // An empty link is filled on the way. Only when all are taken does one get replaced.
+        let mut known = after.iter().chain(before).map(|link| self.follow(link, state));
+        known
+            .find(|known| (known.start.offset, known.start.mode) == (offset, mode))
+            .unwrap_or_else(|| self.link(&after[0], state()))
     }
 }

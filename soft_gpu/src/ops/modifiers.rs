@@ -49,6 +49,7 @@ pub static FLUSH_16: &Kernel = rare!(|a: u32| -> u32 {
     [0, 16].into_iter().map(|at| a & (if a >> at & 0x7c00 == 0 { 0x8000 } else { 0xffff }) << at).sum()
 });
 pub static FLUSH_32: &Kernel = common!(|a: f32| -> f32 { flush(a) });
+pub static ADD_FLUSHING: &Kernel = rare!(|a: f32, b: f32| -> f32 { flush(flush(a) + flush(b)) });
 pub static FLUSH_64: &Kernel = rare!(|a: f64| -> f64 { if a.is_subnormal() { 0f64.copysign(a) } else { a } });
 
 macro_rules! clamp {

@@ -23,6 +23,7 @@ pub enum Control {
     Wait,
     WaitVectorLoads,
     WaitScalarAndLds,
+    WaitStores,
     WaitIdle,
     Branch(Condition),
     Call,
@@ -266,8 +267,9 @@ fn control(name: &str) -> Option<Definition> {
         | "setprio"
         | "incperflevel"
         | "decperflevel" => bare(Control::Hint),
-        // Stores and exports complete at once here, and they write no register.
-        "waitcnt_vscnt" | "waitcnt_expcnt" => with(Control::Hint, Type::None, B32),
+        // Compute kernels export nothing.
+        "waitcnt_expcnt" => with(Control::Hint, Type::None, B32),
+        "waitcnt_vscnt" => with(Control::WaitStores, Type::None, B32),
         "waitcnt" => bare(Control::Wait),
         "waitcnt_vmcnt" => with(Control::WaitVectorLoads, Type::None, B32),
         "waitcnt_lgkmcnt" => with(Control::WaitScalarAndLds, Type::None, B32),

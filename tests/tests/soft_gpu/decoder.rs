@@ -8,8 +8,9 @@ use soft_gpu::isa::{Encoding, Instruction, Location, Opcode, Operand, decode};
 use crate::llvm;
 use crate::random::Random;
 
-const TRIES: usize = 8000;
-const KEPT: usize = 60;
+const TRIES: usize = 2500;
+/// Beyond this many, a sample is kept only if it shows a form that its opcode has not had yet.
+const KEPT: usize = 40;
 
 /// An encoding with an opcode in it: the fixed bits, and the position and width of each other field.
 fn templates(opcode: &Opcode) -> Vec<(u64, &'static [(u32, u32)])> {
@@ -86,6 +87,20 @@ fn is_misprinted(instruction: &Instruction) -> bool {
     instruction.src.iter().any(odd) || instruction.pair.as_deref().is_some_and(is_misprinted)
 }
 
+/// What distinguishes operand forms: each kind of operand in each position, with its modifiers, under each kind
+/// of DPP; the instruction's own modifiers; and the partner in a dual issue.
+fn forms(found: &Instruction) -> Vec<String> {
+    let kind = |text: String| text.split([' ', '(']).next().unwrap_or_default().to_owned();
+    let dpp = found.dpp.map(|dpp| kind(format!("{dpp:?}")));
+    let operand = |(at, operand): (usize, &Operand)| {
+        let Operand { location, abs, neg, high, upper_neg, upper_high, .. } = operand;
+        format!("{at} {} {dpp:?} {:?}", kind(format!("{location:?}")), (abs, neg, high, upper_neg, upper_high))
+    };
+    let own =
+        format!("{} {} {:?}", found.name(), found.output_modifier, [found.clamp, found.glc, found.slc, found.dlc]);
+    found.src.iter().chain([&found.dst]).enumerate().map(operand).chain([own]).collect()
+}
+
 #[test]
 fn llvm_agrees_with_whatever_the_decoder_accepts() {
     let mut random = Random::new(22);
@@ -93,10 +108,18 @@ fn llvm_agrees_with_whatever_the_decoder_accepts() {
     opcodes.sort_by_key(|opcode| &opcode.name);
     let mut samples: Vec<(Vec<u8>, Instruction)> = Vec::new();
     for template in opcodes.iter().flat_map(|opcode| templates(opcode)) {
-        let tries = std::iter::repeat_with(|| random_bytes(&mut random, template)).take(TRIES);
+        let all_zero = template.0.to_le_bytes().to_vec();
+        let tries = std::iter::repeat_with(|| random_bytes(&mut random, template)).take(TRIES).chain([all_zero]);
         let accepted =
             tries.filter_map(|bytes| decode(&bytes).ok().map(|found| (bytes[..found.size.into()].to_vec(), found)));
-        samples.extend(accepted.filter(|(_, found)| !is_misprinted(found)).take(KEPT));
+        let mut seen = BTreeSet::new();
+        for (index, (bytes, found)) in accepted.filter(|(_, found)| !is_misprinted(found)).enumerate() {
+            let before = seen.len();
+            seen.extend(forms(&found));
+            if index < KEPT || seen.len() > before {
+                samples.push((bytes, found));
+            }
+        }
     }
     let seen: BTreeSet<_> = samples.iter().map(|(_, found)| found.pair.as_deref().unwrap_or(found).name()).collect();
     assert_eq!(opcodes.iter().map(|opcode| opcode.name.as_str()).find(|name| !seen.contains(name)), None);

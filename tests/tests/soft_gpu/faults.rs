@@ -37,6 +37,7 @@ faults! {
     host_address_of_registered_memory: "memory fault", "write of 4 bytes at 0x*, outside every allocation*";
     peer_without_access: "memory fault", "*which this device was not granted access to*memory of device 1";
     read_only_mapping: "memory fault", "write of 4 bytes at 0x*, which is read-only*";
+    read_only_host_memory: "memory fault", "*which is read-only*registered host memory";
     store_shared: "memory fault", "access of 4 bytes at 0x200 in shared memory (LDS), which has 512 bytes*thread (37, 0, 0)*";
     recurse: "memory fault", "scratch overrun*block (2, 0, 0), thread (*";
     atomic_or: "exception", "atomic at 0x*, across PCIe*thread (37, 0, 0)*global_atomic_or_b32*host memory";
