@@ -9,6 +9,10 @@ use crate::ir::*;
 
 /// Lets LLVM move, merge and drop a statement of assembly.
 const PURE: &str = "nounwind willreturn memory(none)";
+/// LLVM's back end sinks a load past fences and barriers to the block that uses it, unless it sees a store on the way.
+/// It takes this for one. The middle end does not, so uniform loads stay scalar.
+const KEEP_LOADS_ABOVE: &str =
+    r#"call void asm sideeffect "", "~{memory}"() nounwind willreturn memory(inaccessiblemem: readwrite)"#;
 
 impl FunctionWriter<'_> {
     pub fn write_node(&mut self, value: Value) -> fmt::Result {
@@ -49,7 +53,7 @@ impl FunctionWriter<'_> {
                 write!(self.out, "atomicrmw {} {a:#}, {b:#}{}", spelling::atomic(op), Ordering(order, scope))
             }
             Op::CompareExchange(..) => write!(self.out, "extractvalue {{ {ty}, i1 }} {result}.pair, 0"),
-            Op::Fence(order, scope) => write!(self.out, "fence{}", Ordering(order, scope)),
+            Op::Fence(order, scope) => write!(self.out, "fence{}\n  {KEEP_LOADS_ABOVE}", Ordering(order, scope)),
             Op::Call(callee) => {
                 write!(self.out, "call {ty} {}({}", FunctionName(self.module, callee), self.context_operands())?;
                 operands.iter().try_for_each(|&operand| write!(self.out, ", {:#}", self.value(operand)))?;
