@@ -25,6 +25,7 @@ impl Build {
     }
 
     pub(crate) fn options(&self, dialect: Dialect) -> Options {
-        Options { generation: self.target.generation, dialect, max_block_threads: self.max_block_threads }
+        let Target { generation, uses_matrix_units, .. } = self.target;
+        Options { generation, dialect, max_block_threads: self.max_block_threads, uses_matrix_units }
     }
 }

@@ -11,6 +11,7 @@ use crate::{Error, ErrorKind};
 pub struct Target {
     pub(crate) arch: String,
     pub(crate) generation: Generation,
+    pub(crate) uses_matrix_units: bool,
 }
 
 impl FromStr for Target {
@@ -28,7 +29,8 @@ impl FromStr for Target {
         };
         let generation = generation
             .ok_or_else(|| ErrorKind::UnsupportedGpu.because(format!("the GPU `{arch}` is not supported")))?;
-        Ok(Self { arch: arch.to_owned(), generation })
+        let uses_matrix_units = std::env::var_os("CUDA_SHIM_MATRIX_UNITS").is_none_or(|value| value != "0");
+        Ok(Self { arch: arch.to_owned(), generation, uses_matrix_units })
     }
 }
 

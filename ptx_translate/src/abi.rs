@@ -2,6 +2,8 @@
 //!
 //! A kernel has one argument: a block that holds its parameters in CUDA's layout, and then a [`Trailer`].
 
+use crate::syntax::DataType;
+
 /// An array of 64-bit variable addresses in `.rodata`, patched before the code object is loaded.
 /// A kernel that reaches no variable has none.
 pub const ADDRESS_TABLE: &str = "__cuda_shim_addresses";
@@ -55,4 +57,33 @@ pub enum RecordKind {
     Stderr = 2,
     /// A record that starts inside the buffer but does not fit. It has only its first 8 bytes.
     Overflow = 3,
+}
+
+/// What a `CUtensorMap` holds. Arrays have an entry for each dimension, innermost first.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TensorMap {
+    pub address: u64,
+    /// In bytes. The first is the size of an element. CUTLASS and Triton clear a bit of this word, which is never set.
+    pub strides: [u64; 5],
+    /// At most 2^31, since no coordinate is larger.
+    pub sizes: [u32; 5],
+    /// The elements that a copy visits, and the distance between them.
+    pub counts: [u32; 5],
+    pub steps: [u32; 5],
+    /// A `CUtensorMapDataType`.
+    pub element: u32,
+    /// The 16-byte chunks in a swizzle's span, less one.
+    pub swizzle_mask: u32,
+    /// What a load gives outside the tensor.
+    pub fill: u32,
+    pub unused: [u32; 2],
+}
+
+impl TensorMap {
+    /// `None` if that `CUtensorMapDataType` is not supported.
+    pub fn element_type(element: u32) -> Option<DataType> {
+        let names = ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32"];
+        DataType::named(names.get(element as usize)?)
+    }
 }

@@ -55,9 +55,9 @@ impl<'a> Program<'a> {
         };
 
         let (mut module, mut linkage) = lower()?;
-        if let Err(fault) = passes::run(&mut module, false) {
+        if let Err(fault) = passes::run(&mut module, options, false) {
             // Again and slowly, to name the pass.
-            return Err(internal(&passes::run(&mut lower()?.0, true).err().unwrap_or(fault)));
+            return Err(internal(&passes::run(&mut lower()?.0, options, true).err().unwrap_or(fault)));
         }
         linkage.symbol = llvm::kernel_symbol(kernel);
         linkage.flushes_f32_denormals = module.flushes_f32_denormals;

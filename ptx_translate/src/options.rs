@@ -8,6 +8,8 @@ pub struct Options {
     pub dialect: Dialect,
     /// The largest block that this build may be launched with. Smaller blocks allow more registers.
     pub max_block_threads: u32,
+    /// If false, matrix products take the portable lowering on every GPU.
+    pub uses_matrix_units: bool,
 }
 
 /// The GPU families that are translated for, all in wave32.

@@ -3,8 +3,12 @@
 use ptx_translate::*;
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
-const OPTIONS: Options =
-    Options { generation: Generation::Rdna3, dialect: Dialect::DenormalAttribute, max_block_threads: 256 };
+const OPTIONS: Options = Options {
+    generation: Generation::Rdna3,
+    dialect: Dialect::DenormalAttribute,
+    max_block_threads: 256,
+    uses_matrix_units: true,
+};
 
 fn with_program<T>(modules: &[&str], inspect: impl FnOnce(Result<Program, Error>) -> T) -> T {
     let texts: Vec<String> = modules.iter().map(|module| format!("{HEADER}{module}")).collect();

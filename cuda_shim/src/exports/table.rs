@@ -13,7 +13,7 @@ use crate::context::{self, peers, primary, settings, stack, waiting};
 use crate::device::{self, attributes};
 use crate::graph::{self, build, executable, query, user_objects};
 use crate::launch::{api as launch, occupancy};
-use crate::memory::{allocate, copy, fill, hints, pointer, pool_api, virtual_memory};
+use crate::memory::{allocate, copy, fill, hints, pointer, pool_api, tensor_map, virtual_memory};
 use crate::module::{self, function, library, link};
 use crate::stream::{api as stream, capture, event, values};
 use crate::{driver, error};
@@ -49,6 +49,12 @@ driver_api! {
         cuDeviceGetExecAffinitySupport 11040 (supported, kind, device) => device::get_affinity_support;
         cuProfilerStart 4000 () => driver::toggle_profiler;
         cuProfilerStop 4000 () => driver::toggle_profiler;
+
+        // Tensor maps
+        cuTensorMapEncodeTiled 12000
+            (map, element, rank, address, sizes, strides, extents, steps, interleave, swizzle, promotion, fill)
+            => tensor_map::encode_tiled;
+        cuTensorMapReplaceAddress 12000 (map, address) => tensor_map::replace_address;
 
         // Contexts
         cuDevicePrimaryCtxRetain 7000 (context, device) => primary::retain;
@@ -530,11 +536,11 @@ driver_api! {
         cuStreamGetDevResource | cuStreamGetDevResource_ptsz 13010,
     }
 
-    refused "clusters, tensor maps and multicast" {
+    refused "clusters, im2col tensor maps and multicast" {
         cuMulticastAddDevice 12010, cuMulticastBindAddr 12010, cuMulticastBindAddr_v2 13010, cuMulticastBindMem 12010,
         cuMulticastBindMem_v2 13010, cuMulticastCreate 12010, cuMulticastGetGranularity 12010, cuMulticastUnbind 12010,
         cuOccupancyMaxActiveClusters 11070, cuOccupancyMaxPotentialClusterSize 11070, cuTensorMapEncodeIm2col 12000,
-        cuTensorMapEncodeIm2colWide 12080, cuTensorMapEncodeTiled 12000, cuTensorMapReplaceAddress 12000,
+        cuTensorMapEncodeIm2colWide 12080,
     }
 
     refused "launches of the old kind" {

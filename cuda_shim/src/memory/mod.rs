@@ -9,4 +9,5 @@ pub mod pointer;
 pub mod pool;
 pub mod pool_api;
 pub mod registry;
+pub mod tensor_map;
 pub mod virtual_memory;

@@ -62,7 +62,6 @@ pub const FORMS: &[Form] = &[
         "It is advice to a cache.",
     ),
     refused("cp ignore_oob", "cp.async.bulk.ignore_oob", "only whole copies are translated"),
-    refused("cp tensor", "cp.async.bulk.tensor", "tensor maps are not translated"),
     refused("cp bulk shared::cluster shared::cta", "cluster of several blocks", OTHER_BLOCK),
     effect("st bulk [weak] [shared::cta]", "[], any, ~#0", clear),
     effect("st async [mmio] release gpu|sys [global] $narrow|$word|$double", "[], T+", store),

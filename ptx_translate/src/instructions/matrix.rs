@@ -1,14 +1,11 @@
-//! Matrix products on every GPU, by shuffles and scalar arithmetic. They use no shared memory.
+//! Matrix products of one warp. Each becomes products of tiles, which `ir::matrix` describes.
 //!
-//! NVIDIA's layouts are made of tiles. Lane `4g + t` holds, of a tile of A, register `t` of row `g`; of a tile of B,
-//! register `t` of column `g`; and of an 8 by 8 tile of C or D, elements `2t` and `2t + 1` of row `g`.
-//! `wmma` does not specify its layouts, and takes the same ones.
+//! `wmma` does not specify its layouts, and takes those of `mma`.
 
-use super::float::widened_lanes;
 use super::small_float::Format;
 use super::{Form, effect, refused, rounding};
 use crate::error::Result;
-use crate::ir::intrinsic::*;
+use crate::ir::intrinsic::SADD_SAT;
 use crate::ir::*;
 use crate::lower::Site;
 use crate::syntax::{Class, DataType, Matrix, Shape};
@@ -24,12 +21,14 @@ pub const FORMS: &[Form] = &[
     effect("mma sync aligned m16n8k4|m16n8k8 row col f32 tf32 tf32 f32", PRODUCT, multiply),
     effect("mma sync aligned m16n8k16|m16n8k32 row col f32 e4m3|e5m2 e4m3|e5m2 f32", PRODUCT, multiply),
     effect("mma sync aligned m16n8k16|m16n8k32 row col f16 e4m3|e5m2 e4m3|e5m2 f16", PRODUCT, multiply),
+    effect("mma sync aligned m16n8k32 row col kind::f8f6f4 f32 $narrow_float $narrow_float f32", PRODUCT, multiply),
+    effect("mma sync aligned m16n8k32 row col kind::f8f6f4 f16 $narrow_float $narrow_float f16", PRODUCT, multiply),
     effect("mma sync aligned m8n8k4|m16n8k4|m16n8k8|m16n8k16 row col [$round] f64 f64 f64 f64", PRODUCT, multiply),
     effect("mma sync aligned m8n8k16|m16n8k16|m16n8k32 row col [satfinite] s32 u8|s8 u8|s8 s32", PRODUCT, multiply),
     effect("mma sync aligned m8n8k32|m16n8k32|m16n8k64 row col [satfinite] s32 u4|s4 u4|s4 s32", PRODUCT, multiply),
     effect("mma sync aligned m8n8k128|m16n8k128|m16n8k256 row col s32 b1 b1 s32 xor|and popc", PRODUCT, multiply),
     refused("mma sp|sp::ordered_metadata", "mma.sp", "sparse matrices are not translated"),
-    refused("mma kind::f8f6f4|block_scale", "mma.kind", "Blackwell's narrow and scaled matrices are not translated"),
+    refused("mma block_scale", "mma.block_scale", "Blackwell's scaled matrices are not translated"),
     effect("wmma mma sync aligned row|col row|col $tile f16|f32 f16|f32", PRODUCT, multiply),
     effect("wmma mma sync aligned row|col row|col $tile f16|f32 f16|f32 satfinite", PRODUCT, multiply).until((6, 5), 0),
     effect("wmma mma sync aligned row|col row|col $tile s32 s8 s8 s32 [satfinite]", PRODUCT, multiply),
@@ -42,107 +41,123 @@ pub const FORMS: &[Form] = &[
     effect("wmma mma xor|and popc sync aligned row col m8n8k128 s32 b1 b1 s32", PRODUCT, multiply),
 ];
 
-pub const TILE: u32 = 8;
-
-/// Starts an `.aligned` instruction. Gives `g` and `t`.
-pub fn converge(b: &Builder) -> (Value, Value) {
-    b.collective(Collective::Converge, VOID, &[b.word(0)]);
-    (b.lshr(b.lane(), 2), b.and(b.lane(), 3))
+/// The factors of an instruction, as registers.
+pub struct Tiles {
+    /// The parts of A, each `row_tiles` high and in the order of [`ProductOperands::a`].
+    pub rows: Vec<Vec<Value>>,
+    /// The parts of B, each one tile wide.
+    pub columns: Vec<Vec<Value>>,
+    pub row_tiles: usize,
 }
 
-/// The register of another lane.
-pub fn from_lane(b: &Builder, register: Value, lane: Value) -> Value {
-    let fetch = |word| b.call(PERMUTE_LANES, I32, &[b.shl(lane, 2), word]);
-    b.join(&b.split(register, I32).into_iter().map(fetch).collect::<Vec<_>>())
+fn factors(s: &Site) -> Factors {
+    let (a, b) = (s.element_of(Matrix::A), s.element_of(Matrix::B));
+    match (a.class, a.bits) {
+        (Class::Float, 64) => Factors::Double(rounding::mode(s).unwrap_or(Rounding::Nearest)),
+        (Class::Alternate, 32) => Factors::Tensor,
+        (Class::Float | Class::Alternate, _) => Factors::Half,
+        (Class::BrainFloat, _) => Factors::Brain,
+        (Class::Bits, _) => Factors::Bits(if s.has("xor") { Binary::Xor } else { Binary::And }),
+        (_, bits) => Factors::Integer { bits: bits as u8, signed: [a.is_signed(), b.is_signed()] },
+    }
 }
 
-/// A register's elements, as the f32, f64 or 32-bit integers to compute with. Single bits stay together.
-fn unpack(b: &Builder, register: Value, ty: DataType) -> Vec<Value> {
-    let fields = || (0..32 / ty.bits).map(|index| b.field(register, index * ty.bits, ty.bits, ty.is_signed()));
-    match (ty.class, ty.bits) {
-        (Class::Float, 64) => vec![b.bitcast(register, F64)],
-        (Class::Float | Class::BrainFloat, _) => {
-            widened_lanes(b, register, ty).into_iter().map(|lane| b.resize_float(lane, F32)).collect()
+/// Floats of one byte become f16, in twice as many steps. A and B get the same new order of their elements.
+fn widened(b: &Builder, part: Vec<Value>, tiles_per_step: usize, ty: DataType) -> Vec<Value> {
+    if (ty.class, ty.bits) != (Class::Alternate, 8) {
+        return part;
+    }
+    let steps = part.chunks(tiles_per_step).flat_map(|step| [(step, 0), (step, 8)]);
+    steps
+        .flat_map(|(step, shift)| step.iter().map(move |&tile| Format::of(ty).to_halves(b, b.lshr(tile, shift))))
+        .collect()
+}
+
+/// Gives D. `addends` are the registers of C: its tiles, column by column.
+pub fn multiply_tiles(s: &Site, Tiles { rows, columns, row_tiles }: Tiles, addends: Vec<Value>, accumulates: Value) {
+    let rows: Vec<_> = rows.into_iter().map(|part| widened(s, part, row_tiles, s.element_of(Matrix::A))).collect();
+    let columns: Vec<_> = columns.into_iter().map(|part| widened(s, part, 1, s.element_of(Matrix::B))).collect();
+    let saturates = s.has("satfinite");
+    let has_half_sums = is_half(s, Matrix::C) && is_half(s, Matrix::D) && !saturates;
+    let product =
+        Product { factors: factors(s), row_tiles: row_tiles as u8, depth: columns[0].len() as u8, has_half_sums };
+    let sums = |addends: &[Value]| -> Vec<Value> {
+        let parts = columns.iter().flat_map(|b| rows.iter().map(move |a| (a, b)));
+        let addends = addends.chunks(addends.len() / (rows.len() * columns.len()));
+        parts
+            .zip(addends)
+            .flat_map(|((a, b), c)| s.product(product, ProductOperands { accumulates, a, b, c }))
+            .collect()
+    };
+    match s.element_of(Matrix::D).class {
+        // The products of integers alone cannot overflow.
+        Class::Signed if saturates => {
+            let pairs = sums(&vec![s.word(0); addends.len()]).into_iter().zip(addends);
+            s.give_all(
+                0,
+                &pairs
+                    .map(|(sum, addend)| s.combine(SADD_SAT, sum, s.select(accumulates, addend, 0)))
+                    .collect::<Vec<_>>(),
+            );
         }
-        // A tf32 operand's last 13 bits are not read.
-        (Class::Alternate, 32) => vec![b.bitcast(b.and(register, u32::MAX << 13), F32)],
-        (Class::Alternate, _) => fields().map(|code| Format::of(ty).decode(b, code)).collect(),
-        (Class::Bits, _) => vec![register],
-        _ => fields().collect(),
+        Class::Float if !has_half_sums && s.element_of(Matrix::D).bits < 64 => {
+            let addends: Vec<Value> = singles(s, &addends).into_iter().map(|addend| s.bits(addend)).collect();
+            give_singles(s, sums(&addends).into_iter().map(|sum| s.bitcast(sum, F32)).collect());
+        }
+        _ => s.give_all(0, &sums(&addends)),
     }
 }
 
-fn accumulate(s: &Site, sum: Value, a: Value, b: Value) -> Value {
-    match (s.pick(&[("xor", Binary::Xor), ("and", Binary::And)]), rounding::mode(s)) {
-        (Some(op), _) => s.add(sum, s.unary(POPCOUNT, s.binary(op, a, b))),
-        _ if s.ty(sum) == I32 => s.add(sum, s.mul(a, b)),
-        (_, None | Some(Rounding::Nearest)) => s.fma(a, b, sum),
-        (_, Some(mode)) => s.emit(Op::Directed(FloatOp::Fma, mode), F64, &[a, b, sum]),
+fn is_half(s: &Site, matrix: Matrix) -> bool {
+    s.element_of(matrix).bits == 16
+}
+
+/// The elements in the registers of C, as f32.
+fn singles(s: &Site, addends: &[Value]) -> Vec<Value> {
+    if is_half(s, Matrix::C) {
+        s.widen_halves(addends)
+    } else {
+        addends.iter().map(|&addend| s.bitcast(addend, F32)).collect()
     }
 }
 
-/// The elements of a thread's part of C.
-fn addends(s: &Site) -> Result<Vec<Value>> {
-    Ok(s.sources(3)?.into_iter().flat_map(|register| unpack(s, register, s.element_of(Matrix::C))).collect())
-}
-
-fn give_result(s: &Site, mut elements: Vec<Value>) {
-    let is_half = s.element_of(Matrix::D).bits == 16;
-    if s.has("satfinite") && s.ty(elements[0]) == F32 {
-        let largest = if is_half { 65504.0 } else { f32::MAX.into() };
+fn give_singles(s: &Site, mut elements: Vec<Value>) {
+    if s.has("satfinite") {
+        let largest = if is_half(s, Matrix::D) { 65504.0 } else { f32::MAX.into() };
         for element in &mut elements {
             *element = s.replace_if(s.is_nan(*element), 0.0, super::convert::limit(s, *element, largest));
         }
     }
-    if is_half {
-        elements = elements.chunks(2).map(|pair| s.join(&[0, 1].map(|half| s.resize_float(pair[half], F16)))).collect();
-    }
-    s.give_all(0, &elements);
+    s.give_all(0, &if is_half(s, Matrix::D) { s.narrow_to_halves(&elements) } else { elements });
 }
 
 fn multiply(s: &Site) -> Result<()> {
     // For `wmma`, the layouts in memory were undone by the loads.
     s.ignore(&["row", "col"]);
-    let (Shape { m, n, k }, (g, t)) = (s.shape(), converge(s));
-    let (a_type, b_type) = (s.element_of(Matrix::A), s.element_of(Matrix::B));
-    let (row_tiles, column_tiles) = ((m / TILE) as usize, (n / TILE) as usize);
-    let depth = (k * a_type.bits / a_type.bits.max(32) / 4) as usize;
-    // All elements of one row of A, or of one column of B, from the four lanes that hold each tile's part.
-    let line = |registers: &[Value], tile: usize, tiles: usize, line: Value, ty: DataType| -> Vec<Value> {
-        let holders = (0..depth).flat_map(|step| (0..4).map(move |holder| (registers[step * tiles + tile], holder)));
-        holders
-            .flat_map(|(register, holder)| unpack(s, from_lane(s, register, s.add(s.shl(line, 2), holder)), ty))
-            .collect()
+    s.converge();
+    let (Shape { m, n, k }, bits) = (s.shape(), s.element_of(Matrix::A).bits);
+    let depth = (k * bits / bits.max(32) / 4) as usize;
+    let parts = |registers: Vec<Value>, lines: u32, tiles: usize| -> Vec<Vec<Value>> {
+        let steps = || registers.chunks((lines / TILE) as usize).take(depth);
+        let part = |first: usize| steps().flat_map(|step| &step[first..first + tiles]).copied().collect();
+        (0..(lines / TILE) as usize).step_by(tiles).map(part).collect()
     };
-    let (a, b) = (s.sources(1)?, s.sources(2)?);
-    let rows: Vec<_> = (0..row_tiles).map(|tile| line(&a, tile, row_tiles, g, a_type)).collect();
-    let mut result = addends(s)?;
-    for tile in 0..column_tiles {
-        for half in 0..2 {
-            let column = line(&b, tile, column_tiles, s.add(s.shl(t, 1), half), b_type);
-            for (row_tile, row) in rows.iter().enumerate() {
-                let element = &mut result[2 * (tile * row_tiles + row_tile) + half];
-                let dot = |start| row.iter().zip(&column).fold(start, |sum, (&a, &b)| accumulate(s, sum, a, b));
-                // The products of integers alone cannot overflow.
-                let saturates = s.has("satfinite") && s.ty(*element) == I32;
-                *element = if saturates { s.combine(SADD_SAT, *element, dot(s.word(0))) } else { dot(*element) };
-            }
-        }
-    }
-    give_result(s, result);
+    let row_tiles = (m / TILE).min(2) as usize;
+    let tiles = Tiles { rows: parts(s.sources(1)?, m, row_tiles), columns: parts(s.sources(2)?, n, 1), row_tiles };
+    multiply_tiles(s, tiles, s.sources(3)?, s.boolean(true));
     Ok(())
 }
 
 /// Volta's shape. Each product belongs to four neighbouring lanes, which hold rows or columns 0 to 3, and to the four
 /// lanes 16 further on, which hold 4 to 7.
 fn multiply_in_quads(s: &Site) -> Result<()> {
-    let (_, t) = converge(s);
-    let lane = s.lane();
+    s.converge();
+    let (lane, (_, t)) = (s.lane(), s.place_in_tile());
     let layouts: Vec<bool> = s.modifiers(|word| matches!(word, "row" | "col")).map(|word| word == "row").collect();
     // The f16 at `index` of the lane that is at `place` in the quad which holds `line`.
     let fetch = |registers: &[Value], line: Value, place: Value, index: Value| {
         let holder = s.or(s.or(s.and(lane, 12), s.shl(s.and(line, 4), 2)), place);
-        let words: Vec<Value> = registers.iter().map(|&register| from_lane(s, register, holder)).collect();
+        let words: Vec<Value> = registers.iter().map(|&register| s.register_of(holder, register)).collect();
         let halves = s.bitcast(s.vector(&words), F16.vector(2 * words.len()));
         s.resize_float(s.emit(Op::Extract, F16, &[halves, index]), F32)
     };
@@ -150,7 +165,8 @@ fn multiply_in_quads(s: &Site) -> Result<()> {
         let (place, index) = if has_whole_lines { (s.and(line, 3), s.word(k)) } else { (s.word(k), s.and(line, 3)) };
         fetch(registers, line, place, index)
     };
-    let (a, b, c, own_addends) = (s.sources(1)?, s.sources(2)?, s.sources(3)?, addends(s)?);
+    let (a, b, c) = (s.sources(1)?, s.sources(2)?, s.sources(3)?);
+    let own_addends = singles(s, &c);
     let upper = s.lshr(s.and(lane, 16), 2);
     let element = |i: u32| {
         let (row, column) = match s.element_of(Matrix::D).bits {
@@ -161,6 +177,6 @@ fn multiply_in_quads(s: &Site) -> Result<()> {
         let addend = if is_alike { own_addends[i as usize] } else { fetch(&c, row, s.and(row, 3), column) };
         (0..4).fold(addend, |sum, k| s.fma(factor(&a, row, k, layouts[0]), factor(&b, column, k, !layouts[1]), sum))
     };
-    give_result(s, (0..8).map(element).collect());
+    give_singles(s, (0..8).map(element).collect());
     Ok(())
 }

@@ -1,6 +1,5 @@
-//! Loading, storing and transposing matrices, in the layouts that [`super::matrix`] describes.
+//! Loading, storing and transposing matrices, in the layouts that `ir::matrix` describes.
 
-use super::matrix::{TILE, converge, from_lane};
 use super::mbarrier::shared_pointer;
 use super::{Form, effect, refused, value};
 use crate::error::Result;
@@ -59,97 +58,128 @@ pub const FORMS: &[Form] = &[
 /// Where the pieces of one register are in memory, lowest first. They are equally wide.
 type Pieces = Vec<Value>;
 
-fn load_register(b: &Builder, pieces: &Pieces, register: Type) -> Value {
-    let piece = Type::int(register.bits() / pieces.len() as u32);
-    b.join(&pieces.iter().map(|&pointer| b.load(pointer, piece, AccessKind::Plain)).collect::<Vec<_>>())
-}
-
 fn store_registers(b: &Builder, places: &[Pieces], registers: &[Value]) {
     for (pieces, &register) in places.iter().zip(registers) {
         let parts = b.split(register, Type::int(b.ty(register).bits() / pieces.len() as u32));
         pieces.iter().zip(parts).for_each(|(&pointer, part)| b.store(pointer, part, AccessKind::Plain));
     }
-    // A lane may next read what another has stored for it.
+    publish(b);
+}
+
+/// A lane may next read what another has stored for it.
+fn publish(b: &Builder) {
     b.fence(Order::AcquireRelease, Scope::Warp);
 }
 
-/// The places of a thread's registers of `matrix`. A line is a row of A, C or D, or a column of B.
-fn places(s: &Site, matrix: Matrix, base: Value) -> Vec<Pieces> {
-    let (Shape { m, n, k }, (g, t), bits) = (s.shape(), converge(s), s.data_type().bits);
-    let per_register = (32 / bits).max(1);
-    let (lines, length, per_lane) = match matrix {
-        Matrix::A => (m, k, per_register),
-        Matrix::B => (n, k, per_register),
-        Matrix::C | Matrix::D => (m, n, 2),
-    };
-    let lines_are_contiguous = s.has("row") != (matrix == Matrix::B);
-    let stride = s.optional(2).unwrap_or(s.word(if lines_are_contiguous { length } else { lines }));
-    let wide = |index| s.unsigned(index, s.space(base).address_type());
-    let pointer = |major, minor| {
-        let index = s.add(s.mul(wide(major), wide(stride)), wide(minor));
-        s.offset(base, if bits < 8 { s.lshr(index, (8 / bits).ilog2()) } else { s.mul(index, bits / 8) })
-    };
+/// The bytes from one row in memory to the next. Without an operand, a row has `elements` and no gap.
+fn stride(s: &Site, elements: u32) -> Value {
+    let (elements, bits) = (s.unsigned(s.optional(2).unwrap_or(s.word(elements)), I64), s.data_type().bits);
+    if bits < 8 { s.lshr(elements, (8 / bits).ilog2()) } else { s.mul(elements, bits / 8) }
+}
 
+/// The bytes from an element of C or D to the one below it, and to the one on its right.
+fn steps_of_sums(s: &Site) -> (Value, Value) {
+    let (Shape { m, n, .. }, element) = (s.shape(), s.number(I64, s.data_type().bits / 8));
+    if s.has("row") { (stride(s, n), element) } else { (element, stride(s, m)) }
+}
+
+/// The places of a thread's registers of C or D.
+fn places_of_sums(s: &Site, base: Value) -> Vec<Pieces> {
+    let (Shape { m, n, .. }, (g, t), (down, right)) = (s.shape(), s.place_in_tile(), steps_of_sums(s));
+    let own = s.offset(base, s.add(s.mul(s.unsigned(g, I64), down), s.mul(s.unsigned(s.shl(t, 1), I64), right)));
     let mut places = Vec::new();
-    for start in (0..length).step_by(4 * per_lane as usize) {
-        for first_line in (0..lines).step_by(TILE as usize) {
-            for within in (0..per_lane).step_by(per_register as usize) {
-                let (line, position) = (s.add(g, first_line), s.add(s.mul(t, per_lane), start + within));
-                let scattered = || (0..per_register).map(|index| pointer(s.add(position, index), line)).collect();
-                places.push(if lines_are_contiguous { vec![pointer(line, position)] } else { scattered() });
+    for column in (0..n).step_by(TILE as usize) {
+        for row in (0..m).step_by(TILE as usize) {
+            let [first, second] =
+                [0, 1].map(|next| s.offset(own, s.add(s.mul(down, row), s.mul(right, column + next))));
+            match (s.data_type().bits / 8, s.has("row")) {
+                (2, true) => places.push(vec![first]),
+                (2, false) => places.push(vec![first, second]),
+                _ => places.extend([vec![first], vec![second]]),
             }
         }
     }
     places
 }
 
+/// The tiles of A or B, step by step of the depth.
+fn load_factor(s: &Site, matrix: Matrix, base: Value, register: Type) -> Vec<Value> {
+    let (Shape { m, n, k }, bits) = (s.shape(), s.data_type().bits);
+    let lines = if matrix == Matrix::A { m } else { n };
+    let is_transposed = s.has("row") == (matrix == Matrix::B);
+    let stride = stride(s, if is_transposed { lines } else { k });
+    // The rows are aligned to the size of a thread's fragment, in which f16 are repeated to fill 32 bytes.
+    let fragment_bytes = matrix.registers(s.opcode(), s.shape(), s.data_type()).1 as u32 * register.bytes();
+    let rows = Rows::Strided { align: fragment_bytes.min(16) as u8 };
+    let transposed = is_transposed.then_some((bits / 8) as u8);
+    let load = |(position, line): (u32, u32)| {
+        let (first_row, column) = if is_transposed { (position, line) } else { (line, position) };
+        let tile = Tile { rows, first_row: first_row as u8, offset: (column * bits / 8) as u8, transposed };
+        s.emit(Op::LoadTile(tile), register, &[base, stride])
+    };
+    let steps = (0..k).step_by((4 * register.bits() / bits) as usize);
+    steps.flat_map(|position| (0..lines).step_by(TILE as usize).map(move |line| (position, line))).map(load).collect()
+}
+
 fn load(s: &Site) -> Result<()> {
-    let matrix = s.pick(&[("a", Matrix::A), ("b", Matrix::B)]).unwrap_or(Matrix::C);
-    let register = Type::int(s.data_type().bits.max(32));
-    let loaded: Vec<Value> =
-        places(s, matrix, s.pointer_at(1)?).iter().map(|pieces| load_register(s, pieces, register)).collect();
+    let (base, register) = (s.pointer_at(1)?, Type::int(s.data_type().bits.max(32)));
+    s.converge();
+    let load_pieces = |pieces: Pieces| {
+        let piece = Type::int(register.bits() / pieces.len() as u32);
+        s.join(&pieces.into_iter().map(|pointer| s.load(pointer, piece, AccessKind::Plain)).collect::<Vec<_>>())
+    };
+    let loaded = match s.pick(&[("a", Matrix::A), ("b", Matrix::B)]) {
+        Some(factor) => load_factor(s, factor, base, register),
+        None => places_of_sums(s, base).into_iter().map(load_pieces).collect(),
+    };
     s.give_all(0, &loaded.into_iter().cycle().take(s.wanted(0).len()).collect::<Vec<_>>());
     Ok(())
 }
 
 fn store(s: &Site) -> Result<()> {
-    store_registers(s, &places(s, Matrix::D, s.pointer_at(0)?), &s.sources(1)?);
+    s.converge();
+    let (base, registers) = (s.pointer_at(0)?, s.sources(1)?);
+    if (s.shape().m, s.data_type().bits) == (16, 32) {
+        let (down, right) = steps_of_sums(s);
+        s.emit(Op::StoreSums, VOID, &[&[base, down, right], &registers[..]].concat());
+        publish(s);
+    } else {
+        store_registers(s, &places_of_sums(s, base), &registers);
+    }
     Ok(())
 }
 
-/// The places of `count` tiles of 8 by 8 halves. Lane `8i + r` has the address of row `r` of tile `i`.
-fn tile_places(s: &Site, address_operand: usize, count: usize) -> Result<Vec<Pieces>> {
-    let own_row = s.address(shared_pointer(s, address_operand, s.state_space())?);
-    let (g, t) = converge(s);
-    let tile = |first_lane: u32| {
-        let at = |row, column| {
-            s.offset(s.pointer(from_lane(s, own_row, s.add(row, first_lane)), Space::Shared), s.shl(column, 1))
-        };
-        if s.has("trans") {
-            (0..2).map(|half| at(s.add(s.shl(t, 1), half), g)).collect()
-        } else {
-            vec![at(g, s.shl(t, 1))]
-        }
-    };
-    Ok((0..count as u32).map(|index| tile(TILE * index)).collect())
+/// Lane `8i + r` has the address of row `r` of tile `i`.
+fn own_row(s: &Site, operand: usize) -> Result<Value> {
+    s.converge();
+    Ok(s.address(shared_pointer(s, operand, s.state_space())?))
 }
 
 fn load_tiles(s: &Site) -> Result<()> {
-    let places = tile_places(s, 1, s.wanted(0).len())?;
-    s.give_all(0, &places.iter().map(|pieces| load_register(s, pieces, I32)).collect::<Vec<_>>());
+    let (address, count) = (own_row(s, 1)?, s.wanted(0).len() as u8);
+    s.give_all(0, &(0..count).map(|index| s.load_listed_tile(address, index, s.has("trans"))).collect::<Vec<_>>());
     Ok(())
 }
 
 fn store_tiles(s: &Site) -> Result<()> {
-    let registers = s.sources(1)?;
-    store_registers(s, &tile_places(s, 0, registers.len())?, &registers);
+    let (address, registers, (g, t)) = (own_row(s, 0)?, s.sources(1)?, s.place_in_tile());
+    let pieces = |index: usize| {
+        let row = |row| s.pointer(s.register_of(s.add(row, index * TILE as usize), address), Space::Shared);
+        if s.has("trans") {
+            (0..2).map(|half| s.offset(row(s.add(s.shl(t, 1), half)), s.shl(g, 1))).collect()
+        } else {
+            vec![s.offset(row(g), s.shl(t, 2))]
+        }
+    };
+    store_registers(s, &(0..registers.len()).map(pieces).collect::<Vec<_>>(), &registers);
     Ok(())
 }
 
 fn transpose(s: &Site) -> Value {
-    let (g, t) = converge(s);
+    s.converge();
+    let (g, t) = s.place_in_tile();
     s.join(&[0, 1].map(|half| {
         let holder = s.add(s.shl(s.add(s.shl(t, 1), half), 2), s.lshr(g, 1));
-        s.unsigned(s.lshr(from_lane(s, s.source(1), holder), s.shl(s.and(g, 1), 4)), I16)
+        s.unsigned(s.lshr(s.register_of(holder, s.source(1)), s.shl(s.and(g, 1), 4)), I16)
     }))
 }

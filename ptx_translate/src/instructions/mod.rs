@@ -20,9 +20,11 @@ mod mbarrier;
 mod memory;
 mod rounding;
 mod small_float;
+mod tensor_copy;
 mod untranslated;
 mod video;
 mod warp;
+mod warpgroup;
 
 use std::sync::LazyLock;
 
@@ -52,8 +54,10 @@ const FAMILIES: &[(&str, &[Form])] = &[
     ("Barriers", barrier::FORMS),
     ("Memory barrier objects", mbarrier::FORMS),
     ("Asynchronous operations", asynchronous::FORMS),
+    ("Tensor copies", tensor_copy::FORMS),
     ("Matrix products", matrix::FORMS),
     ("Matrix loads and stores", matrix_memory::FORMS),
+    ("Warpgroup products", warpgroup::FORMS),
     ("Other families", untranslated::FORMS),
 ];
 

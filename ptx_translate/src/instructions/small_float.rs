@@ -93,8 +93,25 @@ impl Format {
         )
     }
 
+    /// The codes in bytes 0 and 2 of `word`, as two f16. They are exact.
+    pub fn to_halves(self, b: &Builder, word: Value) -> Value {
+        const BOTH: u32 = 0x0001_0001;
+        // Four bits are in the middle of their byte.
+        let codes = b.lshr(word, if self.sign_position() == 3 { 2 } else { 0 });
+        let magnitudes = b.and(codes, ((1 << self.sign_position()) - 1) * BOTH);
+        let signs = b.and(b.shl(codes, 15 - self.sign_position()), BOTH << 15);
+        let mut halves = b.or(signs, b.shl(magnitudes, 10 - self.mantissa_bits));
+        match self.exponent_bits {
+            5 => return halves,
+            // Only the NaN carries out of its seven bits.
+            4 => halves = b.or(halves, b.shl(b.and(b.add(magnitudes, BOTH), BOTH << 7), 7)),
+            _ => {}
+        }
+        b.bits(b.float(FloatOp::Mul, b.bitcast(halves, F16.vector(2)), f64::from(1 << (15 - self.bias()))))
+    }
+
     /// The low bits of the 32-bit `code` as an f32.
-    pub fn decode(self, b: &Builder, code: Value) -> Value {
+    fn decode(self, b: &Builder, code: Value) -> Value {
         let magnitude = b.field(code, 0, self.sign_position(), false);
         let normal = b.shl(b.add(magnitude, self.rebias()), self.dropped());
         let subnormal = b.bits(b.float(FloatOp::Mul, b.cast(Cast::UnsignedToFloat, magnitude, F32), self.smallest()));

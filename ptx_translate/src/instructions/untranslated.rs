@@ -10,9 +10,8 @@ const fn undocumented(pattern: &'static str) -> Form {
 }
 
 pub const FORMS: &[Form] = &[
-    refused("wgmma", "wgmma", "Hopper's matrix instructions are not translated; build for sm_80"),
     refused("tcgen05", "tcgen05", "Blackwell's tensor memory is not translated; build for sm_80"),
-    refused("tensormap", "tensormap", "tensor maps are not translated"),
+    refused("tensormap", "tensormap", "a kernel cannot change a tensor map; encode it on the host"),
     refused("multimem", "multimem", "AMD's GPUs have no multicast memory"),
     refused("tex|tld4|txq|istypep", "texture", TEXTURES),
     refused("suld|sust|sured|suq", "surface", TEXTURES),
@@ -20,6 +19,7 @@ pub const FORMS: &[Form] = &[
     undocumented("testp f32|f64"),
     undocumented("fence proxy|mbarrier_init"),
     undocumented("cp bulk cta"),
-    undocumented("mma xor|and"),
+    undocumented("mma xor|and|kind::f8f6f4"),
+    undocumented("wgmma sync"),
     undocumented("wmma load|store"),
 ];

@@ -1,4 +1,4 @@
-//! The LLVM intrinsics that we use. All exist from LLVM 19 on, for every supported GPU.
+//! The LLVM intrinsics that we use. All exist from LLVM 19 on, and all but RDNA 3's WMMA for every supported GPU.
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Intrinsic {
@@ -40,6 +40,8 @@ intrinsics! {
     FUNNEL_LEFT = "fshl.$r";
     FUNNEL_RIGHT = "fshr.$r";
     PERMUTE_BYTES = "amdgcn.perm";
+    SIGNED_DOT_4 = "amdgcn.sdot4";
+    UNSIGNED_DOT_4 = "amdgcn.udot4";
     FMA = "fma.$r";
     FABS = "fabs.$r";
     COPYSIGN = "copysign.$r";
@@ -80,6 +82,12 @@ intrinsics! {
     THREAD_Y = "amdgcn.workitem.id.y", Varying, false;
     THREAD_Z = "amdgcn.workitem.id.z", Varying, false;
     COUNT_LOWER_LANES = "amdgcn.mbcnt.lo", Varying, false;
+    MOVE_WITHIN_ROWS = "amdgcn.update.dpp.$r", Varying, false;
+    WMMA_HALF = "amdgcn.wmma.f32.16x16x16.f16.$r.$a", Varying, false;
+    WMMA_INTO_HALF = "amdgcn.wmma.f16.16x16x16.f16.$r.$a", Varying, false;
+    WMMA_BRAIN = "amdgcn.wmma.f32.16x16x16.bf16.$r.$a", Varying, false;
+    WMMA_BYTES = "amdgcn.wmma.i32.16x16x16.iu8.$r.v4i32", Varying, false;
+    WMMA_NIBBLES = "amdgcn.wmma.i32.16x16x16.iu4.$r.v2i32", Varying, false;
     BALLOT = "amdgcn.ballot.$r", Uniform, false;
     READ_LANE = "amdgcn.readlane.$r", Uniform, false;
     STEADY_COUNTER = "readsteadycounter", Uniform, true;

@@ -1,6 +1,6 @@
 //! The operations.
 
-use super::{FunctionId, Global, Intrinsic, Slot, Type, Variable};
+use super::{FunctionId, Global, Intrinsic, Product, Rows, Slot, Tile, Type, Variable};
 
 /// Operands are named in the order of a node's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +67,13 @@ pub enum Op {
     /// An operation at which threads meet. Its first operand is the mask of the lanes that take part.
     /// The `warps` and `barriers` passes remove these.
     Collective(Collective),
+    /// [`super::ProductOperands`]. Gives the registers of the sums. The `matrices` pass removes these.
+    Product(Product),
+    /// The operands that [`Rows`] names. Gives this lane's register. The `matrices` pass removes these too.
+    LoadTile(Tile),
+    /// `pointer, down, right, registers`. Stores 16 by 16 sums of 32 bits, whose tiles come column by column.
+    /// `down` and `right` are the bytes to the next row and column. The `matrices` pass removes these too.
+    StoreSums,
 }
 
 impl Op {
@@ -79,13 +86,14 @@ impl Op {
     /// Whether the first operand is the address of an access.
     pub fn accesses_memory(self) -> bool {
         matches!(self, Self::Load(_) | Self::Store(_) | Self::Atomic(..) | Self::CompareExchange(..))
+            || matches!(self, Self::StoreSums | Self::LoadTile(Tile { rows: Rows::Strided { .. }, .. }))
     }
 
     /// Whether a node must stay although nothing uses its value.
     pub fn has_effect(self) -> bool {
         match self {
             Self::Set(_) | Self::Store(_) | Self::Atomic(..) | Self::CompareExchange(..) => true,
-            Self::Fence(..) | Self::Call(_) | Self::Collective(_) => true,
+            Self::Fence(..) | Self::Call(_) | Self::Collective(_) | Self::StoreSums => true,
             Self::Load(access) => access.kind.is_coherent(),
             Self::Intrinsic(intrinsic) => intrinsic.has_effect,
             _ => false,

@@ -78,6 +78,10 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         (Op::Call(callee), _) => module.functions[callee].inputs == operands && module.functions[callee].result == ty,
         (Op::FlushInput | Op::FlushResult, [F32]) => ty == F32,
         (Op::Collective(_), [I32, ..]) => true,
+        (Op::Product(_), [BOOL, registers @ ..]) => ty.is_int() && registers.iter().all(|&a| a == ty.element()),
+        (Op::StoreSums, [pointer, I64, I64, registers @ ..]) => is_pointer(*pointer) && registers == [I32; 8],
+        (Op::LoadTile(tile), [I32]) => tile.rows == Rows::Listed,
+        (Op::LoadTile(tile), &[pointer, I64]) => tile.rows != Rows::Listed && is_pointer(pointer),
         _ => false,
     }
 }

@@ -296,6 +296,13 @@ impl<'i, 's> Site<'i, 's> {
         }
     }
 
+    /// What a destination that is a thread's part of a matrix holds before the instruction.
+    pub fn old_values(&self, index: usize) -> Result<Vec<Value>> {
+        let count = self.wanted(index).len();
+        let registers = self.read_vector(&self.instruction.operands[index], DataType::untyped(32), count, false)?;
+        registers.into_iter().map(|value| value.ok_or_else(|| self.malformed("`_` has no value"))).collect()
+    }
+
     /// Whether each element of a destination is a register and not `_`.
     pub fn wanted(&self, index: usize) -> Vec<bool> {
         match self.take(index) {

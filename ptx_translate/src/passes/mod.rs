@@ -6,6 +6,7 @@ mod cleanup;
 mod denormals;
 mod exits;
 mod inline;
+mod matrices;
 mod origins;
 mod safeguards;
 mod schedule;
@@ -13,11 +14,13 @@ mod slots;
 mod ssa;
 mod warps;
 
+use crate::Options;
 use crate::ir::{Function, Module, verify};
 
 enum Pass {
     Module(fn(&mut Module)),
     EachFunction(fn(&mut Function)),
+    ForTarget(fn(&mut Function, &Options)),
 }
 
 const PIPELINE: &[(&str, Pass)] = &[
@@ -27,6 +30,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("origins", Pass::EachFunction(origins::run)),
     ("promote slots", Pass::EachFunction(slots::promote)),
     ("type slots", Pass::EachFunction(slots::give_types)),
+    ("matrices", Pass::ForTarget(matrices::run)),
     ("exits", Pass::Module(exits::run)),
     ("schedule", Pass::Module(schedule::run)),
     ("denormals", Pass::Module(denormals::run)),
@@ -38,7 +42,7 @@ const PIPELINE: &[(&str, Pass)] = &[
 ];
 
 /// With `verify_each`, a fault names the pass that made it. Without, only the result is verified.
-pub fn run(module: &mut Module, verify_each: bool) -> Result<(), String> {
+pub fn run(module: &mut Module, options: &Options, verify_each: bool) -> Result<(), String> {
     if verify_each {
         verify(module).map_err(|fault| format!("after lowering, {fault}"))?;
     }
@@ -46,6 +50,7 @@ pub fn run(module: &mut Module, verify_each: bool) -> Result<(), String> {
         match pass {
             Pass::Module(run) => run(module),
             Pass::EachFunction(run) => module.functions.items_mut().for_each(run),
+            Pass::ForTarget(run) => module.functions.items_mut().for_each(|function| run(function, options)),
         }
         if verify_each {
             verify(module).map_err(|fault| format!("after the pass `{name}`, {fault}"))?;

@@ -33,9 +33,9 @@ impl Matrix {
         match (types, self) {
             (&[only], _) => Some(only),
             ([_, _], Self::A | Self::B) => DataType::named("f16"),
-            (&[d, ..], Self::D) => Some(d),
+            (&[d, _, _], Self::C) | (&[d, ..], Self::D) => Some(d),
             (&[.., c], Self::C) => Some(c),
-            (&[_, a, b, _], _) => Some(if self == Self::A { a } else { b }),
+            (&[_, a, b, ..], _) => Some(if self == Self::A { a } else { b }),
             _ => None,
         }
     }
@@ -53,6 +53,7 @@ impl Matrix {
             "wmma" if element.name == "f16" && matches!(self, Self::A | Self::B) => 8,
             // Volta's own shape makes four products in a warp, each in eight threads.
             "mma" if shape.k == 4 && element.bits < 64 && shape.m == 8 => elements * element.bits / register.bits / 8,
+            "wgmma" => elements * element.bits / register.bits / 128,
             _ => elements * element.bits / register.bits / 32,
         };
         (register, count.max(1) as usize)

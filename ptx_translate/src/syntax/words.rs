@@ -1,5 +1,18 @@
 //! The sets of modifiers that patterns name, and the modifiers that need no translation.
 
+/// The shapes of `wgmma` that have this depth: those for integers, and then the further widths.
+macro_rules! warpgroup_shapes {
+    ($k:literal) => {
+        warpgroup_shapes!($k + 40 56 72 88 104 120 136 152 168 184 200 216 232 248)
+    };
+    ($k:literal + $($n:literal)*) => {
+        warpgroup_shapes!($k: 16 24 32 48 64 80 96 112 128 144 160 176 192 208 224 240 256 $($n)*)
+    };
+    ($k:literal: $($n:literal)*) => {
+        concat!("m64n8k", $k, $("|m64n", $n, "k", $k),*)
+    };
+}
+
 pub const SETS: &[(&str, &str)] = &[
     ("bits", "b16|b32|b64"),
     ("unsigned", "u16|u32|u64"),
@@ -28,6 +41,12 @@ pub const SETS: &[(&str, &str)] = &[
     ("writable", "global|local|param|param::func|$shared"),
     ("stored", "$narrow|$word|$double|b128"),
     ("tile", "m16n16k16|m8n32k16|m32n8k16"),
+    ("narrow_float", "e4m3|e5m2|e3m2|e2m3|e2m1"),
+    ("m64k8", warpgroup_shapes!(8)),
+    ("m64k16", warpgroup_shapes!(16)),
+    ("m64k32", warpgroup_shapes!(32)),
+    ("m64k32_int", warpgroup_shapes!(32+)),
+    ("m64k256", warpgroup_shapes!(256+)),
     ("vector", "v2|v4|v8"),
     ("semantics", "relaxed|acquire|release|acq_rel"),
     ("evict", "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"),

@@ -16,6 +16,8 @@ fn translated() -> impl Iterator<Item = &'static Case> {
         .iter()
         .filter(|outcome| outcome.invalid.is_none() && outcome.refusal.is_none())
         .map(|outcome| &outcome.case)
+        // A wider `wgmma` only repeats the same code.
+        .filter(|case| !case.text.contains(".m64n") || case.text.contains(".m64n8k"))
 }
 
 /// The instruction, with operands that LLVM cannot know and results that it cannot drop.

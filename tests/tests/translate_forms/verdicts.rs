@@ -8,8 +8,12 @@ use testkit::{CUDA_13, RunExt, scratch};
 
 use crate::cases::{self, Case, LEGACY_VERSION, VERSION};
 
-pub const OPTIONS: Options =
-    Options { generation: Generation::Rdna3, dialect: Dialect::DenormalAttribute, max_block_threads: 256 };
+pub const OPTIONS: Options = Options {
+    generation: Generation::Rdna3,
+    dialect: Dialect::DenormalAttribute,
+    max_block_threads: 256,
+    uses_matrix_units: true,
+};
 
 /// Between them, these targets have every instruction.
 const TARGETS: [&str; 3] = ["sm_100a", "sm_120a", "sm_90a"];

@@ -1,0 +1,88 @@
+//! Pairs the products of a block that share A, since one of NVIDIA's fills half of one of AMD's.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::wmma;
+use crate::ir::*;
+
+/// A product waits for its partner over at most this many others. Its factors stay in registers meanwhile.
+const MAX_DISTANCE: usize = 64;
+
+/// A product without a partner is its own.
+pub type Pair = (Product, [Value; 2]);
+
+/// Moves each product down to its partner, if nothing needs it before. Gives the pairs in their new order.
+pub fn form(function: &mut Function, block: Block) -> Vec<Pair> {
+    let nodes = std::mem::take(&mut function.blocks[block].nodes);
+    let partners = partners(function, &nodes);
+    let early: FxHashSet<Value> = partners.values().copied().collect();
+    let mut order = Order { function, nodes: Vec::new(), pairs: Vec::new(), waiting: FxHashSet::default() };
+    for &value in &nodes {
+        let node = &function.nodes[value];
+        let follows =
+            matches!(node.op, Op::Extract | Op::Cast(Cast::Bits)) && order.waiting.contains(&node.operands[0]);
+        order.waiting.insert(value);
+        if let Some(&partner) = partners.get(&value) {
+            order.release_together([partner, value]);
+        } else if !follows && !early.contains(&value) {
+            order.release(value);
+        }
+    }
+    nodes.into_iter().for_each(|value| order.release(value));
+    let Order { nodes, pairs, .. } = order;
+    function.blocks[block].nodes = nodes;
+    pairs
+}
+
+fn product_of(function: &Function, value: Value) -> Option<Product> {
+    let Op::Product(product) = function.nodes[value].op else { return None };
+    wmma::can_multiply(product).then_some(product)
+}
+
+/// The earlier partner of each later one.
+fn partners(function: &Function, nodes: &[Value]) -> FxHashMap<Value, Value> {
+    let mut unpaired = FxHashMap::default();
+    let mut partners = FxHashMap::default();
+    let products = nodes.iter().filter_map(|&value| Some((value, product_of(function, value)?)));
+    for (index, (value, product)) in products.enumerate() {
+        let ProductOperands { accumulates, a, .. } = product.operands(&function.nodes[value].operands);
+        match unpaired.remove(&(product, accumulates, a)) {
+            Some((earlier, partner)) if index - earlier <= MAX_DISTANCE => _ = partners.insert(value, partner),
+            _ => _ = unpaired.insert((product, accumulates, a), (index, value)),
+        }
+    }
+    partners
+}
+
+struct Order<'f> {
+    function: &'f Function,
+    nodes: Vec<Value>,
+    pairs: Vec<Pair>,
+    waiting: FxHashSet<Value>,
+}
+
+impl Order<'_> {
+    fn release_operands(&mut self, value: Value) {
+        self.function.nodes[value].operands.iter().for_each(|&operand| self.release(operand));
+    }
+
+    fn release(&mut self, value: Value) {
+        if self.waiting.remove(&value) {
+            self.release_operands(value);
+            self.nodes.push(value);
+            self.pairs.extend(product_of(self.function, value).map(|product| (product, [value; 2])));
+        }
+    }
+
+    fn release_together(&mut self, pair @ [first, second]: [Value; 2]) {
+        self.release_operands(second);
+        // The first is gone if something has needed it, perhaps the second.
+        if !self.waiting.remove(&first) {
+            return self.release(second);
+        }
+        self.release_operands(first);
+        self.waiting.remove(&second);
+        self.nodes.extend(pair);
+        self.pairs.extend(product_of(self.function, first).map(|product| (product, pair)));
+    }
+}

@@ -1,0 +1,331 @@
+//! Gives products to RDNA 3's matrix units, and keeps their operands in AMD's layouts as far as it can.
+//!
+//! Registers that a product needs get a twin in AMD's layout. The twin of a load is another load, the twin of a
+//! product's result is that product's own, and the twin of block parameters is a new parameter. Only what else remains
+//! is converted. NVIDIA's layout is made again where something still reads it, outside as many loops as possible.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::edits::{Edits, Place};
+use super::flow::Flow;
+use super::pairs::{self, Pair};
+use super::tiles::{self, LINE};
+use super::wmma::{self, Registers, SUMS, Side};
+use crate::ir::*;
+
+pub fn run(function: &mut Function) {
+    let flow = Flow::new(function);
+    let pairs: Vec<Pair> = flow.cfg.order.iter().flat_map(|&block| pairs::form(function, block)).collect();
+    let mut twins = Twins::new(function, &flow);
+    pairs.into_iter().for_each(|pair| twins.multiply(pair));
+    twins.carry_out_of_loops();
+    twins.store_from_twins();
+    twins.b.apply();
+    twins.restore();
+    twins.b.apply();
+}
+
+/// A register whatever its type: a value, or an element of a product.
+type Register = (Value, usize);
+
+fn register(function: &Function, value: Value) -> Register {
+    let node = &function.nodes[value];
+    let operand = || &function.nodes[node.operands[0]];
+    match node.op {
+        Op::Cast(Cast::Bits) if matches!((operand().ty, node.ty), (I32, F32) | (F32, I32)) => {
+            register(function, node.operands[0])
+        }
+        Op::Extract if matches!(operand().op, Op::Product(_)) => {
+            (node.operands[0], function.constant(node.operands[1]).unwrap_or(0) as usize)
+        }
+        _ => (value, 0),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Sums {
+    registers: Registers<Register>,
+    are_halves: bool,
+}
+
+/// The twin of some sums, and where it is defined.
+#[derive(Clone, Copy)]
+struct Twin {
+    sums: Sums,
+    value: Value,
+    block: Block,
+    place: Place,
+}
+
+/// The parameters whose new twin still lacks its arguments.
+enum Unfed {
+    Sums(Registers<Value>, bool),
+    Tiles([Value; 2], Side),
+}
+
+/// A stretch of a block in which memory does not change.
+type Stretch = (Block, usize);
+
+struct Twins<'f> {
+    b: Edits<'f>,
+    flow: &'f Flow,
+    /// Each value's stretch, and its index among its block's nodes or parameters.
+    positions: FxHashMap<Value, (Stretch, usize)>,
+    is_entered_together: FxHashMap<Block, bool>,
+    sums: Vec<Twin>,
+    known_sums: FxHashMap<Sums, Value>,
+    /// A line that was gathered from registers serves only its own block.
+    known_lines: FxHashMap<([Value; 2], Side, Option<Block>), Value>,
+    unfed: VecDeque<(Block, Unfed)>,
+}
+
+impl<'f> Twins<'f> {
+    fn new(function: &'f mut Function, flow: &'f Flow) -> Self {
+        let mut positions = FxHashMap::default();
+        for (block, data) in function.blocks.iter() {
+            positions.extend(data.parameters.iter().enumerate().map(|(index, &value)| (value, ((block, 0), index))));
+            let mut effects = 0;
+            for (index, &value) in data.nodes.iter().enumerate() {
+                let op = function.nodes[value].op;
+                effects += usize::from(op.has_effect() && op != Op::Collective(Collective::Converge));
+                positions.insert(value, ((block, effects), index));
+            }
+        }
+        Self {
+            b: Edits::new(function),
+            flow,
+            positions,
+            is_entered_together: FxHashMap::default(),
+            sums: Vec::new(),
+            known_sums: FxHashMap::default(),
+            known_lines: FxHashMap::default(),
+            unfed: VecDeque::new(),
+        }
+    }
+
+    fn multiply(&mut self, (product, pair): Pair) {
+        let nodes = pair.map(|value| self.b.node(value));
+        let operands = [0, 1].map(|index| product.operands(&nodes[index].operands));
+        let (place, stretch) = (Place::After(pair[1]), self.positions[&pair[1]].0);
+        let rows = operands[0].a.chunks(product.row_tiles.into());
+        let rows: Vec<_> =
+            rows.map(|tiles| self.line([tiles[0], tiles[tiles.len() - 1]], Side::A, place, stretch)).collect();
+        let columns = operands[0].b.iter().zip(operands[1].b);
+        let columns: Vec<_> =
+            columns.map(|(&left, &right)| self.line([left, right], Side::B, place, stretch)).collect();
+
+        let are_halves = product.has_half_sums;
+        let addends =
+            self.twin_of_sums(wmma::arrange(product, |side, index| operands[side].c[index]), are_halves, place);
+        let value = self
+            .b
+            .at(place, |b| wmma::multiply(b, product, &rows, &columns, b.select(operands[0].accumulates, addends, 0)));
+        let sums = Sums { registers: wmma::arrange(product, |side, index| (pair[side], index)), are_halves };
+        self.add_twin(Twin { sums, value, block: stretch.0, place: Place::After(value) });
+    }
+
+    fn add_twin(&mut self, twin: Twin) {
+        self.known_sums.insert(twin.sums, twin.value);
+        self.sums.push(twin);
+    }
+
+    /// The block whose parameters all these are, if they may have a twin.
+    fn owner(&mut self, parameters: &[Value]) -> Option<Block> {
+        let function = self.b.function();
+        let block_of = |value| {
+            self.positions.get(value).filter(|_| function.nodes[*value].op == Op::BlockParameter).map(|at| at.0.0)
+        };
+        let block =
+            block_of(&parameters[0]).filter(|&block| parameters.iter().all(|value| block_of(value) == Some(block)))?;
+        let is_together = self.is_entered_together.entry(block);
+        is_together.or_insert_with(|| self.flow.is_entered_together(&function, block)).then_some(block)
+    }
+
+    /// What each predecessor of `block` gives these parameters.
+    fn arguments<const N: usize>(&self, block: Block, parameters: [Value; N]) -> Vec<(Block, [Value; N])> {
+        let function = self.b.function();
+        let given = |&from: &Block| {
+            let edge = function.blocks[from].terminator.edges.iter().find(|edge| edge.target == block)?;
+            Some((from, parameters.map(|parameter| edge.arguments[self.positions[&parameter].1])))
+        };
+        self.flow.cfg.predecessors[block].iter().filter_map(given).collect()
+    }
+
+    fn twin_of_sums(&mut self, values: Registers<Value>, are_halves: bool, place: Place) -> Value {
+        let sums = Sums { registers: values.map(|value| register(&self.b.function(), value)), are_halves };
+        if let Some(twin) =
+            self.known_sums.get(&sums).copied().or_else(|| wmma::uniform_sums(&self.b, values, are_halves))
+        {
+            return twin;
+        }
+        let parameters = sums.registers.map(|register| register.0);
+        let Some(block) = self.owner(&parameters) else {
+            return self.convert(place, |b| wmma::to_amd(b, values, are_halves));
+        };
+        let value = self.b.function().add_parameter(block, SUMS);
+        self.add_twin(Twin { sums, value, block, place: Place::Start(block) });
+        self.unfed.push_back((block, Unfed::Sums(parameters, are_halves)));
+        value
+    }
+
+    /// Builds moves between lanes. Away from a product, they must ask for the warp to be together.
+    fn convert<R>(&self, place: Place, build: impl FnOnce(&Builder) -> R) -> R {
+        self.b.at(place, |b| {
+            if !matches!(place, Place::After(_)) {
+                b.converge();
+            }
+            build(b)
+        })
+    }
+
+    /// The stretch of two loads that one can replace.
+    fn stretch_of_loads(&self, tiles: [Value; 2]) -> Option<Stretch> {
+        let [first, second] = tiles.map(|tile| self.positions.get(&tile).map(|at| at.0));
+        first.filter(|_| first == second && tiles::are_alike(&self.b.function(), tiles))
+    }
+
+    /// Whether two tiles come straight from memory on every path that gives them a value.
+    fn are_loaded(&mut self, tiles: [Value; 2]) -> bool {
+        let (mut work, mut seen) = (vec![tiles], FxHashSet::default());
+        while let Some(tiles) = work.pop() {
+            let are_unset = tiles.iter().all(|&tile| self.b.node(tile).op == Op::Undefined);
+            if seen.insert(tiles) && !are_unset && self.stretch_of_loads(tiles).is_none() {
+                let Some(block) = self.owner(&tiles) else { return false };
+                work.extend(self.arguments(block, tiles).into_iter().map(|given| given.1));
+            }
+        }
+        true
+    }
+
+    /// This lane's line of two tiles, for use at `place`, which is in `stretch`.
+    fn line(&mut self, tiles: [Value; 2], side: Side, place: Place, stretch: Stretch) -> Value {
+        let keys = [None, Some(stretch.0)].map(|block| (tiles, side, block));
+        if let Some(&line) = keys.iter().find_map(|key| self.known_lines.get(key)) {
+            return line;
+        }
+        let twin = self.are_loaded(tiles).then(|| self.loaded_line(tiles, side, place, stretch)).flatten();
+        let line = twin.unwrap_or_else(|| self.convert(place, |b| wmma::gather_line(b, tiles, side)));
+        self.known_lines.insert(keys[usize::from(twin.is_none())], line);
+        line
+    }
+
+    fn loaded_line(&mut self, tiles: [Value; 2], side: Side, place: Place, stretch: Stretch) -> Option<Value> {
+        if let Some(block) = self.owner(&tiles) {
+            self.unfed.push_back((block, Unfed::Tiles(tiles, side)));
+            return Some(self.b.function().add_parameter(block, LINE));
+        }
+        let Some(own_stretch) = self.stretch_of_loads(tiles) else { return Some(self.b.undefined(LINE)) };
+        // A line takes twice the registers of its tiles, so it is loaded as late as it can be.
+        let later = tiles.into_iter().max_by_key(|tile| self.positions[tile].1)?;
+        self.b.at(if own_stretch == stretch { place } else { Place::After(later) }, |b| {
+            let (is_second, line) = wmma::own_line(b, side);
+            tiles::load_line(b, tiles, is_second, line)
+        })
+    }
+
+    /// Gives the new parameters their arguments, in the order in which they were added.
+    fn feed_parameters(&mut self) {
+        while let Some((block, unfed)) = self.unfed.pop_front() {
+            let twins: Vec<(Block, Value)> = match unfed {
+                Unfed::Sums(parameters, are_halves) => (self.arguments(block, parameters).into_iter())
+                    .map(|(from, values)| (from, self.twin_of_sums(values, are_halves, Place::End(from))))
+                    .collect(),
+                Unfed::Tiles(parameters, side) => (self.arguments(block, parameters).into_iter())
+                    .map(|(from, tiles)| (from, self.line(tiles, side, Place::End(from), (from, usize::MAX))))
+                    .collect(),
+            };
+            for (from, twin) in twins {
+                let edges = &mut self.b.function().blocks[from].terminator.edges;
+                edges.iter_mut().filter(|edge| edge.target == block).for_each(|edge| edge.arguments.push(twin));
+            }
+        }
+    }
+
+    /// Gives twins to the parameters through which sums leave a loop. Otherwise each round would convert them.
+    fn carry_out_of_loops(&mut self) {
+        let flow = self.flow;
+        let mut receivers: FxHashMap<Register, Vec<(Block, Block, Value)>> = FxHashMap::default();
+        for &from in &flow.cfg.order {
+            let function = self.b.function();
+            for edge in function.blocks[from].terminator.edges.iter().filter(|edge| !flow.is_header(edge.target)) {
+                for (&argument, &parameter) in edge.arguments.iter().zip(&function.blocks[edge.target].parameters) {
+                    receivers.entry(register(&function, argument)).or_default().push((from, edge.target, parameter));
+                }
+            }
+        }
+        let receivers_of = |register| receivers.get(&register).into_iter().flatten().copied();
+        for index in 0.. {
+            self.feed_parameters();
+            let Some(&Twin { sums, block, .. }) = self.sums.get(index) else { break };
+            let Some(around) = flow.loops_around(block).next() else { continue };
+            for (from, to, _) in receivers_of(sums.registers[0]).filter(|edge| !around.body.contains(&edge.1)) {
+                let receiver =
+                    |register| receivers_of(register).find(|edge| (edge.0, edge.1) == (from, to)).map(|edge| edge.2);
+                let parameters: Vec<Value> = sums.registers.into_iter().filter_map(receiver).collect();
+                if let Ok(parameters) = Registers::try_from(parameters)
+                    && self.owner(&parameters).is_some()
+                {
+                    self.twin_of_sums(parameters, sums.are_halves, Place::Start(to));
+                }
+            }
+        }
+    }
+
+    fn store_from_twins(&self) {
+        let nodes: Vec<Value> = self.b.function().blocks.items().flat_map(|block| block.nodes.clone()).collect();
+        for value in nodes {
+            let Node { op: Op::StoreSums, operands, .. } = self.b.node(value) else { continue };
+            let registers = [0, 1, 4, 5, 2, 3, 6, 7].map(|index| register(&self.b.function(), operands[3 + index]));
+            if let Some(&twin) = self.known_sums.get(&Sums { registers, are_halves: false }) {
+                self.b.at(Place::After(value), |b| wmma::store(b, &operands, twin));
+                // What is left has no effect, and only keeps the place.
+                self.b.function().nodes[value] = Node { op: Op::HiddenZero, ty: I32, operands: Operands::new() };
+            }
+        }
+    }
+
+    /// Makes all that reads sums in NVIDIA's layout read them from their twins.
+    fn restore(&self) {
+        let mut holders: FxHashMap<Register, (&Twin, usize)> = FxHashMap::default();
+        for twin in &self.sums {
+            twin.sums
+                .registers
+                .iter()
+                .enumerate()
+                .for_each(|(index, &register)| _ = holders.entry(register).or_insert((twin, index)));
+        }
+        let mut copies: FxHashMap<(Value, Place), Registers<Value>> = FxHashMap::default();
+        let mut restored = |value: Value, user: Block| {
+            let ty = self.b.ty(value);
+            let holder = holders.get(&register(&self.b.function(), value)).filter(|_| ty.lanes == 1);
+            let Some(&(twin, index)) = holder else { return value };
+            let (Sums { registers, are_halves }, place) = (twin.sums, self.place_for(twin, user));
+            let has_one_column = (0..8).all(|index| registers[index] == registers[index ^ 2]);
+            let convert = || self.convert(place, |b| wmma::to_nvidia(b, twin.value, are_halves, has_one_column));
+            let copy = copies.entry((twin.value, place)).or_insert_with(convert)[index];
+            self.b.at(place, |b| b.bitcast(copy, ty))
+        };
+        for &block in &self.flow.cfg.order {
+            let BlockData { nodes, mut terminator, .. } = self.b.function().blocks[block].clone();
+            for value in nodes {
+                let operands =
+                    self.b.node(value).operands.into_iter().map(|operand| restored(operand, block)).collect();
+                self.b.function().nodes[value].operands = operands;
+            }
+            terminator.uses_mut().for_each(|operand| *operand = restored(*operand, block));
+            self.b.function().blocks[block].terminator = terminator;
+        }
+    }
+
+    /// The last place on the way from a twin to its user at which the warp is known to be together.
+    fn place_for(&self, twin: &Twin, user: Block) -> Place {
+        let dominates = |a, b| self.flow.dominators.dominates(a, b);
+        let exits = self.flow.loops_around(twin.block).filter_map(|around| around.exit);
+        exits
+            .filter(|&exit| dominates(twin.block, exit) && dominates(exit, user))
+            .last()
+            .map_or(twin.place, Place::Start)
+    }
+}
