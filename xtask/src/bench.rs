@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. Every figure is a ratio of two measurements from the same run.
 
+mod matrices;
 mod soft_gpu;
 
 use anyhow::{Result, ensure};
@@ -7,7 +8,7 @@ use anyhow::{Result, ensure};
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 1] = [("soft-gpu", soft_gpu::run)];
+const SECTIONS: [(&str, Section); 2] = [("soft-gpu", soft_gpu::run), ("matrices", matrices::run)];
 
 #[derive(clap::Args)]
 pub struct Bench {
