@@ -1,0 +1,125 @@
+// Copies boxes of tensors through tensor maps, and compares them with the same walk on the host.
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "../programs/check.h"
+
+constexpr int BOX_WORDS = 2048, TENSOR_WORDS = 1 << 15;
+enum Direction { LOAD, STORE, ADD, MAX };
+
+struct Corner {
+    int at[5];
+};
+
+#define TENSOR(rank, coordinates)                                                                                       \
+    if (dimensions == rank && direction == LOAD)                                                                        \
+        asm volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, " \
+                     coordinates "], [%2];" OPERANDS);                                                                  \
+    if (dimensions == rank && direction == STORE)                                                                       \
+        asm volatile("cp.async.bulk.tensor." #rank "d.global.shared::cta.tile.bulk_group [%1, " coordinates "], [%0];" OPERANDS);
+#define OPERANDS \
+    :: "r"(address), "l"(&map), "r"(barrier), "r"(c.at[0]), "r"(c.at[1]), "r"(c.at[2]), "r"(c.at[3]), "r"(c.at[4]) : "memory"
+
+__global__ void transfer(const __grid_constant__ CUtensorMap map, int dimensions, Direction direction, Corner c, int bytes, int *words) {
+    __shared__ __align__(1024) int box[BOX_WORDS];
+    __shared__ unsigned long long object;
+    unsigned address = __cvta_generic_to_shared(box), barrier = __cvta_generic_to_shared(&object);
+    for (int i = threadIdx.x; i < BOX_WORDS; i += blockDim.x) box[i] = words[i];
+    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(barrier) : "memory");
+    asm volatile("fence.proxy.async;" ::: "memory");
+    __syncthreads();
+    if (threadIdx.x == 5) {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(direction == LOAD ? bytes : 0) : "memory");
+        TENSOR(1, "{%3}")
+        TENSOR(2, "{%3, %4}")
+        TENSOR(3, "{%3, %4, %5}")
+        TENSOR(4, "{%3, %4, %5, %6}")
+        TENSOR(5, "{%3, %4, %5, %6, %7}")
+        if (direction == ADD) asm volatile("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%1, {%3, %4}], [%0];" OPERANDS);
+        if (direction == MAX) asm volatile("cp.reduce.async.bulk.tensor.2d.global.shared::cta.max.bulk_group [%1, {%3, %4}], [%0];" OPERANDS);
+        asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+    }
+    for (unsigned done = 0; !done;)
+        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }" : "=r"(done) : "r"(barrier) : "memory");
+    for (int i = threadIdx.x; i < BOX_WORDS; i += blockDim.x) words[i] = box[i];
+}
+
+struct Tensor {
+    CUtensorMapDataType type;
+    int element_bytes;
+    std::vector<cuuint64_t> sizes;
+    std::vector<cuuint32_t> box, steps = {1, 1, 1, 1, 1};
+    int swizzle = 0, fill = 0;
+
+    std::vector<cuuint64_t> strides() const {
+        std::vector<cuuint64_t> strides = {(sizes[0] * element_bytes + 31) / 16 * 16};
+        for (size_t axis = 1; axis < sizes.size(); axis++) strides.push_back(strides.back() * sizes[axis]);
+        return strides;
+    }
+    CUresult encode(CUtensorMap *map, void *address) const {
+        return cuTensorMapEncodeTiled(map, type, sizes.size(), address, sizes.data(), strides().data(), box.data(), steps.data(),
+                                      CU_TENSOR_MAP_INTERLEAVE_NONE, CUtensorMapSwizzle(swizzle),
+                                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CUtensorMapFloatOOBfill(fill));
+    }
+};
+
+static void check(const Tensor &t, Direction direction, Corner corner) {
+    static int number = 0;
+    std::printf("case %d\n", number++);
+    auto tensor = random_numbers<int>(TENSOR_WORDS, -1e9, 1e9), box = random_numbers<int>(BOX_WORDS, -1e9, 1e9);
+    DeviceArray<int> device_tensor(tensor), device_box(box);
+    CUtensorMap map;
+    OK(t.encode(&map, device_box.data));
+    OK(cuTensorMapReplaceAddress(&map, device_tensor.data));
+
+    int rank = t.sizes.size(), elements = 1, counts[5];
+    for (int axis = 0; axis < rank; axis++) elements *= counts[axis] = (t.box[axis] + t.steps[axis] - 1) / t.steps[axis];
+    transfer<<<1, 64>>>(map, rank, direction, corner, elements * t.element_bytes, device_box.data);
+    auto found = device_box.read();
+    for (int element = 0; element < elements; element++) {
+        long offset = 0;
+        bool is_inside = true;
+        for (int axis = 0, rest = element; axis < rank; rest /= counts[axis++]) {
+            long coordinate = corner.at[axis] + rest % counts[axis] * int(t.steps[axis]);
+            is_inside &= coordinate >= 0 && coordinate < long(t.sizes[axis]);
+            offset += coordinate * long(axis ? t.strides()[axis - 1] : t.element_bytes);
+        }
+        int place = element * t.element_bytes;
+        place ^= place / 128 % (1 << t.swizzle) * 16;
+        char *in_box = (char *)box.data() + place, *in_tensor = (char *)tensor.data() + (is_inside ? offset : 0);
+        if (direction == LOAD && is_inside) std::memcpy(in_box, in_tensor, t.element_bytes);
+        else if (direction == LOAD && t.fill) EXPECT((found[place / 4] & 0x7fffffff) > 0x7f800000), box[place / 4] = found[place / 4];
+        else if (direction == LOAD) std::memset(in_box, 0, t.element_bytes);
+        else if (is_inside && direction == STORE) std::memcpy(in_tensor, in_box, t.element_bytes);
+        else if (is_inside && direction == ADD) *(int *)in_tensor += *(int *)in_box;
+        else if (is_inside) *(int *)in_tensor = std::max(*(int *)in_tensor, *(int *)in_box);
+    }
+    EXPECT(found == box);
+    EXPECT(device_tensor.read() == tensor);
+}
+
+int main() {
+    const auto BYTE = CU_TENSOR_MAP_DATA_TYPE_UINT8, HALF = CU_TENSOR_MAP_DATA_TYPE_FLOAT16, INT = CU_TENSOR_MAP_DATA_TYPE_INT32;
+    for (Direction direction : {LOAD, STORE}) {
+        check({BYTE, 1, {1003}, {128}}, direction, {960});
+        check({INT, 4, {9, 7, 5}, {8, 4, 5}, {1, 1, 2}}, direction, {4, 5, 1});
+        check({CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8, {5, 4, 3, 4}, {4, 2, 3, 2}}, direction, {2, 1, 1, 3});
+        check({HALF, 2, {20, 3, 4, 3, 5}, {16, 2, 2, 3, 2}}, direction, {8, 1, 3, 0, 2});
+        for (int swizzle = 1; swizzle <= 3; swizzle++)
+            check({HALF, 2, {101, 50}, {8u << swizzle, 40}, {1, 1}, swizzle}, direction, {88, 16});
+    }
+    check({HALF, 2, {101, 50}, {32, 16}}, LOAD, {-8, -3});
+    check({CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 4, {10, 10}, {8, 8}, {1, 1}, 0, 1}, LOAD, {4, 6});
+    for (Direction direction : {ADD, MAX}) check({INT, 4, {30, 20}, {16, 8}, {1, 1}, 2}, direction, {20, 15});
+
+    CUtensorMap map;
+    DeviceArray<char> memory(64);
+    for (const Tensor &invalid : std::vector<Tensor>{
+             {INT, 4, {0}, {4}}, {INT, 4, {8}, {3}}, {INT, 4, {8}, {260}}, {INT, 4, {8, 8}, {4, 4}, {1, 9}}, {INT, 4, {64}, {16}, {1}, 1},
+             {INT, 4, {8}, {4}, {1}, 0, 1}, {INT, 4, {4, 1, 1, 1, 1, 1}, {4, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}}, {CUtensorMapDataType(16), 4, {8}, {4}}})
+        EXPECT_STATUS(invalid.encode(&map, memory.data), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_STATUS((Tensor{INT, 4, {8}, {4}}.encode(&map, memory.data + 4)), CUDA_ERROR_INVALID_VALUE);
+}
