@@ -33,7 +33,7 @@ fn sweep(family: &str) {
 }
 
 crate::test_each!("instructions", ".forms", sweep:
-    bits compare convert_float convert_integer float half integer memory mixed_flushing video warp
+    bits compare convert_float convert_integer float half integer memory mixed_flushing sequences video warp
 );
 
 #[test]

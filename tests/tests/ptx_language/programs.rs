@@ -42,10 +42,15 @@ programs! {
     heap: CUDA_12 "heap" [PTX_80];
     linked_modules: CUDA_12 "linked" ["-arch=sm_80", "-rdc=true", "linked_library.cu"];
     locks: CUDA_12 "locks" [PTX_80];
+    locks_in_a_debug_build: CUDA_12 "locks" [PTX_80, "-G"];
+    mathematics: CUDA_12 "mathematics" [PTX_80];
     meetings_from_different_branches: CUDA_12 "meetings" [PTX_80];
     meetings_in_a_debug_build: CUDA_12 "meetings" [PTX_80, "-G"];
     pipelines: CUDA_12 "pipelines" [PTX_80];
     pipelines_with_bulk_copies: CUDA_13 "pipelines" ["-arch=compute_100"];
+    scheduling: CUDA_12 "scheduling" [PTX_80];
+    warps: CUDA_12 "warps" [PTX_80];
+    warps_in_a_debug_build: CUDA_12 "warps" [PTX_80, "-G"];
 }
 
 #[test]
@@ -69,6 +74,14 @@ fn a_failed_assertion_names_its_place_and_thread() {
                    Assertion `id < limit` failed.";
     assert_eq!(finished.stderr.matches("Assertion").count(), 1, "{finished}");
     assert!(finished.stderr.contains(message), "{finished}");
+}
+
+#[test]
+fn dynamic_parallelism_and_larger_clusters_are_refused_by_name() {
+    let finished = run(&CUDA_12, "refusals", &["-arch=sm_80", "-rdc=true"]);
+    for construct in ["dynamic parallelism", "cluster"] {
+        assert!(finished.stderr.contains(construct), "{finished}");
+    }
 }
 
 #[test]
