@@ -33,6 +33,8 @@ impl Gpu {
         match fs::File::options().read(true).write(true).open(root.join("dev/kfd")) {
             Ok(_) => Ok(Self::Hardware),
             Err(error) if error.kind() != ErrorKind::NotFound => Err(SetupError::NoAccess(error.to_string())),
+            // Under WSL this stands for a GPU of any maker, so only the user can say that it is a Radeon.
+            Err(_) if requires_hardware && root.join("dev/dxg").exists() => Ok(Self::Hardware),
             Err(_) if has_amd_gpu(root) => Err(SetupError::NoDriver),
             Err(_) if requires_hardware => Err(SetupError::NoHardware),
             Err(_) => Ok(Self::Software),

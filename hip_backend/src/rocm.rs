@@ -11,7 +11,7 @@ use crate::SetupError;
 
 /// Newest first.
 const HIP_NAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
-const COMGR_NAMES: [&str; 2] = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
+const COMGR_NAMES: [&str; 3] = ["libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"];
 const SYSTEM_FOLDERS: [&str; 5] =
     ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
 
@@ -25,17 +25,20 @@ impl Rocm {
     /// Prefers the HIP that the process already has, since two must never meet. Then comes `ROCM_PATH`
     /// or, if that is unset, the system's folders. Last is what `cuda-shim setup` installed.
     pub fn find() -> Result<Self, SetupError> {
-        if let Some(hip) = loaded_hip()
-            && let Some(comgr) = hip.parent().and_then(|folder| first_present(folder, &COMGR_NAMES))
-        {
-            return Ok(Self { hip, comgr });
-        }
+        let loaded = loaded_hip();
         let mut folders = match absolute_path_in("ROCM_PATH") {
             Some(root) => vec![root.join("lib"), root.join("lib64")],
             None => SYSTEM_FOLDERS.map(PathBuf::from).into(),
         };
         folders.extend(Self::private_folder().map(|root| root.join("lib")));
-        folders.iter().find_map(|folder| Self::in_folder(folder)).ok_or_else(|| SetupError::NoRocm {
+        if let Some(folder) = loaded.as_ref().and_then(|hip| hip.parent()) {
+            folders.insert(0, folder.to_owned());
+        }
+        let in_folder = |folder: &PathBuf| {
+            let hip = loaded.clone().or_else(|| first_present(folder, &HIP_NAMES))?;
+            Some(Self { hip, comgr: first_present(folder, &COMGR_NAMES)? })
+        };
+        folders.iter().find_map(in_folder).ok_or_else(|| SetupError::NoRocm {
             searched: folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "),
         })
     }
@@ -44,10 +47,6 @@ impl Rocm {
     pub fn private_folder() -> Option<PathBuf> {
         let data = absolute_path_in("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")))?;
         Some(data.join("cuda-shim/rocm"))
-    }
-
-    fn in_folder(folder: &Path) -> Option<Self> {
-        Some(Self { hip: first_present(folder, &HIP_NAMES)?, comgr: first_present(folder, &COMGR_NAMES)? })
     }
 }
 

@@ -96,7 +96,13 @@ impl Compiler {
             outcome
         };
         match &self.cache {
-            Some(cache) => cache.get_or_make(Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend)), make),
+            Some(cache) => {
+                cache.get_or_make(Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend)), || match make() {
+                    // A refusal of the PTX is as lasting as a result. Trouble with the compiler may pass.
+                    Err(error) if error.kind.is_of_the_compiler() => Err(error),
+                    lasting => Ok(lasting),
+                })?
+            }
             None => make(),
         }
     }

@@ -47,6 +47,10 @@ impl ErrorKind {
         }
     }
 
+    pub(crate) fn is_of_the_compiler(self) -> bool {
+        matches!(self, Self::NoCompiler | Self::CompilerFailed)
+    }
+
     pub(crate) fn because(self, cause: impl ToString) -> Error {
         Error { kind: self, cause: cause.to_string(), construct: None }
     }

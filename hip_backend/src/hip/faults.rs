@@ -27,11 +27,33 @@ function_table!(Api {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    Memory { address: u64 },
+    Memory {
+        address: u64,
+    },
     Exception,
+    /// Work that will never end holds a queue.
+    GivenUp,
 }
 
 static FIRST_FAULT: OnceLock<Fault> = OnceLock::new();
+
+static LISTENER: OnceLock<fn(Fault)> = OnceLock::new();
+
+/// `listener` must not block.
+pub fn on_fault(listener: fn(Fault)) {
+    LISTENER.get_or_init(|| listener);
+}
+
+pub fn give_up() {
+    record(Fault::GivenUp);
+}
+
+fn record(fault: Fault) {
+    super::abandon();
+    if FIRST_FAULT.set(fault).is_ok() {
+        LISTENER.get().inspect(|listener| listener(fault));
+    }
+}
 
 /// The first fault on any GPU of this process.
 pub fn fault() -> Option<Fault> {
@@ -54,7 +76,6 @@ extern "C" fn claim(event: &SystemEvent, _data: *mut c_void) -> u32 {
         HARDWARE_EXCEPTION_EVENT => Fault::Exception,
         _ => return STATUS_ERROR,
     };
-    super::abandon();
-    FIRST_FAULT.get_or_init(|| fault);
+    record(fault);
     STATUS_SUCCESS
 }

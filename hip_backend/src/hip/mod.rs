@@ -1,6 +1,7 @@
 //! AMD's HIP runtime. A process has one, loaded by [`initialise`] and never unloaded.
 
 mod device;
+mod environment;
 mod faults;
 mod ffi;
 mod memory;
@@ -16,7 +17,7 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use once_cell::sync::OnceCell;
 
 pub use device::{Device, Properties};
-pub use faults::{Fault, fault};
+pub use faults::{Fault, fault, give_up, on_fault};
 pub use memory::Memory;
 pub use module::{Function, Geometry, Module};
 pub use shutdown::{abandon, close};
@@ -91,7 +92,7 @@ pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Re
         ffi::Api::load(open(&rocm.hip, 0)?).map_err(|cause| load_error(&rocm.hip, cause))
     })?;
     // SAFETY: these calls take only numbers and pointers to locals.
-    let (count, version) = with_all_devices_visible(|| unsafe {
+    let (count, version) = environment::with_our_settings(|| unsafe {
         call!(hipInit(0))?;
         Ok((query!(hipGetDeviceCount())?, query!(hipRuntimeGetVersion())?))
     })
@@ -107,18 +108,4 @@ fn open(path: &Path, flags: libc::c_int) -> std::result::Result<&'static Library
     // SAFETY: the initialisers of HIP and of an HSA runtime have no preconditions.
     let library = unsafe { Library::open(Some(path), RTLD_NOW | flags) }.map_err(|cause| load_error(path, cause))?;
     Ok(Box::leak(Box::new(library)))
-}
-
-/// HIP would apply `CUDA_VISIBLE_DEVICES` to its own order of devices, which is not CUDA's.
-fn with_all_devices_visible<T>(start: impl FnOnce() -> T) -> T {
-    const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
-    let Some(users_value) = std::env::var_os(VARIABLE) else { return start() };
-    let all = (0..64).map(|ordinal| ordinal.to_string()).collect::<Vec<_>>().join(",");
-    // SAFETY: to change a variable that exists, glibc swaps one pointer and frees nothing,
-    // so a thread that reads the environment meanwhile sees the old value or the new.
-    let set = |value: &std::ffi::OsStr| unsafe { std::env::set_var(VARIABLE, value) };
-    set(all.as_ref());
-    let result = start();
-    set(&users_value);
-    result
 }

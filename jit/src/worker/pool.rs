@@ -62,7 +62,7 @@ impl Pool {
                 .unwrap_or_else(|cause| Err(ErrorKind::CompilerFailed.because(cause)));
             match outcome {
                 // That worker is dead, dying or in an unknown state.
-                Err(error) if matches!(error.kind, ErrorKind::CompilerFailed | ErrorKind::NoCompiler) => {
+                Err(error) if error.kind.is_of_the_compiler() => {
                     Err(Error { cause: format!("{job} failed: {}", error.cause), ..error })
                 }
                 outcome => {
