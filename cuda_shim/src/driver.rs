@@ -75,6 +75,8 @@ fn start() -> Result<Driver> {
     unsafe { libc::atexit(begin_exit) };
     tracing::info!("HIP {}.{} from {}", runtime.version.0, runtime.version.1, rocm.hip.display());
 
+    hip::on_fault(crate::stream::callbacks::deliver_after);
+
     let devices = device::visible(&runtime.devices)?;
     if gpu == Gpu::Software {
         report::tell_once("kernels run on the software GPU, which uses the CPU");

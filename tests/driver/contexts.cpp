@@ -29,7 +29,7 @@ static void lookups() {
     EXPECT(function == (void *)cuCtxCreate_v3);
     OK(cuGetProcAddress("cuLaunchKernel", &function, 12000, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, &found));
     EXPECT(function == (void *)cuLaunchKernel_ptsz);
-    cuGetProcAddress("cuLibraryLoadData", &function, 11000, 0, &found);
+    OK(cuGetProcAddress("cuLibraryLoadData", &function, 11000, 0, &found));
     EXPECT(!function && found == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
     cuGetProcAddress("cuMemAllo", &function, 12000, 0, &found);
     EXPECT(!function && found == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
@@ -53,7 +53,10 @@ static void the_stack() {
     OK(cuCtxGetCurrent(&seen));
     EXPECT(seen == first);
     OK(cuCtxDestroy(second));
-    OK(cuCtxDestroy(first));
+    OK(cuCtxAttach(&seen, 0));
+    OK(cuCtxDetach(first));
+    OK(cuCtxSynchronize());
+    OK(cuCtxDetach(first));
     OK(cuCtxGetCurrent(&seen));
     EXPECT(seen == nullptr);
 }
@@ -125,6 +128,7 @@ static void a_trap_sticks_to_its_context() {
     CUcontext primary = start(), own;
     OK(cuCtxCreate(&own, 0, 0));
     OK(cuLaunchKernel(function_of(load_module(), "stop"), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+    OK(cuLaunchHostFunc(nullptr, [](void *) { EXPECT(!"a host function must not run after an error"); }, nullptr));
     EXPECT_STATUS(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
     CUdeviceptr address;
     EXPECT_STATUS(cuMemAlloc(&address, 4), CUDA_ERROR_LAUNCH_FAILED);

@@ -132,10 +132,18 @@ static void user_objects() {
     CUuserObject object;
     CUgraph graph;
     OK(cuUserObjectCreate(&object, nullptr, [](void *) { destroyed++; }, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
-    OK(cuGraphCreate(&graph, 0));
-    OK(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
-    CUgraphExec executable = instantiate(graph);
+    // The object belongs to a child of the graph, which was captured while an event that lives on was recorded.
     CUstream stream = new_stream();
+    CUgraph child;
+    CUgraphNode node;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuEventRecord(new_event(), stream));
+    OK(cuStreamEndCapture(stream, &child));
+    OK(cuGraphRetainUserObject(child, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddChildGraphNode(&node, graph, nullptr, 0, child));
+    OK(cuGraphDestroy(child));
+    CUgraphExec executable = instantiate(graph);
     Gate gate(stream);
     OK(cuGraphLaunch(executable, stream));
     OK(cuGraphDestroy(graph));
@@ -146,6 +154,32 @@ static void user_objects() {
     EXPECT(destroyed == 1);
 }
 
+static void memory_of_graphs() {
+    CUstream stream = new_stream();
+    CUdeviceptr temporary, kept;
+    CUgraph graph;
+    CUgraphNode node;
+    // Together these are more than any device has.
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int round = 0; round < 1000; round++) {
+        OK(cuMemAllocAsync(&temporary, 256 << 20, stream));
+        OK(cuMemFreeAsync(temporary, stream));
+    }
+    OK(cuMemAllocAsync(&kept, bytes, stream));
+    OK(cuMemsetD32Async(kept, 5, words, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    CUgraphExec executable = instantiate(graph);
+    OK(cuGraphLaunch(executable, stream));
+    OK(cuGraphExecDestroy(executable));
+    OK(cuGraphDestroy(graph));
+    EXPECT(read_words(kept) == all(5));
+
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemFreeNode(&node, graph, nullptr, 0, kept));
+    OK(cuGraphLaunch(instantiate(graph), stream));
+    EXPECT_STATUS(cuMemFree(kept), CUDA_ERROR_INVALID_VALUE);
+}
+
 int main() {
     start();
     scale = function_of(load_module(), "scale");
@@ -153,4 +187,5 @@ int main() {
     capturing_a_fork_and_join();
     spoiled_captures();
     user_objects();
+    memory_of_graphs();
 }

@@ -108,6 +108,15 @@ static void boxes() {
     OK(cuMemcpy3DAsync(&across, nullptr));
     EXPECT(read_words(dense, 12) == expected);
 
+    CUDA_MEMCPY3D_BATCH_OP batched = {};
+    Words from_batch(12);
+    batched.src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {{pitched + pitch, pitch, 3}}};
+    batched.dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {{(CUdeviceptr)from_batch.data(), 0, 0}}};
+    batched.extent = {12, 2, 2}, batched.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    OK(cuMemcpy3DBatchAsync(1, &batched, nullptr, 0, CU_STREAM_PER_THREAD));
+    OK(cuCtxSynchronize());
+    EXPECT(from_batch == expected);
+
     CUDA_MEMCPY2D out = {};
     out.srcMemoryType = CU_MEMORYTYPE_DEVICE, out.srcDevice = pitched, out.srcPitch = pitch, out.srcY = 4;
     out.dstMemoryType = CU_MEMORYTYPE_HOST, out.dstHost = result.data(), out.dstPitch = 12, out.WidthInBytes = 12, out.Height = 2;

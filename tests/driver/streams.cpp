@@ -71,9 +71,35 @@ static void values() {
     EXPECT(read_words(values) == all(6));
 }
 
+// Each would deadlock if it made the host, or another stream, wait for the stream that is held up.
+static void what_must_not_wait() {
+    CUdeviceptr managed, values = filled(0), flags = filled(0);
+    OK(cuMemAllocManaged(&managed, 2 * bytes, CU_MEM_ATTACH_GLOBAL));
+    CUstream stream = new_stream();
+    Words source = all(3);
+    Gate gate(stream);
+    OK(cuMemcpyHtoDAsync(values, source.data(), bytes, stream));
+    source.assign(words, 99);
+    OK(cuMemcpyAsync(managed, values, bytes, stream));
+    OK(cuMemcpyAsync(managed + bytes, managed, bytes, stream));
+    gate.is_open = true;
+    EXPECT(read_words(managed + bytes) == all(3));
+
+    std::vector<CUstream> chain;
+    for (int i = 0; i < 6; i++) chain.push_back(new_stream(CU_STREAM_NON_BLOCKING));
+    for (int i = 0; i < 6; i++) {
+        if (i < 5) OK(cuStreamWaitValue32(chain[i], flags + 4 * (i + 1), 1, CU_STREAM_WAIT_VALUE_EQ));
+        OK(cuStreamWriteValue32(chain[i], flags + 4 * i, 1, 0));
+    }
+    OK(cuStreamSynchronize(chain[0]));
+    for (CUstream link : chain) OK(cuStreamDestroy(link));
+    OK(cuStreamDestroy(stream));
+}
+
 int main() {
     start();
     scale = function_of(load_module(), "scale");
+    what_must_not_wait();
     the_legacy_stream_waits_for_blocking_streams_only();
     events();
     callbacks();

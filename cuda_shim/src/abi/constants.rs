@@ -59,6 +59,7 @@ constants! {
         LAUNCH_COMPLETION_EVENT = 12, DEVICE_UPDATABLE_KERNEL_NODE = 13, MAX = 19,
     }
     memory_type "CU_MEMORYTYPE_" { HOST = 1, DEVICE = 2, ARRAY = 3, UNIFIED = 4 }
+    operand_type "CU_MEMCPY_OPERAND_TYPE_" { POINTER = 1, ARRAY = 2 }
     host_alloc "CU_MEMHOSTALLOC_" { PORTABLE = 1, DEVICEMAP = 2, WRITECOMBINED = 4 }
     host_register "CU_MEMHOSTREGISTER_" { PORTABLE = 1, DEVICEMAP = 2, IOMEMORY = 4, READ_ONLY = 8 }
     attach "CU_MEM_ATTACH_" { GLOBAL = 1, HOST = 2, SINGLE = 4 }

@@ -79,6 +79,19 @@ structs! {
         rows: u64 = "Height",
         slices: u64 = "Depth",
     }
+    BatchOperand = CUmemcpy3DOperand {
+        kind: u32 = "type",
+        address: u64 = "op.ptr.ptr",
+        row_length: u64 = "op.ptr.rowLength",
+        layer_height: u64 = "op.ptr.layerHeight",
+        hint: u64 = "op.ptr.locHint",
+    }
+    BatchCopy = CUDA_MEMCPY3D_BATCH_OP {
+        from: BatchOperand = "src",
+        to: BatchOperand = "dst",
+        extent: [u64; 3] = "extent",
+        hints: [u32; 2] = "srcAccessOrder",
+    }
     Memset = CUDA_MEMSET_NODE_PARAMS {
         address: u64 = "dst",
         pitch: u64 = "pitch",

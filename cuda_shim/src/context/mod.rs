@@ -37,6 +37,8 @@ pub struct Context {
     pub legacy_queue: Arc<Queue>,
     /// Every other queue, those of destroyed streams included until their work is done.
     pub queues: Mutex<Vec<Arc<Queue>>>,
+    /// How many more `cuCtxDetach` calls it outlives.
+    attachments: AtomicU32,
     flags: AtomicU32,
     cache_preference: AtomicU32,
     /// The ids of the contexts whose memory this one has asked to reach.
@@ -54,6 +56,7 @@ impl Context {
             services: services::Services::new(device)?,
             legacy_queue: Arc::new(Queue::legacy(device)),
             queues: Mutex::default(),
+            attachments: 0.into(),
             flags: flags.into(),
             cache_preference: 0.into(),
             peers: Mutex::default(),
@@ -69,10 +72,6 @@ impl Context {
 
     pub fn or_current(context: Option<Arc<Self>>) -> Result<Arc<Self>> {
         context.map_or_else(stack::current_in_any_state, Ok)
-    }
-
-    pub fn on(device: &Device) -> impl Iterator<Item = Arc<Self>> {
-        CONTEXTS.all().into_iter().filter(move |context| context.device == device)
     }
 
     /// Frees everything that the context owns, and makes its handles stale.
@@ -138,6 +137,18 @@ pub fn destroy(handle: Handle) -> Result {
     CONTEXTS.get(handle)?.tear_down();
     stack::pop_if_current(handle);
     Ok(())
+}
+
+pub fn attach(handle: Out<Handle>, flags: u32) -> Result {
+    require(flags == 0)?;
+    let context = stack::current_in_any_state()?;
+    context.attachments.fetch_add(1, Ordering::Relaxed);
+    handle.set(context.handle)
+}
+
+pub fn detach(context: Arc<Context>) -> Result {
+    let before = context.attachments.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_sub(1));
+    before.map(drop).or_else(|_| destroy(context.handle))
 }
 
 pub fn get_device_of_current(ordinal: Out<i32>) -> Result {

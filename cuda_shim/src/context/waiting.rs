@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use hip_backend::hip;
 use jit::abi::Status;
 
-use super::Context;
+use super::{CONTEXTS, Context};
 use crate::abi::Code;
-use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::pool;
 use crate::stream::capture;
@@ -21,17 +20,26 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// A trap ends only its own wave. The others get this long to finish and to write their own assertions' messages.
 const GRACE_AFTER_TRAP: Duration = Duration::from_secs(2);
 
+pub fn explain(fault: hip::Fault) -> (Code, String) {
+    match fault {
+        hip::Fault::Memory { address } => {
+            (Code::ILLEGAL_ADDRESS, format!("a kernel made an illegal memory access at {address:#x}"))
+        }
+        hip::Fault::Exception => (Code::LAUNCH_FAILED, "the GPU stopped a kernel".to_owned()),
+        hip::Fault::GivenUp => (Code::LAUNCH_FAILED, "a kernel that failed earlier still holds the GPU".to_owned()),
+    }
+}
+
 impl Context {
     /// The sticky error, if one has been noticed.
     pub fn check(&self) -> Result {
         match (self.sticky_error.get(), hip::fault()) {
             (None, None) => Ok(()),
             (Some(&code), _) => Err(code.into()),
-            (None, Some(hip::Fault::Memory { address })) => {
-                Err(self
-                    .fail(Code::ILLEGAL_ADDRESS, &format!("a kernel made an illegal memory access at {address:#x}")))
+            (None, Some(fault)) => {
+                let (code, cause) = explain(fault);
+                Err(self.fail(code, &cause))
             }
-            (None, Some(hip::Fault::Exception)) => Err(self.fail(Code::LAUNCH_FAILED, "the GPU stopped a kernel")),
         }
     }
 
@@ -85,8 +93,7 @@ pub fn poll(event: &hip::Event, mut is_lost: impl FnMut() -> bool) -> Result {
     let start = Instant::now();
     while hip::fault().is_none() && !event.is_complete()? {
         if is_lost() {
-            hip::abandon();
-            break;
+            hip::give_up();
         }
         // Sleeping a share of the time so far bounds both the lateness and the CPU that is taken.
         match start.elapsed() {
@@ -97,9 +104,9 @@ pub fn poll(event: &hip::Event, mut is_lost: impl FnMut() -> bool) -> Result {
     Ok(())
 }
 
-/// Comes before anything is freed: HIP's frees wait for the device too, but without watching for faults.
-pub fn wait_for_device(device: &Device) {
-    for context in Context::on(device) {
+/// Comes before anything is freed: HIP's frees wait too, but without watching for faults. Any device may be using it.
+pub fn wait_for_all_devices() {
+    for context in CONTEXTS.all() {
         // The error sticks to that context, whose user will see it.
         context.wait_for_all().map_err(Error::tell).ok();
     }

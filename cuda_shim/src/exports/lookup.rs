@@ -33,7 +33,9 @@ impl Export {
 }
 
 pub fn get_address(name: Text, function: Out<*const ()>, version: u32, flags: u64) -> Result {
-    get_address_and_status(name, function, version, flags, None)
+    get_address_and_status(name, function, version, flags, None)?;
+    // Only this older form makes a missing function an error.
+    Code::NOT_FOUND.unless(!function.get().is_null())
 }
 
 /// `version` is that of the signature that the caller wants, so the answer is the newest that is not above it.
@@ -53,11 +55,10 @@ pub fn get_address_and_status(
     let Some(export) = variants().filter(|export| export.version <= version).max_by_key(|export| export.version) else {
         tracing::debug!("there is no {} of version {version}", name.lossy());
         function.set(std::ptr::null())?;
-        Out::set_if_wanted(
+        return Out::set_if_wanted(
             status,
             if variants().next().is_some() { VERSION_NOT_SUFFICIENT } else { SYMBOL_NOT_FOUND },
-        )?;
-        return Err(Code::NOT_FOUND.into());
+        );
     };
     let per_thread = export.per_thread.filter(|_| flags == u64::from(PER_THREAD_DEFAULT_STREAM));
     Out::set_if_wanted(status, SUCCESS)?;

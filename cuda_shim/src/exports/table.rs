@@ -13,7 +13,7 @@ use crate::context::{self, peers, primary, settings, stack, waiting};
 use crate::device::{self, attributes};
 use crate::graph::{self, build, executable, query, user_objects};
 use crate::launch::{api as launch, occupancy};
-use crate::memory::{allocate, copy, fill, hints, pointer, pool_api, tensor_map, virtual_memory};
+use crate::memory::{allocate, copy, copy_batch, fill, hints, pointer, pool_api, tensor_map, virtual_memory};
 use crate::module::{self, function, library, link};
 use crate::stream::{api as stream, capture, event, values};
 use crate::{driver, error};
@@ -70,6 +70,8 @@ driver_api! {
         cuCtxCreate_v4 12050 (context, parameters, flags, device) => context::create_with_parameters;
         cuCtxDestroy 2000 (context) => context::destroy;
         cuCtxDestroy_v2 4000 (context) => context::destroy;
+        cuCtxAttach 2000 (context, flags) => context::attach;
+        cuCtxDetach 2000 (context) => context::detach;
         cuCtxPushCurrent 2000 (context) => stack::push;
         cuCtxPushCurrent_v2 4000 (context) => stack::push;
         cuCtxPopCurrent 2000 (context) => stack::pop;
@@ -248,13 +250,19 @@ driver_api! {
         cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz 3020 (copy, stream) => copy::start_3d;
         cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz 4000 (copy, stream) => copy::start_3d;
         cuMemcpyWithAttributesAsync | cuMemcpyWithAttributesAsync_ptsz 13020 (to, from, bytes, attributes, stream)
-            => copy::start_with_attributes;
+            => copy_batch::start_with_attributes;
         cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz 12080
             (to, from, sizes, count, attributes, starts, attribute_count, failed, stream)
-            => copy::start_batch_v1;
+            => copy_batch::start_batch_v1;
         cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz 13000
             (to, from, sizes, count, attributes, starts, attribute_count, stream)
-            => copy::start_batch;
+            => copy_batch::start_batch;
+        cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz 12080
+            (count, copies, failed, flags, stream) => copy_batch::start_3d_batch_v1;
+        cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz 13000
+            (count, copies, flags, stream) => copy_batch::start_3d_batch;
+        cuMemcpy3DWithAttributesAsync | cuMemcpy3DWithAttributesAsync_ptsz 13020
+            (copy, flags, stream) => copy_batch::start_3d_with_attributes;
         cuMemsetD8_v2 | cuMemsetD8_v2_ptds 3020 (address, value, count) => fill::do_linear::<u8>;
         cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds 3020 (address, pitch, value, count, rows) => fill::do_2d::<u8>;
         cuMemsetD8Async | cuMemsetD8Async_ptsz 3020 (address, value, count, stream) => fill::start::<u8>;
@@ -499,8 +507,8 @@ driver_api! {
     refused "arrays, textures and surfaces" {
         cuArray3DCreate_v2 3020, cuArray3DGetDescriptor_v2 3020, cuArrayCreate_v2 3020, cuArrayDestroy 2000,
         cuArrayGetDescriptor_v2 3020, cuArrayGetMemoryRequirements 11060, cuArrayGetPlane 11020,
-        cuArrayGetSparseProperties 11010, cuDeviceGetHostAtomicCapabilities 13000,
-        cuDeviceGetP2PAtomicCapabilities 13000, cuDeviceGetTexture1DLinearMaxWidth 11010,
+        cuArrayGetSparseProperties 11010,
+        cuDeviceGetTexture1DLinearMaxWidth 11010,
         cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz 11010, cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds 3020,
         cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds 3020, cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz 3020,
         cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds 3020, cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds 3020,
@@ -544,19 +552,19 @@ driver_api! {
     }
 
     refused "launches of the old kind" {
-        cuCtxAttach 2000, cuCtxDetach 2000, cuFuncSetBlockShape 2000, cuFuncSetSharedSize 2000, cuLaunch 2000,
+        cuFuncSetBlockShape 2000, cuFuncSetSharedSize 2000, cuLaunch 2000,
         cuLaunchCooperativeKernelMultiDevice 9000, cuLaunchGrid 2000, cuLaunchGridAsync 2000, cuParamSetSize 2000,
         cuParamSetf 2000, cuParamSeti 2000, cuParamSetv 2000,
     }
 
-    refused "batches of memory work" {
+    refused "batches of prefetches, discards and decompression" {
         cuMemBatchDecompressAsync | cuMemBatchDecompressAsync_ptsz 12060,
         cuMemDiscardAndPrefetchBatchAsync | cuMemDiscardAndPrefetchBatchAsync_ptsz 13000,
         cuMemDiscardBatchAsync | cuMemDiscardBatchAsync_ptsz 13000,
         cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz 13000,
-        cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz 12080,
-        cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz 13000,
-        cuMemcpy3DWithAttributesAsync | cuMemcpy3DWithAttributesAsync_ptsz 13020,
+
+
+
     }
 
     refused "conditional nodes and graph memory statistics" {
@@ -564,7 +572,7 @@ driver_api! {
     }
 
     refused "atomic capability queries" {
-
+        cuDeviceGetHostAtomicCapabilities 13000, cuDeviceGetP2PAtomicCapabilities 13000,
     }
 
     refused "function pointers shared with the host" {

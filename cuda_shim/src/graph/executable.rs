@@ -6,7 +6,7 @@ use hip_backend::hip;
 use parking_lot::Mutex;
 
 use super::parameters::{Parameters, Word, kind_of, replacement};
-use super::user_objects::Reference;
+use super::user_objects::{Reference, hold_for_work};
 use super::{Graph, Node, new_id, running_order};
 use crate::abi::constants::{instantiate, update};
 use crate::abi::{Array, Code, In, InstantiateParameters, Out, UpdateResult};
@@ -118,10 +118,7 @@ pub fn launch(executable: Arc<Executable>, stream: Stream) -> Result {
         }
     }
     steps.try_for_each(|step| step.operation.run(&stream))?;
-    if !state.user_objects.is_empty() {
-        let in_use = state.user_objects.clone();
-        stream.call(move |_| drop(in_use))?;
-    }
+    hold_for_work(state.user_objects.clone(), &stream)?;
     state.last_launch = Some((stream.queue.id, stream.queue.hip.mark(false)?));
     Ok(())
 }

@@ -158,11 +158,16 @@ impl Graph {
     }
 
     pub fn run(&self, stream: &Stream) -> Result {
-        let (nodes, order) = {
+        let (nodes, order, user_objects) = {
             let content = self.content.lock();
-            (content.nodes.values().cloned().collect::<Vec<_>>(), running_order(&content.dependencies())?)
+            (
+                content.nodes.values().cloned().collect::<Vec<_>>(),
+                running_order(&content.dependencies())?,
+                content.user_objects.clone(),
+            )
         };
-        order.into_iter().try_for_each(|position| nodes[position].operation().run(stream))
+        order.into_iter().try_for_each(|position| nodes[position].operation().run(stream))?;
+        user_objects::hold_for_work(user_objects, stream)
     }
 }
 

@@ -8,6 +8,7 @@ use crate::abi::constants::user_object::*;
 use crate::abi::{Code, HostFunction, Out};
 use crate::error::{Result, require};
 use crate::handles::{Handle, handle_table, new_handle};
+use crate::stream::Stream;
 
 handle_table!(USER_OBJECTS: Arc<UserObject>, INVALID_VALUE);
 
@@ -25,6 +26,11 @@ impl Drop for Reference {
     fn drop(&mut self) {
         release(self.0.clone(), 1).ok();
     }
+}
+
+/// Keeps the objects until the stream's work so far is done.
+pub fn hold_for_work(references: Vec<Arc<Reference>>, stream: &Stream) -> Result {
+    if references.is_empty() { Ok(()) } else { stream.call(move |_| drop(references)) }
 }
 
 fn check_count(count: u32) -> Result {

@@ -11,8 +11,8 @@ use crate::abi::{Code, Out};
 use crate::context::{self, waiting};
 use crate::device::Device;
 use crate::device::attributes::PITCH_ALIGNMENT;
-use crate::driver;
 use crate::error::{Result, require, unsupported};
+use crate::graph::memory::GraphMemory;
 
 /// Memory that pools are only keeping is given back before the device counts as full.
 pub fn device_memory(device: &Device, bytes: u64) -> Result<hip::Memory> {
@@ -86,9 +86,7 @@ pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
 
 /// Waits for every device that may be using the allocation, and frees it.
 pub fn release(allocation: Arc<Allocation>) -> Result {
-    let is_shared = allocation.host_address != 0;
-    let devices = driver::get()?.devices.iter().filter(|device| is_shared || *device == allocation.device);
-    devices.for_each(waiting::wait_for_device);
+    waiting::wait_for_all_devices();
     allocation.unregister()?;
     context::stack::current_in_any_state().map_or(Ok(()), |context| context.check())
 }
@@ -99,8 +97,11 @@ pub fn free(address: u64) -> Result {
     }
     let allocation = registry::starting_at(address)?;
     match &allocation.kind {
-        Kind::Graph(holder) if let Some(holder) = holder.upgrade() => holder.free(),
-        Kind::Device | Kind::Managed | Kind::Pooled(_) | Kind::Graph(_) => release(allocation),
+        Kind::Graph(_) => {
+            drop(allocation);
+            GraphMemory::at(address)?.free()
+        }
+        Kind::Device | Kind::Managed | Kind::Pooled(_) => release(allocation),
         _ => Err(Code::INVALID_VALUE.into()),
     }
 }

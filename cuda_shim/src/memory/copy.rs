@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use hip_backend::hip::Rows;
 
-use super::registry;
+use super::{registry, staging};
 use crate::abi::constants::memory_type::{ARRAY, DEVICE, HOST, UNIFIED};
-use crate::abi::{Array, Code, In, Memcpy2d, Memcpy3d, Out, Side2d, Side3d};
+use crate::abi::{Code, In, Memcpy2d, Memcpy3d, Side2d, Side3d};
 use crate::context::Context;
 use crate::error::{Result, require, unsupported};
 use crate::stream::{Operation, Stream};
@@ -25,6 +25,7 @@ struct Side {
     slice_pitch: u64,
     is_pageable: bool,
     is_on_host: bool,
+    is_managed: bool,
 }
 
 impl Side {
@@ -47,10 +48,18 @@ impl Side {
 
         let (address, slice_pitch) = (start as u64, (height * pitch) as u64);
         if side.memory_type != DEVICE && registry::find(address).is_none() {
-            return Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: true, is_on_host: true });
+            return Ok(Self {
+                address,
+                pitch: side.pitch,
+                slice_pitch,
+                is_pageable: true,
+                is_on_host: true,
+                is_managed: false,
+            });
         }
-        let is_on_host = registry::range(address, bytes as u64)?.allocation.host_address != 0;
-        Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: false, is_on_host })
+        let allocation = registry::range(address, bytes as u64)?.allocation;
+        let (is_on_host, is_managed) = (allocation.host_address != 0, allocation.is_managed());
+        Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: false, is_on_host, is_managed })
     }
 
     fn rows_from(&self, slice: u64, row: u64, byte: u64) -> Rows {
@@ -68,13 +77,49 @@ impl Copy {
         if is_empty(&self.description) {
             return Ok(());
         }
-        // With pageable memory HIP blocks, and the caller may reuse that memory as soon as this returns.
-        let must_wait = self.to.is_pageable || self.from.is_pageable || (self.to.is_on_host && self.from.is_on_host);
+        let (to, from) = (self.to, self.from);
+        let (has_pageable, is_on_host) = (to.is_pageable || from.is_pageable, to.is_on_host && from.is_on_host);
+        if is_on_host && !has_pageable && (to.is_managed || from.is_managed) {
+            return self.run_as_host_function(stream);
+        }
+        // HIP blocks in these cases, and the caller may reuse its memory as soon as this returns.
+        let must_wait = has_pageable || is_on_host;
         if must_wait {
             stream.wait()?;
         }
         (0..self.description.slices).try_for_each(|slice| self.run_slice(stream, slice))?;
         if must_wait { stream.wait() } else { Ok(()) }
+    }
+
+    /// Managed memory is host memory to HIP, which would block where CUDA does not.
+    fn run_as_host_function(&self, stream: &Stream) -> Result {
+        let Self { to, from, description: Memcpy3d { row_bytes, rows, slices, .. } } = *self;
+        let on_host = |side: Side| {
+            let place = registry::place(side.address)?;
+            Result::Ok(Side { address: place.allocation.host_address + place.offset, ..side })
+        };
+        let (to, from) = (on_host(to)?, on_host(from)?);
+        stream.call(move |state| {
+            for (slice, row) in
+                (0..slices * rows).filter(|_| state == Code::SUCCESS).map(|index| (index / rows, index % rows))
+            {
+                let [to, from] = [to, from].map(|side| side.rows_from(slice, row, 0).address as *mut u8);
+                // SAFETY: both ranges were checked against the registry, and freeing either waits for this.
+                unsafe { to.copy_from(from, row_bytes as usize) };
+            }
+        })
+    }
+
+    /// Starts a small upload without waiting, if it can. A graph must instead read its source when it runs.
+    fn try_staged(&self, stream: &Stream) -> Result<bool> {
+        let (Memcpy3d { row_bytes: bytes, rows, slices, .. }, to) = (self.description, self.to.address);
+        let is_small_upload =
+            self.from.is_pageable && !self.to.is_on_host && rows * slices == 1 && bytes <= staging::BUFFER_BYTES;
+        if !is_small_upload || registry::piece_bytes(to, bytes) < bytes || stream.capture_for_work()?.is_some() {
+            return Ok(false);
+        }
+        // SAFETY: the destination was checked against the registry. The caller vouches for the source.
+        unsafe { staging::upload(stream, to, self.from.address, bytes) }
     }
 
     fn run_slice(&self, stream: &Stream, slice: u64) -> Result {
@@ -112,7 +157,7 @@ fn is_empty(copy: &Memcpy3d) -> bool {
     copy.row_bytes == 0 || copy.rows == 0 || copy.slices == 0
 }
 
-fn linear(to_type: u32, to: u64, from_type: u32, from: u64, bytes: u64) -> Memcpy3d {
+pub(super) fn linear(to_type: u32, to: u64, from_type: u32, from: u64, bytes: u64) -> Memcpy3d {
     let side = |memory_type, address| {
         let (host, device) = if memory_type == HOST { (address, 0) } else { (0, address) };
         Side3d { memory_type, host, device, ..Side3d::default() }
@@ -135,7 +180,8 @@ fn flat(copy: Memcpy2d) -> Memcpy3d {
 }
 
 pub fn start_3d(In(description): In<Memcpy3d>, stream: Stream) -> Result {
-    stream.submit(Operation::Copy(Copy::new(description)?))
+    let copy = Copy::new(description)?;
+    if copy.try_staged(&stream)? { Ok(()) } else { stream.submit(Operation::Copy(copy)) }
 }
 
 /// As in CUDA, the host does not wait for a copy within the device.
@@ -192,40 +238,4 @@ pub fn do_peer_3d(In(description): In<Memcpy3d>) -> Result {
     contexts.map(Context::from_handle).try_for_each(|context| context?.wait_for_all())?;
     do_3d(In(description))?;
     Stream::default()?.wait()
-}
-
-/// Attributes are hints, or allow the source to be read later than it is.
-pub fn start_with_attributes(to: u64, from: u64, bytes: u64, _attributes: usize, stream: Stream) -> Result {
-    start::<UNIFIED, UNIFIED>(to, from, bytes, stream)
-}
-
-pub fn start_batch(
-    to: Array<u64>,
-    from: Array<u64>,
-    sizes: Array<u64>,
-    count: usize,
-    _: usize,
-    _: usize,
-    _: usize,
-    stream: Stream,
-) -> Result {
-    let ranges = to.slice(count)?.iter().zip(from.slice(count)?).zip(sizes.slice(count)?);
-    let copies = ranges.map(|((&to, &from), &bytes)| Copy::new(linear(UNIFIED, to, UNIFIED, from, bytes)));
-    copies.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|copy| stream.submit(Operation::Copy(copy)))
-}
-
-/// The index of the copy that failed may be left unknown.
-pub fn start_batch_v1(
-    to: Array<u64>,
-    from: Array<u64>,
-    sizes: Array<u64>,
-    count: usize,
-    attributes: usize,
-    starts: usize,
-    attribute_count: usize,
-    failed: Option<Out<usize>>,
-    stream: Stream,
-) -> Result {
-    Out::set_if_wanted(failed, usize::MAX)?;
-    start_batch(to, from, sizes, count, attributes, starts, attribute_count, stream)
 }

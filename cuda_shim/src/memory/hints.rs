@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::registry::{self, Place};
+use super::registry::{self, Kind, Place};
 use crate::abi::constants::{advice, attach, location, range_attribute};
 use crate::abi::{Array, Code, Location, Out};
 use crate::device::Device;
@@ -92,9 +92,9 @@ pub fn prefetch_by_ordinal(address: u64, bytes: u64, ordinal: i32, stream: Strea
 
 /// Managed memory can always be used from both sides, so attachment has nothing to change.
 pub fn attach_to_stream(_stream: Stream, address: u64, bytes: u64, flags: u32) -> Result {
-    let allocation = registry::starting_at(address)?;
-    require(matches!(flags, attach::GLOBAL | attach::HOST | attach::SINGLE))?;
-    require(allocation.is_managed() && (bytes == 0 || bytes == allocation.bytes))
+    let Place { allocation, offset } = registry::range(address, bytes)?;
+    require(matches!(flags, attach::GLOBAL | attach::HOST | attach::SINGLE) && allocation.is_managed())?;
+    require(matches!(allocation.kind, Kind::Variables) || (offset == 0 && (bytes == 0 || bytes == allocation.bytes)))
 }
 
 pub fn get_range_attribute(

@@ -2,6 +2,7 @@
 
 pub mod allocate;
 pub mod copy;
+pub mod copy_batch;
 pub mod fill;
 pub mod hints;
 pub mod internal;
@@ -9,5 +10,6 @@ pub mod pointer;
 pub mod pool;
 pub mod pool_api;
 pub mod registry;
+mod staging;
 pub mod tensor_map;
 pub mod virtual_memory;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::allocate::device_memory;
 use crate::abi::Code;
-use crate::context::{Context, waiting};
+use crate::context::{CONTEXTS, waiting};
 use crate::device::Device;
 use crate::error::Result;
 use crate::handles::{Handle, handle_table, new_handle};
@@ -149,7 +149,7 @@ impl Pool {
         }
         drop(state);
         if !released.is_empty() {
-            waiting::wait_for_device(self.device);
+            waiting::wait_for_all_devices();
         }
     }
 }
@@ -162,11 +162,11 @@ pub fn release_all(device: &Device) {
     pools_of(device).for_each(|pool| pool.trim(0));
 }
 
-/// A pool shrinks to its threshold at a synchronisation. Since freeing waits for the whole device, a busy one is left alone.
+/// A pool shrinks to its threshold at a synchronisation. Since freeing waits for all work, it is put off while there is any.
 pub fn release_if_idle(device: &Device) {
     for pool in pools_of(device) {
         let threshold = pool.state.lock().release_threshold;
-        if pool.has_excess(threshold) && Context::on(device).all(|context| context.is_idle()) {
+        if pool.has_excess(threshold) && CONTEXTS.all().iter().all(|context| context.is_idle()) {
             pool.trim(threshold);
         }
     }

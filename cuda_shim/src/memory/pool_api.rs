@@ -22,8 +22,8 @@ pub fn allocate_from(address: Out<u64>, bytes: u64, pool: Arc<Pool>, stream: Str
     if bytes == 0 {
         return address.set(0);
     }
-    if stream.capture_for_work()?.is_some() {
-        let memory = GraphMemory::new(pool.device, bytes)?;
+    if let Some(capture) = stream.capture_for_work()? {
+        let memory = capture.memory_for(&stream, pool.device, bytes)?;
         address.set(memory.address)?;
         return stream.submit(Operation::Allocate(memory));
     }

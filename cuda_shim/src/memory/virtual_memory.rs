@@ -114,6 +114,9 @@ pub fn map(address: u64, bytes: u64, offset: u64, physical: Arc<Physical>, flags
             && is_granular(bytes)
             && (1..=physical.bytes).contains(&bytes),
     )?;
+    // HIP waits here.
+    crate::context::waiting::wait_for_all_devices();
+    Code::ILLEGAL_ADDRESS.unless(hip::fault().is_none())?;
     let reservations = RESERVATIONS.lock();
     let (start, (reserved, reservation)) = reservations.range(..=address).next_back().ok_or(Code::INVALID_VALUE)?;
     require(address + bytes <= start + reserved && !registry::overlaps_any(address, bytes))?;

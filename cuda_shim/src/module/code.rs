@@ -25,8 +25,8 @@ pub struct Code {
     kernel_indices: FxHashMap<Vec<u8>, usize>,
     /// Lent to callers.
     pub kernel_names: Vec<CString>,
-    /// By kernel, then by device.
-    compiled: Vec<OnceCell<Compiled>>,
+    /// By kernel, then by device. A failure is kept too, since finding it may have taken long.
+    compiled: Vec<OnceCell<Result<Compiled>>>,
 }
 
 /// A kernel for one device.
@@ -109,10 +109,11 @@ impl Code {
 
     pub fn compiled(&self, index: usize, device: &Device) -> Result<&Compiled> {
         let devices = self.compiled.len() / self.kernel_names.len();
-        self.compiled[index * devices + device.ordinal as usize].get_or_try_init(|| {
+        let compile = || {
             compile(self.module.clone(), index, device)
                 .or_else(|error| self.compile_alternative(index, device).ok_or(error))
-        })
+        };
+        self.compiled[index * devices + device.ordinal as usize].get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 
     /// The same kernel from other PTX of the image, if nothing that the program can see differs.

@@ -11,7 +11,9 @@ use super::{Operation, Queue, QueueKind, Stream};
 use crate::abi::constants::{capture_mode, capture_status, stream_flag};
 use crate::abi::{Array, Code, Out};
 use crate::context::Context;
+use crate::device::Device;
 use crate::error::{Error, Result, require};
+use crate::graph::memory::GraphMemory;
 use crate::graph::{EdgeData, Graph};
 use crate::handles::Handle;
 
@@ -38,12 +40,16 @@ struct State {
 #[derive(Clone)]
 pub struct Membership {
     pub capture: Arc<Capture>,
-    tips: Vec<Handle>,
+    pub tips: Vec<Handle>,
     /// One for each tip. Kept here because a query lends them to the caller.
     edge_data: Vec<EdgeData>,
 }
 
 impl Membership {
+    fn at_start(capture: Arc<Capture>) -> Self {
+        Self { capture, tips: Vec::new(), edge_data: Vec::new() }
+    }
+
     fn extend(&mut self, nodes: &[Handle]) {
         for &node in nodes {
             if !self.tips.contains(&node) {
@@ -79,6 +85,17 @@ impl Capture {
         membership.tips.clear();
         membership.extend(&[node]);
         Ok(())
+    }
+
+    /// Memory of this capture that is free by the time that `stream` gets here, or else new memory.
+    pub fn memory_for(&self, stream: &Stream, device: &'static Device, bytes: u64) -> Result<Arc<GraphMemory>> {
+        let tips = stream.queue.capture.lock().as_ref().map(|membership| membership.tips.clone()).unwrap_or_default();
+        let fitting = self
+            .graph
+            .memory_freed_before(&tips)
+            .into_iter()
+            .filter(|memory| memory.device == device && memory.bytes >= bytes);
+        fitting.min_by_key(|memory| memory.bytes).map_or_else(|| GraphMemory::new(device, bytes), Ok)
     }
 
     /// Releases every stream. Returns the status so far, and the last nodes of all members.
@@ -135,19 +152,17 @@ pub fn forget_context(context: &Context) {
     captures_in(context, |_| true).iter().for_each(|capture| drop(capture.close()));
 }
 
-/// Makes `stream` part of a capture, after `point`.
-pub fn join(stream: &Stream, point: &Membership) -> Result {
-    let capture = &point.capture;
-    require(capture.is_open())?;
+/// Makes `stream` part of a capture, after the nodes `tips`.
+pub fn join(stream: &Stream, capture: &Arc<Capture>, tips: &[Handle]) -> Result {
     capture.check()?;
     if stream.queue.kind == QueueKind::Legacy {
         return Err(capture.spoil(Code::STREAM_CAPTURE_IMPLICIT));
     }
     match &mut *stream.queue.capture.lock() {
-        Some(own) if own.capture.id == capture.id => own.extend(&point.tips),
+        Some(own) if own.capture.id == capture.id => own.extend(tips),
         Some(own) => return spoil_all(&[own.capture.clone(), capture.clone()], Code::STREAM_CAPTURE_MERGE),
         none => {
-            *none = Some(point.clone());
+            none.insert(Membership::at_start(capture.clone())).extend(tips);
             capture.state.lock().members.push(stream.queue.clone());
         }
     }
@@ -198,7 +213,7 @@ pub fn begin_into(
         }),
     });
     OPEN_CAPTURES.fetch_add(1, Ordering::Relaxed);
-    membership.insert(Membership { capture, tips: Vec::new(), edge_data: Vec::new() }).extend(nodes);
+    membership.insert(Membership::at_start(capture)).extend(nodes);
     Ok(())
 }
 

@@ -1,11 +1,11 @@
 //! Events. Each recording is a new HIP event, so a wait always means the recording that was the latest then.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hip_backend::hip;
 use parking_lot::Mutex;
 
-use super::capture::{self, Membership};
+use super::capture::{self, Capture};
 use super::{Operation, Stream};
 use crate::abi::constants::event_flag;
 use crate::abi::{Code, Out};
@@ -26,7 +26,8 @@ pub struct Event {
 enum Recording {
     Never,
     Queued(Arc<hip::Event>),
-    Captured(Membership),
+    /// The capture, which an event must not keep alive, and the nodes that the event stands for.
+    Captured(Weak<Capture>, Vec<Handle>),
 }
 
 impl Event {
@@ -44,10 +45,13 @@ impl Event {
         match self.recording.lock().clone() {
             Recording::Never => Ok(None),
             Recording::Queued(event) => Ok(Some(event)),
-            Recording::Captured(point) if point.capture.is_open() => Err(point.capture.spoil(Code::CAPTURED_EVENT)),
-            Recording::Captured(_) => Err(Code::INVALID_VALUE.into()),
+            Recording::Captured(capture, _) => Err(open(&capture)?.spoil(Code::CAPTURED_EVENT)),
         }
     }
+}
+
+fn open(capture: &Weak<Capture>) -> Result<Arc<Capture>> {
+    capture.upgrade().filter(|capture| capture.is_open()).ok_or_else(|| Code::INVALID_VALUE.into())
 }
 
 pub fn create(handle: Out<Handle>, flags: u32) -> Result {
@@ -74,9 +78,10 @@ pub fn record_with_flags(event: Arc<Event>, stream: Stream, flags: u32) -> Resul
     Code::INVALID_HANDLE.unless(event.context.id == stream.context.id)?;
     let membership = stream.queue.capture.lock().clone();
     match membership {
-        Some(point) if flags == 0 => {
-            point.capture.check().map(|()| *event.recording.lock() = Recording::Captured(point))
-        }
+        Some(point) if flags == 0 => point
+            .capture
+            .check()
+            .map(|()| *event.recording.lock() = Recording::Captured(Arc::downgrade(&point.capture), point.tips)),
         _ => stream.submit(Operation::Record(event)),
     }
 }
@@ -85,7 +90,7 @@ pub fn wait_in_stream(stream: Stream, event: Arc<Event>, flags: u32) -> Result {
     require(flags <= event_flag::WAIT_EXTERNAL)?;
     let recording = event.recording.lock().clone();
     match (recording, stream.capture_for_work()?) {
-        (Recording::Captured(point), _) if flags == 0 => capture::join(&stream, &point),
+        (Recording::Captured(capture, tips), _) if flags == 0 => capture::join(&stream, &open(&capture)?, &tips),
         (Recording::Queued(_), Some(capture)) if flags == 0 => Err(capture.spoil(Code::STREAM_CAPTURE_ISOLATION)),
         (Recording::Never, _) if flags == 0 => Ok(()),
         _ => stream.submit(Operation::Wait(event)),

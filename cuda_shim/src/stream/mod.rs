@@ -1,6 +1,7 @@
 //! Streams, and the work that is put in them.
 
 pub mod api;
+pub mod callbacks;
 pub mod capture;
 pub mod event;
 mod operation;

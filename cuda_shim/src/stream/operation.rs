@@ -6,7 +6,7 @@ use super::Stream;
 use super::event::Event;
 use super::values::Values;
 use crate::abi::{Code, HostFunction};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::Graph;
 use crate::graph::memory::GraphMemory;
 use crate::launch::Launch;
@@ -35,7 +35,11 @@ impl Operation {
             Self::Kernel(launch) => launch.run(stream),
             Self::Copy(copy) => copy.run(stream),
             Self::Fill(fill) => fill.run(stream),
-            &Self::Host { function, data } => stream.call(move |_| function(data)),
+            &Self::Host { function, data } => stream.call(move |state| {
+                if state == Code::SUCCESS {
+                    function(data);
+                }
+            }),
             Self::Values(values) => values.run(stream),
             Self::Record(event) => event.record_now(stream),
             Self::Wait(event) => event.hold_up(stream),
@@ -44,16 +48,5 @@ impl Operation {
             Self::Free(memory) => memory.free(),
             Self::Empty => Ok(()),
         }
-    }
-}
-
-impl Stream {
-    /// Runs `function` when the work so far is done, and gives it the context's state.
-    pub fn call(&self, function: impl FnOnce(Code) + Send + 'static) -> Result {
-        // If HIP's thread were the last to hold the context, it would call HIP from a callback.
-        let context = Arc::downgrade(&self.context);
-        let state =
-            move || context.upgrade().and_then(|context| context.notice().err()).map_or(Code::SUCCESS, Error::tell);
-        Ok(self.queue.hip.call(move || function(state()))?)
     }
 }

@@ -1,0 +1,83 @@
+//! Copies in batches, and copies with attributes.
+
+use super::copy::{Copy, linear, start};
+use crate::abi::constants::memory_type::UNIFIED;
+use crate::abi::constants::operand_type;
+use crate::abi::{Array, BatchCopy, BatchOperand, Memcpy3d, Out, Side3d};
+use crate::error::{Result, require, unsupported};
+use crate::stream::{Operation, Stream};
+
+/// Nothing starts unless all are valid.
+fn submit_all(copies: impl Iterator<Item = Result<Memcpy3d>>, stream: &Stream) -> Result {
+    let checked = copies.map(|copy| Copy::new(copy?)).collect::<Result<Vec<_>>>()?;
+    checked.into_iter().try_for_each(|copy| stream.submit(Operation::Copy(copy)))
+}
+
+/// Attributes are hints, or allow the source to be read later than it is.
+pub fn start_with_attributes(to: u64, from: u64, bytes: u64, _attributes: usize, stream: Stream) -> Result {
+    start::<UNIFIED, UNIFIED>(to, from, bytes, stream)
+}
+
+pub fn start_batch(
+    to: Array<u64>,
+    from: Array<u64>,
+    sizes: Array<u64>,
+    count: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    stream: Stream,
+) -> Result {
+    let ranges = to.slice(count)?.iter().zip(from.slice(count)?).zip(sizes.slice(count)?);
+    submit_all(ranges.map(|((&to, &from), &bytes)| Ok(linear(UNIFIED, to, UNIFIED, from, bytes))), &stream)
+}
+
+/// The index of the copy that failed may be left unknown.
+pub fn start_batch_v1(
+    to: Array<u64>,
+    from: Array<u64>,
+    sizes: Array<u64>,
+    count: usize,
+    attributes: usize,
+    starts: usize,
+    attribute_count: usize,
+    failed: Option<Out<usize>>,
+    stream: Stream,
+) -> Result {
+    Out::set_if_wanted(failed, usize::MAX)?;
+    start_batch(to, from, sizes, count, attributes, starts, attribute_count, stream)
+}
+
+/// Between pointers an element is one byte. A length of 0 means that the data is packed.
+fn description(&BatchCopy { from, to, extent: [row_bytes, rows, slices], .. }: &BatchCopy) -> Result<Memcpy3d> {
+    let side = |operand: BatchOperand| {
+        if operand.kind == operand_type::ARRAY {
+            return Err(unsupported("copying a CUDA array"));
+        }
+        require(operand.kind == operand_type::POINTER)?;
+        let or_packed = |length, packed| if length == 0 { packed } else { length };
+        let (pitch, height) = (or_packed(operand.row_length, row_bytes), or_packed(operand.layer_height, rows));
+        Ok(Side3d { memory_type: UNIFIED, device: operand.address, pitch, height, ..Side3d::default() })
+    };
+    Ok(Memcpy3d { from: side(from)?, to: side(to)?, row_bytes, rows, slices })
+}
+
+pub fn start_3d_batch(count: usize, copies: Array<BatchCopy>, flags: u64, stream: Stream) -> Result {
+    require(flags == 0)?;
+    submit_all(copies.slice(count)?.iter().map(description), &stream)
+}
+
+pub fn start_3d_batch_v1(
+    count: usize,
+    copies: Array<BatchCopy>,
+    failed: Option<Out<usize>>,
+    flags: u64,
+    stream: Stream,
+) -> Result {
+    Out::set_if_wanted(failed, usize::MAX)?;
+    start_3d_batch(count, copies, flags, stream)
+}
+
+pub fn start_3d_with_attributes(copy: Array<BatchCopy>, flags: u64, stream: Stream) -> Result {
+    start_3d_batch(1, copy, flags, stream)
+}
