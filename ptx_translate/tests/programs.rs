@@ -90,6 +90,9 @@ fn generic_accesses_take_the_space_of_their_origin() {
         add.u64 %d0, %d0, %d1; st.u32 [%d0], %r2;",
     );
     assert!(!ir.contains("ptr %") && !ir.contains("alloca"), "{ir}");
+    let relative =
+        ".local .u64 l; cvta.local.u64 %d1, l; ld.global.u64 %d2, [%d0]; add.u64 %d1, %d1, %d2; st.u32 [%d1], %r0;";
+    assert!(ir_of(relative).contains("ptr %"));
     // A pointer from memory may point anywhere.
     assert!(ir_of("ld.global.u64 %d1, [%d0]; st.u32 [%d1], %r0;").contains("ptr %"));
 }
@@ -121,7 +124,20 @@ fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
         @%p0 st.global.u32 [%d0], 2; bar.warp.sync -1; bra E; B: @%p0 st.global.u32 [%d0], 3; bar.warp.sync -1; E:";
     assert!(!has_dispatcher(uniform_arms));
     assert!(has_dispatcher(&arms(16)));
+    assert!(has_dispatcher(&format!("cvt.u32.u64 %r1, %d0; add.u32 %r0, %r0, %r1; {}", arms(32))));
+    assert!(has_dispatcher(&format!("activemask.b32 %r1; {}", arms(16).replace("-1", "%r1"))));
+    let flag = "setp.eq.u32 %p0, %r0, 0; @%p0 st.volatile.global.u32 [%d0], 1; @%p0 bra E;
+        L: ld.volatile.global.u32 %r1, [%d0]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L; E: bar.sync 0;";
+    assert!(has_dispatcher(flag));
     assert!(!has_dispatcher(&arms(32)));
+}
+
+#[test]
+fn a_function_whose_address_is_only_selected_can_be_called() {
+    let module = ".func first() {} .func second() {} .func third() {}
+        .entry k() { .reg .b64 f; .reg .pred p; selp.u64 f, first, second, p; P: .callprototype _ (); call f, P; }";
+    let ir = translate(&[module], "k").unwrap().llvm_ir;
+    assert_eq!(["first", "second", "third"].map(|name| ir.contains(name)), [true, true, false]);
 }
 
 #[test]

@@ -156,7 +156,7 @@ fn float_to_float(s: &Site) -> Value {
         (Class::Float, 16) => is_outwards,
         _ => to.class == Class::Float && (to.bits == 64 || from.class == Class::Float) || integral.is_some(),
     };
-    if from.bits == 64 && to.class == Class::BrainFloat {
+    if from.bits == 64 && to.bits == 16 {
         float::keep_subnormals(s);
     }
     let lane = |index| {

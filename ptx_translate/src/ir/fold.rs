@@ -30,7 +30,8 @@ impl Builder<'_> {
             }
             (Op::Intrinsic(intrinsic), &[a, b]) if is_small(ty) => {
                 let (a, b) = (self.as_constant(a)?, self.as_constant(b)?);
-                (intrinsic == intrinsic::UMIN).then(|| self.constant(ty, a.min(b)))
+                let extremes = [(intrinsic::UMIN, a.min(b)), (intrinsic::UMAX, a.max(b))];
+                extremes.into_iter().find(|extreme| extreme.0 == intrinsic).map(|extreme| self.constant(ty, extreme.1))
             }
             _ => None,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ptx_parse::ast::{self, Initializer, OperandKind, Statement};
+use ptx_parse::ast::{self, Initializer, Operand, OperandKind, Statement};
 
 use super::{Entity, Linked};
 
@@ -18,15 +18,20 @@ impl Linked<'_> {
                 let body = function.body.map(|body| self.units[unit].module.parse_body(body)).unwrap_or_default();
                 for statement in &body.statements {
                     let Statement::Instruction(instruction) = statement else { continue };
-                    if !matches!(instruction.opcode.text, "mov" | "cvta" | "st") {
-                        continue;
-                    }
-                    taken.extend(instruction.operands.iter().filter_map(|operand| match operand.kind {
-                        OperandKind::Symbol { name, .. } | OperandKind::Offset { name, .. } => {
-                            self.function_named(unit, name)
+                    // A call's own operands name what is called; only those in its lists are values.
+                    let is_value = |operand: &&Operand| {
+                        instruction.opcode.text != "call" || matches!(operand.kind, OperandKind::List(_))
+                    };
+                    let mut operands: Vec<&Operand> = instruction.operands.iter().filter(is_value).collect();
+                    while let Some(operand) = operands.pop() {
+                        match &operand.kind {
+                            OperandKind::Symbol { name, .. } | OperandKind::Offset { name, .. } => {
+                                taken.extend(self.function_named(unit, name))
+                            }
+                            OperandKind::List(items) | OperandKind::Vector(items) => operands.extend(items),
+                            _ => {}
                         }
-                        _ => None,
-                    }));
+                    }
                 }
             }
             taken.into_iter().collect()

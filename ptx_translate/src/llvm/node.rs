@@ -61,7 +61,19 @@ impl FunctionWriter<'_> {
             }
             _ => Err(fmt::Error),
         }?;
-        writeln!(self.out)
+        writeln!(self.out)?;
+        // LLVM reads a uniform address through the scalar cache if the kernel has stored nothing on the way. An acquire
+        // does not clear that cache, so it must look like a store.
+        if let Op::Fence(order, scope)
+        | Op::Atomic(_, order, scope)
+        | Op::CompareExchange(order, scope)
+        | Op::Load(Access { kind: AccessKind::Atomic(order, scope), .. }) = op
+            && !matches!(order, Order::Relaxed | Order::Release)
+            && matches!(scope, Scope::Device | Scope::System)
+        {
+            writeln!(self.out, "  call void asm sideeffect \"\", \"~{{memory}}\"()")?;
+        }
+        Ok(())
     }
 
     fn write_operand_list(&mut self, operands: &[Value]) -> fmt::Result {

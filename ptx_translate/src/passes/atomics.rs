@@ -17,8 +17,12 @@ pub fn run(function: &mut Function) {
             b.bitcast(b.update_atomically(pointer, Type::int(node.ty.bits()), (order, scope), change), node.ty)
         };
         match b.space(pointer) {
-            _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => None,
             Space::Shared => None,
+            // LLVM would turn an addition of zero into an `or`.
+            _ if op == AtomicOp::ADD && b.as_constant(operand).unwrap_or(0) == 0 => {
+                Some(b.atomic(op, pointer, b.xor(operand, b.emit(Op::HiddenZero, node.ty, &[])), order, scope))
+            }
+            _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => None,
             Space::Generic => Some(b.choose(
                 b.call(IS_SHARED, BOOL, &[pointer]),
                 || b.atomic(op, b.in_space(pointer, Space::Shared), operand, order, scope),

@@ -10,6 +10,7 @@ use crate::ir::*;
 const CLUSTER_BARRIER: u32 = 16;
 const LIVE_WARPS: u32 = 17;
 const PHASE: u32 = 1 << 16;
+const NO_PHASE: u32 = 1;
 const RELAXED: AccessKind = AccessKind::Atomic(Order::Relaxed, Scope::Block);
 
 #[derive(Default)]
@@ -37,7 +38,11 @@ pub fn run(module: &mut Module) {
     let counters = (needs.counted != 0).then(|| words("barrier_counters", LIVE_WARPS + 1));
     let sums = (needs.summed != 0).then(|| words("barrier_sums", needs.summed.ilog2() + 1));
     let barriers = Barriers { needs, counters, sums };
-    for function in module.functions.items_mut().filter(|f| f.contains(|op| matches!(op, Op::Collective(_)))) {
+    for function in module
+        .functions
+        .items_mut()
+        .filter(|f| f.contains(|op| matches!(op, Op::Collective(_)) || op == Op::Intrinsic(END_WAVE)))
+    {
         function.rewrite(|b, _, node| barriers.expand(b, node));
     }
     if counters.is_some() {
@@ -102,6 +107,10 @@ fn once_per_warp(b: &Builder, body: impl FnOnce() -> Value) -> Value {
 
 impl Barriers {
     fn expand(&self, b: &Builder, node: &Node) -> Option<Value> {
+        if node.op == Op::Intrinsic(END_WAVE) && self.counters.is_some() {
+            // A trap tells the waves that wait at a counter to end too.
+            b.store(word(b, self.counters, LIVE_WARPS), b.word(0), RELAXED);
+        }
         let Op::Collective(collective) = node.op else { return None };
         let number = |id| b.and(id, CLUSTER_BARRIER - 1);
         let (cluster, all) = (b.word(CLUSTER_BARRIER), b.word(0));
@@ -114,9 +123,7 @@ impl Barriers {
             (Collective::ClusterArrive, _) => {
                 b.store(b.thread_state(ThreadState::ClusterPhase), self.arrive(b, cluster, all), AccessKind::Plain);
             }
-            (Collective::ClusterWait, _) => {
-                self.wait(b, cluster, all, b.load(b.thread_state(ThreadState::ClusterPhase), I32, AccessKind::Plain));
-            }
+            (Collective::ClusterWait, _) => self.wait_for_cluster(b),
             _ => return None,
         }
         Some(all)
@@ -170,11 +177,19 @@ impl Barriers {
                     let complete = Op::CompareExchange(Order::Relaxed, Scope::Block);
                     b.when(b.ne(next, state), || b.emit(complete, I32, &[counter, state, next]));
                 }
+                b.when(b.slt(b.load(word(b, self.counters, LIVE_WARPS), I32, RELAXED), 1), || {
+                    b.call(END_WAVE, VOID, &[])
+                });
                 b.pause();
             });
             (is_waiting, [])
         });
         b.fence(Order::Acquire, Scope::Block);
+    }
+
+    fn wait_for_cluster(&self, b: &Builder) {
+        let phase = b.load(b.thread_state(ThreadState::ClusterPhase), I32, AccessKind::Plain);
+        self.wait(b, b.word(CLUSTER_BARRIER), b.word(0), phase);
     }
 
     fn initialize(&self, b: &Builder) {
@@ -184,6 +199,9 @@ impl Barriers {
             }
             b.store(word(b, self.counters, LIVE_WARPS), b.warps_in_block(), RELAXED);
         });
+        if self.needs.counted >> CLUSTER_BARRIER & 1 == 1 {
+            b.store(b.thread_state(ThreadState::ClusterPhase), b.word(NO_PHASE), AccessKind::Plain);
+        }
         hardware_barrier(b);
     }
 
@@ -195,6 +213,10 @@ impl Barriers {
         }
         let b = Builder::new(kernel);
         b.switch_to(last);
+        // A warp must not count both as arrived and as ended.
+        if self.needs.counted >> CLUSTER_BARRIER & 1 == 1 {
+            self.wait_for_cluster(&b);
+        }
         let live = word(&b, self.counters, LIVE_WARPS);
         b.when(b.is_first_lane(), || b.atomic(AtomicOp::ADD, live, b.word(-1), Order::Release, Scope::Block));
         b.leave(Exit::Return, None);

@@ -40,6 +40,9 @@ impl Origin {
         match (self, other) {
             (Unset, _) | (_, Unset) => Unset,
             (Mixed, _) | (_, Mixed) | (Address(..), Address(..)) => Mixed,
+            // The other may be the real address, or the distance to one in another space.
+            (Address(Space::Shared | Space::Local, _), Host | Opaque)
+            | (Host | Opaque, Address(Space::Shared | Space::Local, _)) => Mixed,
             (address @ Address(..), _) | (_, address @ Address(..)) => address,
             (Opaque, _) | (_, Opaque) => Opaque,
             (Number, Number) => Number,

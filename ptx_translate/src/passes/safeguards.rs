@@ -7,6 +7,25 @@ pub fn run(function: &mut Function) {
     limit_fusion(function);
     hide_division_ranges(function);
     separate_narrowing(function);
+    hide_zero_addends(function);
+}
+
+/// LLVM takes `0 - x` for `-x`, which has the wrong sign when `x` is zero. It also makes that out of `-x + 0`.
+fn hide_zero_addends(function: &mut Function) {
+    let is_sum =
+        |node: &Node| matches!(node.op, Op::Float { op: FloatOp::Add | FloatOp::Sub, .. }) && node.ty.lanes == 1;
+    if !function
+        .placed()
+        .any(|node| is_sum(node) && node.operands.iter().any(|&term| function.constant(term) == Some(0)))
+    {
+        return;
+    }
+    function.rewrite(|b, _, node| {
+        let index = node.operands.iter().position(|&term| is_sum(node) && b.as_constant(term) == Some(0))?;
+        let mut terms = node.operands.clone();
+        terms[index] = b.bitcast(b.unsigned(b.emit(Op::HiddenZero, I32, &[]), Type::int(node.ty.bits())), node.ty);
+        Some(b.emit(node.op, node.ty, &terms))
+    });
 }
 
 /// LLVM merges a product and its conversion to f16 into one multiply-add with +0, which loses the sign of a zero.

@@ -5,6 +5,7 @@
 mod cases;
 mod compile;
 mod document;
+mod machine_code;
 mod mutations;
 mod verdicts;
 

@@ -11,14 +11,16 @@ type Kind = (Collective, Option<u64>);
 
 pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<Block> {
     // For each kind, the preorder numbers of its blocks in the dominator tree.
+    let homes = function.homes();
     let mut places: FxHashMap<Kind, Vec<u32>> = FxHashMap::default();
     for &block in &cfg.order {
         for node in function.blocks[block].nodes.iter().map(|&value| &function.nodes[value]) {
             let Op::Collective(collective) = node.op else { continue };
-            // A mask of the lanes that are running, or an empty one, waits for nobody.
+            // A mask of the lanes that are running here, or an empty one, waits for nobody.
             let mask = &function.nodes[node.operands[0]];
-            let is_running_lanes =
-                mask.op == Op::Intrinsic(intrinsic::BALLOT) && function.constant(mask.operands[0]) == Some(1);
+            let is_running_lanes = mask.op == Op::Intrinsic(intrinsic::BALLOT)
+                && function.constant(mask.operands[0]) == Some(1)
+                && homes[node.operands[0]] == Some(block);
             if mask.op != Op::Constant(0) && !is_running_lanes {
                 places
                     .entry((collective, function.constant(node.operands[0])))

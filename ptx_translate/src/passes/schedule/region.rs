@@ -8,8 +8,6 @@ use super::gathers_warp;
 use crate::ir::*;
 
 pub struct Region {
-    /// The blocks from which a lane can come to the places in question without a gathering.
-    pub before: FxHashSet<Block>,
     /// The blocks whose start a lane can reach meanwhile.
     pub blocks: FxHashSet<Block>,
 }
@@ -47,6 +45,7 @@ pub fn leading_nodes(function: &Function, block: Block) -> &[Value] {
 impl Region {
     /// For lanes that are held up at the ends of `latches`, or in the arms of `branches`.
     pub fn around(function: &Function, cfg: &Cfg, latches: impl Iterator<Item = Block>, branches: &[Block]) -> Self {
+        // The blocks from which a lane can come to those places without a gathering.
         let mut before: FxHashSet<Block> = latches.chain(branches.iter().copied()).collect();
         let mut work: Vec<Block> = before.iter().copied().collect();
         while let Some(block) = work.pop() {
@@ -54,7 +53,7 @@ impl Region {
                 work.extend(cfg.predecessors[block].iter().filter(|&&previous| before.insert(previous)));
             }
         }
-        Self { blocks: following(function, before.iter().copied()), before }
+        Self { blocks: following(function, before.into_iter()) }
     }
 
     pub fn nodes(&self, function: &Function) -> impl Iterator<Item = Value> {

@@ -1,6 +1,6 @@
 //! Estimates which values differ between the lanes of a warp.
 
-use crate::ir::intrinsic::{COUNT_LOWER_LANES, Lanes, THREAD_X};
+use crate::ir::intrinsic::{COUNT_LOWER_LANES, HIDDEN_ARGUMENTS, Lanes, THREAD_X};
 use crate::ir::*;
 
 /// How a value differs between the lanes of a warp.
@@ -71,6 +71,31 @@ fn combined(inputs: impl Iterator<Item = Spread>) -> Spread {
     inputs.max().map_or(Spread::Uniform, |most| if most == Spread::ThreadIndex { Spread::Varying } else { most })
 }
 
+/// Whether adding this to `%tid.x` leaves each warp within one multiple of 32: it is a multiple of 32 or of the block's
+/// size, or it is the bias of a signed division, which is 0 for an index.
+fn keeps_warps(function: &Function, addend: Value) -> bool {
+    let operand = |value: Value, index: usize| function.nodes[value].operands[index];
+    let is_multiple = |value| function.constant(value).is_some_and(|number| number % u64::from(WARP_SIZE) == 0);
+    let is_launch_size = |mut value: Value| {
+        if function.nodes[value].op == Op::Cast(Cast::ZeroExtend) {
+            value = operand(value, 0);
+        }
+        matches!(function.nodes[value].op, Op::Load(_))
+            && function.nodes[function.base(operand(value, 0))].op == Op::Intrinsic(HIDDEN_ARGUMENTS)
+    };
+    match function.nodes[addend].op {
+        Op::Binary(Binary::Mul) => {
+            function.nodes[addend].operands.iter().any(|&factor| is_multiple(factor) || is_launch_size(factor))
+        }
+        Op::Binary(Binary::Shl) => function.constant(operand(addend, 1)) >= Some(WARP_SIZE.ilog2().into()),
+        Op::Binary(Binary::LShr) => {
+            let sign = operand(addend, 0);
+            function.nodes[sign].op == Op::Binary(Binary::AShr) && function.constant(operand(sign, 1)) == Some(31)
+        }
+        _ => is_multiple(addend),
+    }
+}
+
 fn derive(function: &Function, spread: &Arena<Value, Spread>, node: &Node) -> Spread {
     use Spread::*;
     let of = |index: usize| spread[node.operands[index]];
@@ -90,7 +115,9 @@ fn derive(function: &Function, spread: &Arena<Value, Spread>, node: &Node) -> Sp
         }
         Op::Collective(Collective::Shuffle) if of(2) == Uniform => Uniform,
         Op::Cast(Cast::ZeroExtend | Cast::SignExtend) => of(0),
-        Op::Binary(Binary::Add) if of(0).min(of(1)) <= Doubtful && constant().is_none_or(|by| by % warp == 0) => {
+        Op::Binary(Binary::Add)
+            if [0, 1].into_iter().any(|index| of(index) <= Doubtful && keeps_warps(function, node.operands[index])) =>
+        {
             of(0).max(of(1))
         }
         Op::Binary(Binary::LShr | Binary::AShr) if of(0) == ThreadIndex && constant() >= Some(warp.ilog2().into()) => {

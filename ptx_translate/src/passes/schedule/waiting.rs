@@ -38,7 +38,7 @@ pub fn find(
         };
         if !nodes().any(|value| gathers_warp(function, value) && is_in_every_round(value))
             && search.steers(&body, nodes().filter(|&value| may_poll(function.nodes[value].op)).collect())
-            && others_may_write(function, cfg, &latches)
+            && others_may_write(function, cfg, &latches, |block| dominators.dominates(block, header))
         {
             found.extend(latches.into_iter().map(|latch| (latch, header)));
         }
@@ -47,8 +47,8 @@ pub fn find(
 }
 
 /// Whether a lane that is not in the loop could write something before the warp is next gathered.
-/// What lies only on the way to the loop has been written by the time that the loop starts.
-fn others_may_write(function: &Function, cfg: &Cfg, latches: &[Block]) -> bool {
+/// What `precedes` the loop on every path has been written when it starts. LLVM may move any other arm behind it.
+fn others_may_write(function: &Function, cfg: &Cfg, latches: &[Block], precedes: impl Fn(Block) -> bool) -> bool {
     let writes = |&value: &Value| match &function.nodes[value] {
         Node { op: Op::Store(_), operands, .. } => function.nodes[operands[0]].ty.space() != Some(Space::Local),
         node => matches!(node.op, Op::Atomic(..) | Op::CompareExchange(..) | Op::Call(_)),
@@ -56,7 +56,7 @@ fn others_may_write(function: &Function, cfg: &Cfg, latches: &[Block]) -> bool {
     let has_write = |&block: &Block| leading_nodes(function, block).iter().any(writes);
     following(function, latches.iter().copied()).iter().any(has_write) || {
         let region = Region::around(function, cfg, latches.iter().copied(), &[]);
-        region.blocks.difference(&region.before).any(has_write)
+        region.blocks.iter().filter(|&&block| !precedes(block)).any(has_write)
     }
 }
 

@@ -1,0 +1,34 @@
+//! Properties of the machine code that matter on hardware, and that a run need not show.
+
+use std::fs;
+
+use testkit::{RunExt, cli};
+
+use crate::verdicts;
+
+/// The assembly of a kernel that has pointers in `%d0` and `%d1`.
+fn assembly(body: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.s"));
+    fs::write(&input, verdicts::module(false, &[format!("ld.param.v2.u64 {{%d0, %d1}}, [input]; {body}")])).unwrap();
+    cli().arg("compile").arg(input).args(["--emit", "asm", "-o"]).arg(&output).succeed();
+    fs::read_to_string(output).unwrap()
+}
+
+#[test]
+fn a_load_after_an_acquire_passes_the_scalar_cache() {
+    let text = assembly("fence.acq_rel.gpu; ld.global.u32 %r0, [%d1]; st.global.u32 [%d0], %r0;");
+    assert!(text.contains("global_load_b32"), "{text}");
+}
+
+#[test]
+fn an_atomic_addition_of_zero_stays_one_that_pcie_has() {
+    let text = assembly("atom.acq_rel.gpu.global.add.u32 %r0, [%d1], 0; st.global.u32 [%d0], %r0;");
+    assert!(text.contains("global_atomic_add_u32") && !text.contains("global_atomic_or"), "{text}");
+}
+
+#[test]
+fn a_division_by_a_constant_takes_no_reciprocal() {
+    let text = assembly("mov.u32 %r0, %tid.x; div.u32 %r0, %r0, 7; st.global.u32 [%d0], %r0;");
+    assert!(!text.contains("v_rcp"), "{text}");
+}
