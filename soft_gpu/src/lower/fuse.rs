@@ -49,7 +49,7 @@ impl Builder<'_> {
         let Some((high, offset)) = next.filter(|(high, _)| continues(low, high)) else { return false };
         let sources = [scalar_source(&low.src[0]), self.fetch(&low.src[1]).into(), self.fetch(&high.src[1]).into()];
         let keeps_second = high.carry_out.location == low.carry_out.location;
-        let mut op = Op::new(ADD_BASE, slot(&low.dst), &sources).with_immediate(keeps_second.into());
+        let mut op = Op::new(ADD_BASE[usize::from(keeps_second)], slot(&low.dst), &sources);
         (op.mask, op.flags) = (slot(&high.dst), slot(&low.carry_out));
         self.push(op);
         self.fused = Some(offset);

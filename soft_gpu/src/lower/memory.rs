@@ -3,7 +3,7 @@
 use super::operands::{Input, scalar_source};
 use super::{Builder, slot};
 use crate::isa::{Encoding, Instruction, Location, M0, Operand, Type};
-use crate::machine::access::{ATOMIC, Access, DWORD_STEPS, SCALAR_LOAD, Space};
+use crate::machine::access::{self, ATOMIC, Access, DWORD_STEPS, Space};
 use crate::machine::op::Op;
 
 use crate::machine::wave::{Slot, Source};
@@ -11,7 +11,11 @@ use crate::ops::{Addressing, Direction, MemoryOp, modifiers};
 
 impl Builder<'_> {
     pub(super) fn scalar_load(&mut self, instruction: &Instruction) {
-        let mut op = Op::new(SCALAR_LOAD, slot(&instruction.dst), &instruction.src.each_ref().map(scalar_source));
+        let mut op = Op::new(
+            access::scalar_load(instruction.dst.ty.words()),
+            slot(&instruction.dst),
+            &instruction.src.each_ref().map(scalar_source),
+        );
         op.access = Access { bytes: 4 * instruction.dst.ty.words(), coherent: instruction.glc, ..Access::default() };
         self.push(op.with_immediate(instruction.immediate as u32));
     }

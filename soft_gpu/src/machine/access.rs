@@ -37,22 +37,32 @@ pub struct Access {
 
 impl Access {
     pub fn handlers(self) -> Handlers {
+        macro_rules! by_rows {
+            ($store:literal) => {
+                if self.space == Space::GlobalOffset {
+                    handler!(<S> |wave, op, memory| {
+                        let base = wave.get_pair(op.src[1]);
+                        if !try_row::<S, $store>(wave, op, memory, base) {
+                            general::<S>(wave, op, memory)?;
+                        }
+                    })
+                } else {
+                    handler!(<S> |wave, op, memory| {
+                        let upper = &wave.rows(op.src[0])[1];
+                        let (base, uniform) = (u64::from(upper[0]) << 32, S::lanes_equal(upper, upper[0]) == !0);
+                        if !(uniform && try_row::<S, $store>(wave, op, memory, base)) {
+                            general::<S>(wave, op, memory)?;
+                        }
+                    })
+                }
+            };
+        }
         match self.space {
-            Space::GlobalOffset => handler!(<S> |wave, op, memory| {
-                let base = wave.get_pair(op.src[1]);
-                if !try_row::<S>(wave, op, memory, base) {
-                    general::<S>(wave, op, memory)?;
-                }
-            }),
-            Space::Global | Space::Flat => handler!(<S> |wave, op, memory| {
-                let upper = &wave.rows(op.src[0])[1];
-                let (base, uniform) = (u64::from(upper[0]) << 32, S::lanes_equal(upper, upper[0]) == !0);
-                if !(uniform && try_row::<S>(wave, op, memory, base)) {
-                    general::<S>(wave, op, memory)?;
-                }
-            }),
             Space::Lds => handler!(<S> |wave, op, memory| lds::<S>(wave, op, memory)?),
             Space::Scratch => handler!(<S> |wave, op, memory| scratch::<S>(wave, op, memory)?),
+            _ if self.bytes != 4 || self.coherent => handler!(<S> |wave, op, memory| general::<S>(wave, op, memory)?),
+            _ if self.store => by_rows!(true),
+            _ => by_rows!(false),
         }
     }
 }
@@ -76,28 +86,29 @@ fn displacement(op: &Op) -> u64 {
 fn is_row<S: Simd>(wave: &Wave, op: &Op) -> bool {
     let (offsets, steps) = (wave.row(op.src[0]), &DWORD_STEPS);
     let in_step = S::lanes_equal(&row_of(|lane| offsets[lane].wrapping_sub(steps[lane])), offsets[0]);
-    op.access.bytes == 4 && in_step & wave.get(Slot::EXEC) == !0 && offsets[0] <= u32::MAX - steps[31]
+    in_step & wave.get(Slot::EXEC) == !0 && offsets[0] <= u32::MAX - steps[31]
 }
 
 /// # Safety
 /// The row at `place` must be mapped, and writable for a store.
 #[inline(always)]
-unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row) {
+unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row, store: bool) {
     let data = wave.row_mut(op.dst);
     // SAFETY: the caller's promise.
-    unsafe { if op.access.store { place.write_unaligned(*data) } else { *data = place.read_unaligned() } }
+    unsafe { if store { place.write_unaligned(*data) } else { *data = place.read_unaligned() } }
 }
 
+/// For accesses of dwords only.
 #[inline(always)]
-fn try_row<S: Simd>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64) -> bool {
+fn try_row<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64) -> bool {
     let address = base.wrapping_add(wave.get(op.src[0]).into()).wrapping_add(displacement(op));
-    let Some(place) = memory.known_row(op, address) else { return false };
-    let suits = !op.access.coherent && is_row::<S>(wave, op);
+    let Some(place) = memory.known_row(op, address, STORE) else { return false };
+    let suits = is_row::<S>(wave, op);
     if suits {
         // Waves tend to go through an array in order, too slowly for the CPU to notice.
         prefetch(place.wrapping_add(16).cast());
         // SAFETY: the row lies in a window that allows this, and `memory` keeps it mapped.
-        unsafe { move_row(wave, op, place) };
+        unsafe { move_row(wave, op, place, STORE) };
     }
     suits
 }
@@ -154,9 +165,9 @@ fn addressed<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome 
 #[inline(always)]
 fn lds<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     let (base, start) = (memory.lds_base(), wave.get(op.src[0]).wrapping_add(op.immediate) as usize);
-    if start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op) {
+    if op.access.bytes == 4 && start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op) {
         // SAFETY: the row lies in the workgroup's LDS.
-        unsafe { move_row(wave, op, base.add(start).cast()) };
+        unsafe { move_row(wave, op, base.add(start).cast(), op.access.store) };
         return Ok(());
     }
     let highest = (memory.lds_size as u32).checked_sub(op.access.bytes.into());
@@ -322,18 +333,30 @@ fn atomic(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
 }
 
 /// `src[0]` is the base address and `src[1]` an offset.
-pub const SCALAR_LOAD: Handlers = handler!(<S> |wave, op, memory| {
-    let offset = u64::from(wave.get(op.src[1])).wrapping_add(displacement(op));
-    let (address, bytes) = (wave.get_pair(op.src[0]).wrapping_add(offset) & !3, usize::from(op.access.bytes));
-    match memory.window(op, address) {
-        Ok(window) if address - window.start + bytes as u64 <= window.len && memory.stale.is_none() => {
-            let registers = wave.row_mut(op.dst).as_mut_ptr().cast();
-            // SAFETY: the bytes are in the window, which `memory` keeps mapped, and a row holds the widest load.
-            unsafe { super::transfer::copy_untorn(window.pointer(address), registers, bytes) }
-        }
-        _ => checked_scalar_load(wave, op, memory, address)?,
+pub fn scalar_load(words: u8) -> Handlers {
+    macro_rules! of {
+        ($words:literal) => {
+            handler!(|wave, op, memory| {
+                let offset = u64::from(wave.get(op.src[1])).wrapping_add(displacement(op));
+                let address = wave.get_pair(op.src[0]).wrapping_add(offset) & !3;
+                if let Some(row) = memory.known_row(op, address, false) {
+                    // SAFETY: the row is in a window, which `memory` keeps mapped.
+                    let words = unsafe { row.cast::<[u32; $words]>().read_unaligned() };
+                    wave.row_mut(op.dst)[..$words].copy_from_slice(&words);
+                } else {
+                    checked_scalar_load(wave, op, memory, address)?;
+                }
+            })
+        };
     }
-});
+    match words {
+        1 => of!(1),
+        2 => of!(2),
+        4 => of!(4),
+        8 => of!(8),
+        _ => of!(16),
+    }
+}
 
 #[inline(never)]
 fn checked_scalar_load(wave: &mut Wave, op: &Op, memory: &mut Memory, address: u64) -> Outcome {

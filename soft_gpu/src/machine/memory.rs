@@ -133,9 +133,9 @@ impl Memory {
 
     /// Where a row's worth of bytes are, if they lie in the allocation that this instruction used last.
     #[inline(always)]
-    pub fn known_row(&self, op: &Op, address: u64) -> Option<*mut Row> {
+    pub fn known_row(&self, op: &Op, address: u64, store: bool) -> Option<*mut Row> {
         let window = &self.windows[op.offset as usize / 8 % WINDOWS];
-        (address.wrapping_sub(window.start) < window.row_limits[usize::from(op.access.store)])
+        (address.wrapping_sub(window.start) < window.row_limits[usize::from(store)])
             .then(|| window.pointer(address).cast())
     }
 

@@ -18,8 +18,7 @@ pub unsafe fn copy_untorn(from: *const u8, to: *mut u8, bytes: usize) {
             4 => to.copy_from_nonoverlapping(from, 4),
             8 => to.copy_from_nonoverlapping(from, 8),
             16 => to.copy_from_nonoverlapping(from, 16),
-            32 => to.copy_from_nonoverlapping(from, 32),
-            64 => to.copy_from_nonoverlapping(from, 64),
+
             _ => to.copy_from_nonoverlapping(from, bytes),
         }
     }

@@ -4,10 +4,10 @@ use super::scalar::position;
 use super::{Definition, fast, slow};
 use crate::isa::{Location, NULL, Type};
 use crate::machine::kernel::{Words, common, rare};
-use crate::machine::op::{Handlers, handler};
+use crate::machine::op::{Handlers, Op, handler};
 use crate::machine::row_of;
 use crate::machine::simd::Simd;
-use crate::machine::wave::Slot;
+use crate::machine::wave::{Slot, Wave};
 
 #[inline(always)]
 fn signed_24(a: i32) -> i64 {
@@ -126,21 +126,25 @@ fn bits(name: &str) -> Option<Definition> {
 }
 
 /// `v_add_co_u32` and `v_add_co_ci_u32` in one: a scalar pair plus two rows, which is how most addresses are
-/// made. The upper words go to the slot in `mask`. The immediate says that the second carry is the one to keep.
-pub const ADD_BASE: Handlers = handler!(<S> |wave, op, memory| {
-    let (base, exec) = (wave.get_pair(op.src[0]), wave.get(Slot::EXEC));
-    let (base_low, base_high, a, b) = (base as u32, (base >> 32) as u32, *wave.row(op.src[1]), *wave.row(op.src[2]));
+/// made. The upper words go to the slot in `mask`. The first keeps the lower carry, the second the upper one.
+pub const ADD_BASE: [Handlers; 2] = [
+    handler!(<S> |wave, op, memory| add_base::<S, false>(wave, op)),
+    handler!(<S> |wave, op, memory| add_base::<S, true>(wave, op)),
+];
+
+#[inline(always)]
+fn add_base<S: Simd, const UPPER_CARRY: bool>(wave: &mut Wave, op: &Op) {
+    let (base_low, base_high, exec) = (wave.row(op.src[0])[0], wave.row(op.src[0])[1], wave.get(Slot::EXEC));
+    let (a, b) = (*wave.row(op.src[1]), *wave.row(op.src[2]));
     let (low, sum) = (row_of(|lane| a[lane].wrapping_add(base_low)), row_of(|lane| b[lane].wrapping_add(base_high)));
     let high = row_of(|lane| sum[lane].wrapping_add((low[lane] < base_low).into()));
-    let carries = if op.immediate == 0 {
-        S::lanes_where(|lane| low[lane] < base_low)
-    } else {
-        S::lanes_where(|lane| (sum[lane] < base_high) | (high[lane] < sum[lane]))
-    };
+    let carries = S::lanes_where(|lane| {
+        if UPPER_CARRY { (sum[lane] < base_high) | (high[lane] < sum[lane]) } else { low[lane] < base_low }
+    });
     S::store(wave.row_mut(op.dst), &low, exec);
     S::store(wave.row_mut(op.mask), &high, exec);
     wave.set(op.flags, carries & exec);
-});
+}
 
 fn sums(name: &str) -> Option<Definition> {
     let add = || fast!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) });
