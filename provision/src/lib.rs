@@ -27,14 +27,23 @@ impl Component {
 
     /// Makes `folder` hold these packages. It appears whole or not at all, and racing callers install once.
     pub fn install(&self, folder: &Path) -> Result<()> {
+        self.install_with(folder, |staging| libstdcxx::make_private(&staging.join("lib")))
+    }
+
+    /// The same for programs, which find their own libstdc++. Their libraries stay as they were packaged.
+    pub fn install_unchanged(&self, folder: &Path) -> Result<()> {
+        self.install_with(folder, |_| Ok(()))
+    }
+
+    fn install_with(&self, folder: &Path, adjust: fn(&Path) -> Result<()>) -> Result<()> {
         if self.is_installed(folder) {
             return Ok(());
         }
-        self.install_exclusively(folder)
+        self.install_exclusively(folder, adjust)
             .with_context(|| format!("cannot install {} in {}", self.title, folder.display()))
     }
 
-    fn install_exclusively(&self, folder: &Path) -> Result<()> {
+    fn install_exclusively(&self, folder: &Path, adjust: fn(&Path) -> Result<()>) -> Result<()> {
         let parent = folder.parent().context("the folder has no parent")?;
         fs::create_dir_all(parent)?;
         let lock = File::create(folder.with_added_extension("lock"))?;
@@ -52,7 +61,7 @@ impl Component {
         }
         fs::create_dir(&staging)?;
         self.fetch_into(&staging, folder)?;
-        libstdcxx::make_private(&staging.join("lib"))?;
+        adjust(&staging)?;
         fs::write(staging.join(STAMP), self.pins)?;
         if replaces {
             fs::remove_dir_all(folder)?;
