@@ -3,7 +3,6 @@
 import ctypes
 
 import numpy as np
-import pytest
 import triton
 import triton.language as tl
 
@@ -13,7 +12,7 @@ RANDOM = np.random.default_rng(1)
 
 class Buffer:
     def __init__(self, array):
-        self.array, self.dtype, self.address = array.copy(), array.dtype.name, ctypes.c_uint64()
+        self.array, self.dtype, self.address = array.copy(), array.dtype, ctypes.c_uint64()
         assert CUDA.cuMemAlloc_v2(ctypes.byref(self.address), ctypes.c_size_t(array.nbytes)) == 0
         assert CUDA.cuMemcpyHtoD_v2(self.address, self.array.ctypes, ctypes.c_size_t(array.nbytes)) == 0
 
@@ -25,8 +24,7 @@ class Buffer:
         return self.array
 
 
-@pytest.fixture(scope="module", autouse=True)
-def current_context():
+def make_context_current():
     context = ctypes.c_void_p()
     assert CUDA.cuInit(0) == 0
     assert CUDA.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
@@ -43,6 +41,7 @@ def softmax(rows, width, block: tl.constexpr):
 
 
 def test_softmax():
+    make_context_current()
     values = RANDOM.normal(size=(20, 781)).astype(np.float32)
     rows = Buffer(values)
     softmax[(20,)](rows, 781, 1024)

@@ -11,6 +11,7 @@ use crate::{RunExt, installed, source};
 
 const PYTHON: Component = Component { title: "Python 3.11", pins: include_str!("../../packages/python.txt") };
 const CLANG: Component = Component { title: "Clang 19", pins: include_str!("../../packages/clang.txt") };
+const LLAMA_CPP: Component = Component { title: "llama.cpp", pins: include_str!("../../packages/llama-cpp.txt") };
 
 /// The folder that `fill` fills, once for all processes.
 fn once(name: &str, pins: &str, fill: impl FnOnce(&Path)) -> PathBuf {
@@ -69,6 +70,13 @@ pub fn nvrtc() -> PathBuf {
 
 pub fn clang() -> PathBuf {
     installed("clang", &CLANG).join("bin/clang-19")
+}
+
+/// The folder of its programs.
+pub fn llama_cpp() -> PathBuf {
+    let folder = tool_folder("llama.cpp", LLAMA_CPP.pins);
+    LLAMA_CPP.install_unchanged(&folder).unwrap_or_else(|error| panic!("{error:#}"));
+    folder.join("bin")
 }
 
 /// The root of the unpacked packages. apt works on lists of its own, so it needs no root.

@@ -75,7 +75,7 @@ const NUMBA_SKIPS: &[&str] = &[
     "two distinct compute capabilities",
 ];
 
-pub static CLIENTS: [Client; 11] = [
+pub static CLIENTS: [Client; 12] = [
     Client {
         name: "cudart",
         versions: "11.8.89, 12.9.79, 13.5.76",
@@ -125,8 +125,17 @@ pub static CLIENTS: [Client; 11] = [
     Client {
         name: "triton",
         versions: "3.9.0",
-        method: "A fused softmax agrees with NumPy. It runs without PyTorch.",
-        run: |run| run.pytest("triton", &["test_triton.py"], "", &[]),
+        method: "A fused softmax agrees with NumPy. So do matrix products and attention, for capabilities 8.0 and 9.0 and \
+                 with both [lowerings](tensor-cores.md). It runs without PyTorch.",
+        run: |run| run.pytest("triton", &["test_triton.py", "test_triton_matrices.py"], "", &[]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "llama-cpp",
+        versions: "7880 (conda-forge), CUDA 12.9",
+        method: "SmolLM2-135M-Instruct in Q8_0, with all layers on the device and flash attention on. Its perplexity is \
+                 within 1% of the CPU's, and it generates 16 tokens through graph replay. See [llama.cpp](llama-cpp.md).",
+        run: |run| run.pytest("llama-cpp", &["test_llama_cpp.py"], "", &[("LLAMA_CPP", install::llama_cpp())]),
         ..ALL_MUST_PASS
     },
     Client {
