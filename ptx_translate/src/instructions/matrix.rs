@@ -28,7 +28,6 @@ pub const FORMS: &[Form] = &[
     effect("mma sync aligned m8n8k32|m16n8k32|m16n8k64 row col [satfinite] s32 u4|s4 u4|s4 s32", PRODUCT, multiply),
     effect("mma sync aligned m8n8k128|m16n8k128|m16n8k256 row col s32 b1 b1 s32 xor|and popc", PRODUCT, multiply),
     refused("mma sp|sp::ordered_metadata", "mma.sp", "sparse matrices are not translated"),
-    refused("mma block_scale", "mma.block_scale", "Blackwell's scaled matrices are not translated"),
     effect("wmma mma sync aligned row|col row|col $tile f16|f32 f16|f32", PRODUCT, multiply),
     effect("wmma mma sync aligned row|col row|col $tile f16|f32 f16|f32 satfinite", PRODUCT, multiply).until((6, 5), 0),
     effect("wmma mma sync aligned row|col row|col $tile s32 s8 s8 s32 [satfinite]", PRODUCT, multiply),

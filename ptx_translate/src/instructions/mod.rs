@@ -19,6 +19,7 @@ mod matrix_memory;
 mod mbarrier;
 mod memory;
 mod rounding;
+mod scaled_matrix;
 mod small_float;
 mod tensor_copy;
 mod untranslated;
@@ -56,6 +57,7 @@ const FAMILIES: &[(&str, &[Form])] = &[
     ("Asynchronous operations", asynchronous::FORMS),
     ("Tensor copies", tensor_copy::FORMS),
     ("Matrix products", matrix::FORMS),
+    ("Scaled matrix products", scaled_matrix::FORMS),
     ("Matrix loads and stores", matrix_memory::FORMS),
     ("Warpgroup products", warpgroup::FORMS),
     ("Other families", untranslated::FORMS),

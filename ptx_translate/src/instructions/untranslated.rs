@@ -19,7 +19,7 @@ pub const FORMS: &[Form] = &[
     undocumented("testp f32|f64"),
     undocumented("fence proxy|mbarrier_init"),
     undocumented("cp bulk cta"),
-    undocumented("mma xor|and|kind::f8f6f4"),
+    undocumented("mma xor|and|kind::f8f6f4|kind::mxf8f6f4|kind::mxf4|kind::mxf4nvf4"),
     undocumented("wgmma sync"),
     undocumented("wmma load|store"),
 ];

@@ -53,6 +53,8 @@ impl Matrix {
             "wmma" if element.name == "f16" && matches!(self, Self::A | Self::B) => 8,
             // Volta's own shape makes four products in a warp, each in eight threads.
             "mma" if shape.k == 4 && element.bits < 64 && shape.m == 8 => elements * element.bits / register.bits / 8,
+            // Only this shape packs these without padding.
+            "mma" if element.name == "e2m1" && shape.k == 64 => elements * 4 / register.bits / 32,
             "wgmma" => elements * element.bits / register.bits / 128,
             _ => elements * element.bits / register.bits / 32,
         };

@@ -16,7 +16,7 @@ impl Random {
     }
 }
 
-/// A PTX type.
+/// A PTX type, or `fp4` for an `e2m1` without padding.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Element(pub &'static str);
 
@@ -38,6 +38,7 @@ impl Element {
             "e3m2" => (3, 2, 0),
             "e2m3" => (2, 3, 0),
             "e2m1" => (2, 1, 2),
+            "fp4" => (2, 1, 0),
             _ => return None,
         })
     }
@@ -110,7 +111,7 @@ impl Matrix {
         self.codes[row * self.columns + column]
     }
 
-    fn value(&self, row: usize, column: usize) -> f64 {
+    pub fn value(&self, row: usize, column: usize) -> f64 {
         self.element.value(self.code((row, column)))
     }
 }

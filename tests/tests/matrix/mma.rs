@@ -79,6 +79,51 @@ fn integers() {
     check_products("mma_integers", "sm_80", &forms);
 }
 
+/// The manual draws which lane has a row's scales. That is taken from CUTLASS's `SFALayout`.
+fn scaled_product(seed: usize, form: Form, blocks: usize, scale_type: &str) -> Case {
+    let mut case = Case::new(seed, 32);
+    let [a, b, c] = form.inputs(&mut case.random);
+    let first = case.input(&[&a], &|thread, i| factor_place(a.element, 16, thread, i));
+    let second = case.input(&[&b], &|thread, i| swapped(factor_place(b.element, 8, thread, i)));
+    let sums = case.input(&[&c], &sum_place);
+    let mut operands = format!("{sums}, {first}, {second}, {sums}");
+    let [a, b] = [(a, true), (b, false)].map(|(factor, is_a)| {
+        let (codes, value): (_, fn(u64) -> f64) = match scale_type {
+            "ue8m0" => ([126, 127, 128, 130], |code| 2f64.powi(code as i32 - 127)),
+            _ => ([0x30, 0x38, 0x3c, 0x42], |code| Element("e4m3").value(code)),
+        };
+        let scales = Matrix::new(Element("u8"), (32, 4), |_, _| codes[case.random.below(4)]);
+        let (byte, thread) = (blocks * case.random.below(4 / blocks), case.random.below(if is_a { 2 } else { 4 }));
+        let register = case.input(&[&scales], &|thread, i| (thread, i)).to_string().replace(['{', '}'], "");
+        operands += &format!(", {register}, {{{byte}, {thread}}}");
+        Matrix::new(Element("f32"), (factor.rows, factor.columns), |row, column| {
+            let (lane, k) =
+                if is_a { (4 * (row % 8) + 2 * thread + row / 8, column) } else { (4 * column + thread, row) };
+            Element("f32")
+                .code(factor.value(row, column) * value(scales.code((lane, byte + k * blocks / form.shape.2))))
+        })
+    });
+    let (shape, kind, types) = (form.shape_name(), form.modifier, form.types.join(".").replace("fp4", "e2m1"));
+    case.test(&format!(
+        "mma.sync.aligned.{shape}.row.col{kind}.block_scale.scale_vec::{blocks}X.{types}.{scale_type} {operands}"
+    ));
+    case.output(&sums, &[&form.product(&[a, b, c], 1.0, 1.0)], &sum_place);
+    case
+}
+
+#[test]
+fn scaled_blocks() {
+    let kinds = [
+        ("16x8x32 f32 e4m3|e3m2|e2m1 e5m2|e2m3 f32 .kind::mxf8f6f4", 1, "ue8m0"),
+        ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4|.kind::mxf4nvf4", 2, "ue8m0"),
+        ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4nvf4", 4, "ue8m0"),
+        ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4nvf4", 4, "ue4m3"),
+    ];
+    let forms = kinds.iter().flat_map(|kind| Form::all(&[kind.0]).into_iter().map(move |form| (form, kind)));
+    let cases = forms.enumerate().map(|(seed, (form, kind))| scaled_product(seed, form, kind.1, kind.2));
+    check("mma_scaled", "sm_120a", &cases.collect::<Vec<_>>());
+}
+
 /// Four products at once, each in eight threads.
 fn product_in_quads(seed: usize, form: Form, layouts: [&str; 2]) -> Case {
     let mut case = Case::new(seed, 32);
