@@ -8,6 +8,24 @@ pub fn run(function: &mut Function) {
     hide_division_ranges(function);
     separate_narrowing(function);
     hide_zero_addends(function);
+    hide_generic_frame_addresses(function);
+}
+
+/// LLVM 22 copies such an address into the arms of divergent branches, and then loses it on some of their paths.
+fn hide_generic_frame_addresses(function: &mut Function) {
+    let is_from_frame = |function: &Function, node: &Node| {
+        node.op == Op::Cast(Cast::PointerToInt) && {
+            let pointer = &function.nodes[node.operands[0]];
+            pointer.op == Op::Cast(Cast::AddressSpace)
+                && function.nodes[pointer.operands[0]].ty.space() == Some(Space::Local)
+        }
+    };
+    if function.placed().any(|node| is_from_frame(function, node)) {
+        function.rewrite(|b, _, node| {
+            let applies = is_from_frame(&b.function(), node);
+            applies.then(|| b.xor(b.address(node.operands[0]), b.emit(Op::HiddenZero, I64, &[])))
+        });
+    }
 }
 
 /// LLVM takes `0 - x` for `-x`, which has the wrong sign when `x` is zero. It also makes that out of `-x + 0`.
