@@ -54,12 +54,13 @@ impl Toolkit {
 
     /// Runs `nvcc source flags -o OUTPUT`, and returns the output.
     ///
-    /// The output is kept until the source, a header beside it, or a file among the flags changes.
+    /// The output is kept until the source, a header beside it, the shared `check.h`, or a file among the flags changes.
     pub fn build(&self, source: &Path, flags: &[&str]) -> PathBuf {
         let folder = source.parent().expect("a source is in a folder");
         let mut inputs: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
         inputs.retain(|path| path.extension().is_some_and(|extension| extension == "h" || extension == "cuh"));
         inputs.sort();
+        inputs.push(crate::source("tests/programs/check.h"));
         inputs.extend(
             flags.iter().map(|flag| folder.join(flag)).filter(|path| path.is_file()).chain([source.to_owned()]),
         );
