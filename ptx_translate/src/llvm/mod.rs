@@ -37,7 +37,10 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     let common = format!("convergent nounwind null_pointer_is_valid{denormals}");
     let threads = options.max_block_threads.clamp(1, 1024);
     let block = format!(r#""amdgpu-flat-work-group-size"="1,{threads}" "uniform-work-group-size"="true""#);
-    writeln!(out, "\nattributes #0 = {{ {common} {block} }}")?;
+    // Scalar registers spill to the lanes of a vector register. Unless that is set aside for them, LLVM 19 may reload
+    // all of its lanes while the inactive ones hold another value.
+    let spills = r#""amdgpu-prealloc-sgpr-spill-vgprs""#;
+    writeln!(out, "\nattributes #0 = {{ {common} {block} {spills} }}")?;
     writeln!(
         out,
         "\n!llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdhsa_code_object_version\", i32 500}}"

@@ -49,3 +49,9 @@ fn programs_agree_with_the_host() {
     let faults: Vec<_> = files.filter_map(|first| compare(first..seeds.end.min(first + PROGRAMS_PER_FILE))).collect();
     assert!(!seeds.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
 }
+
+/// This program spills scalar registers inside divergent branches.
+#[test]
+fn a_reload_of_spilled_scalars_keeps_inactive_lanes() {
+    assert_eq!(compare(631..632), None);
+}
