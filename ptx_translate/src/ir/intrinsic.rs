@@ -56,6 +56,7 @@ intrinsics! {
     LDEXP = "ldexp.$r.i32";
     MANTISSA = "amdgcn.frexp.mant.$r";
     EXPONENT = "amdgcn.frexp.exp.$r.$a";
+    IS_CONSTANT = "is.constant.$a";
     IS_CLASS = "is.fpclass.$a";
     FLOAT_TO_SIGNED = "fptosi.sat.$r.$a";
     FLOAT_TO_UNSIGNED = "fptoui.sat.$r.$a";

@@ -1,6 +1,8 @@
 //! Keeps LLVM from optimisations that would change results.
 
-use crate::ir::intrinsic::CANONICALIZE;
+use std::collections::HashSet;
+
+use crate::ir::intrinsic::{CANONICALIZE, FMA, IS_CONSTANT};
 use crate::ir::*;
 
 pub fn run(function: &mut Function) {
@@ -8,6 +10,7 @@ pub fn run(function: &mut Function) {
     hide_division_ranges(function);
     separate_narrowing(function);
     hide_zero_addends(function);
+    hide_runs_of_ones(function);
     hide_generic_frame_addresses(function);
 }
 
@@ -29,21 +32,100 @@ fn hide_generic_frame_addresses(function: &mut Function) {
 }
 
 /// LLVM takes `0 - x` for `-x`, which has the wrong sign when `x` is zero. It also makes that out of `-x + 0`.
+/// It finds more zeros than we do, so it is asked about each term that could be one. The question leaves no code.
 fn hide_zero_addends(function: &mut Function) {
-    let is_sum =
-        |node: &Node| matches!(node.op, Op::Float { op: FloatOp::Add | FloatOp::Sub, .. }) && node.ty.lanes == 1;
-    if !function
-        .placed()
-        .any(|node| is_sum(node) && node.operands.iter().any(|&term| function.constant(term) == Some(0)))
-    {
+    let is_sum = |op| matches!(op, Op::Float { op: FloatOp::Add | FloatOp::Sub, .. }) || op == Op::Intrinsic(FMA);
+    if !function.contains(is_sum) {
+        return;
+    }
+    let mut unknown = HashSet::new();
+    function.rewrite(|b, value, node| {
+        let is_known = |term: &Value| !unknown.contains(term);
+        let is_unknown = match node.op {
+            Op::Load(_) => reads_unknown_value(b, node),
+            Op::Intrinsic(intrinsic) if intrinsic != FMA && intrinsic != CANONICALIZE => false,
+            Op::Float { .. } | Op::Extract | Op::Intrinsic(_) => !node.operands.iter().all(is_known),
+            Op::Cast(Cast::Bits | Cast::FloatExtend | Cast::FloatTruncate) => !is_known(&node.operands[0]),
+            _ => false,
+        };
+        let addends = match node.op {
+            _ if node.ty.lanes > 1 => 0..0,
+            Op::Float { op: FloatOp::Add | FloatOp::Sub, .. } => 0..2,
+            // With a factor of 1 or -1 this becomes a sum.
+            op if op == Op::Intrinsic(FMA) && node.operands[..2].iter().any(is_known) => 2..3,
+            _ => 0..0,
+        };
+        let mut terms = node.operands.clone();
+        for term in terms[addends].iter_mut().filter(|term| is_known(term)) {
+            *term = hidden_if_zero(b, *term);
+        }
+        let replacement = (terms != node.operands).then(|| b.emit(node.op, node.ty, &terms));
+        if is_unknown {
+            unknown.insert(replacement.unwrap_or(value));
+        }
+        replacement
+    });
+}
+
+fn hidden_if_zero(b: &Builder, term: Value) -> Value {
+    let ty = b.ty(term);
+    let zero = || b.bitcast(b.unsigned(b.emit(Op::HiddenZero, I32, &[]), Type::int(ty.bits())), ty);
+    match b.as_constant(term) {
+        Some(0) => zero(),
+        Some(_) => term,
+        None => b.select(b.and(b.call(IS_CONSTANT, BOOL, &[term]), b.eq(b.bits(term), 0)), zero(), term),
+    }
+}
+
+/// LLVM follows values through local memory, and knows the contents of constants.
+fn reads_unknown_value(b: &Builder, load: &Node) -> bool {
+    matches!(b.space(load.operands[0]), Space::Global | Space::Shared)
+}
+
+/// When LLVM 19 knows that a half of one operand of a 64-bit `or` is all ones, as in `x | ~u64(y)`, it leaves that half
+/// of the result undefined. It also makes an `or` out of `~(~x & y)`.
+fn hide_runs_of_ones(function: &mut Function) {
+    if !function.placed().any(|node| node.ty == I64 && matches!(node.op, Op::Binary(Binary::Or | Binary::Xor))) {
         return;
     }
     function.rewrite(|b, _, node| {
-        let index = node.operands.iter().position(|&term| is_sum(node) && b.as_constant(term) == Some(0))?;
-        let mut terms = node.operands.clone();
-        terms[index] = b.bitcast(b.unsigned(b.emit(Op::HiddenZero, I32, &[]), Type::int(node.ty.bits())), node.ty);
-        Some(b.emit(node.op, node.ty, &terms))
+        let (I64, &[left, right]) = (node.ty, &node.operands[..]) else { return None };
+        // Two of these would cancel in an `xor`.
+        let hidden = |value| b.add(value, b.emit(Op::HiddenZero, I64, &[]));
+        let mut constants = [left, right].into_iter().filter_map(|operand| b.as_constant(operand));
+        match node.op {
+            Op::Binary(Binary::Xor) if constants.any(|bits| bits == u64::MAX) => Some(hidden(b.xor(left, right))),
+            // LLVM splits this into halves early, and those it gets right.
+            Op::Binary(Binary::Or) if constants.any(has_uniform_half) => None,
+            Op::Binary(Binary::Or) => {
+                let is_safe = |operand| b.as_constant(operand).is_some() || shows_few_ones(b, operand, 6);
+                let operands = [left, right].map(|operand| if is_safe(operand) { operand } else { hidden(operand) });
+                (operands != [left, right]).then(|| b.emit(node.op, I64, &operands))
+            }
+            _ => None,
+        }
     });
+}
+
+fn has_uniform_half(bits: u64) -> bool {
+    [bits as u32, (bits >> 32) as u32].iter().any(|half| [0, u32::MAX].contains(half))
+}
+
+/// Whether LLVM can know only a few bits of a 64-bit value to be ones, unless it knows the whole value.
+fn shows_few_ones(b: &Builder, value: Value, depth: u32) -> bool {
+    let node = b.node(value);
+    let holds_for = |index: usize| depth > 0 && shows_few_ones(b, node.operands[index], depth - 1);
+    match node.op {
+        Op::Constant(bits) => bits.count_ones() < 8,
+        Op::Cast(Cast::ZeroExtend) => true,
+        Op::Load(_) => reads_unknown_value(b, &node),
+        Op::Binary(Binary::Add) => node.operands.iter().any(|&term| b.node(term).op == Op::HiddenZero),
+        Op::Binary(Binary::Shl | Binary::LShr) => b.as_constant(node.operands[1]) >= Some(32) || holds_for(0),
+        Op::Binary(Binary::And) => holds_for(0) || holds_for(1),
+        Op::Binary(Binary::Or | Binary::Xor) => holds_for(0) && holds_for(1),
+        Op::Select => holds_for(1) && holds_for(2),
+        _ => false,
+    }
 }
 
 /// LLVM merges a product and its conversion to f16 into one multiply-add with +0, which loses the sign of a zero.
