@@ -74,34 +74,42 @@ impl Workgroup {
         self.memory.begin_workgroup();
     }
 
-    fn start_wave(&mut self, dispatch: &Dispatch) {
-        let (mut wave, written) = match self.spare.pop() {
-            Some(wave) => (wave, dispatch.kernel.program.written()),
-            None => (SPARE_WAVES.lock().pop().unwrap_or_else(Wave::new), Extent::ALL),
-        };
-        let start = variants!(S, (wave: &mut Wave, group: &Workgroup, dispatch: &Dispatch, written: Extent) -> () {
-            group.initialise(wave, dispatch, written)
+    fn start_waves(&mut self, dispatch: &Dispatch, count: usize) {
+        static START: [unsafe fn(&mut Workgroup, &Dispatch, usize); 3] = variants!(S, (group: &mut Workgroup, dispatch: &Dispatch, count: usize) -> () {
+            group.initialise(dispatch, count)
         });
         // SAFETY: the CPU has this extension.
-        unsafe { start[CONFIG.simd as usize](&mut wave, self, dispatch, written) };
-        self.running.push(Runner::new(wave, &dispatch.kernel.program));
-        self.started += 1;
+        unsafe { START[CONFIG.simd as usize](self, dispatch, count) };
+        let waves = self.spare.drain(self.spare.len() - count..);
+        self.running.extend(Runner::at_entry(waves, &dispatch.kernel.program));
+        self.started += count;
     }
 
+    /// Makes the last `count` spare register files those of the next waves.
     #[inline(always)]
-    fn initialise(&self, wave: &mut Wave, dispatch: &Dispatch, written: Extent) {
-        let (descriptor, index, (ids, lanes)) =
-            (&dispatch.kernel.descriptor, self.started as u32, &self.threads[self.started]);
-        wave.reset(index, dispatch.kernel.program.vgprs, written);
-        *wave.row_mut(Slot::vector(0)) = *ids;
-        wave.set_pair(Slot::EXEC, (*lanes).into());
-        *wave.row_mut(Slot::scalar(0)) = dispatch.user_sgprs;
-        let information = u32::from(index == 0) << 31 | index << 20 | self.threads.len() as u32;
-        let mut number = descriptor.user_sgprs() as u8;
-        for (index, value) in [self.id[0], self.id[1], self.id[2], information].into_iter().enumerate() {
-            if descriptor.wants_system_sgpr(index) {
-                wave.set(Slot::scalar(number), value);
-                number += 1;
+    fn initialise(&mut self, dispatch: &Dispatch, count: usize) {
+        let (descriptor, program) = (&dispatch.kernel.descriptor, &dispatch.kernel.program);
+        let (mut written, vgprs) = (program.written(), program.vgprs);
+        while self.spare.len() < count {
+            self.spare.push(SPARE_WAVES.lock().pop().unwrap_or_else(Wave::new));
+            written = Extent::ALL;
+        }
+        let (user_sgprs, first_system) = (dispatch.user_sgprs, descriptor.user_sgprs() as u8);
+        let wanted: [bool; 4] = std::array::from_fn(|index| descriptor.wants_system_sgpr(index));
+        let ([x, y, z], all) = (self.id, self.threads.len() as u32);
+        let first = self.spare.len() - count;
+        for (wave, index) in self.spare[first..].iter_mut().zip(self.started as u32..) {
+            let (ids, lanes) = &self.threads[index as usize];
+            wave.reset(index, vgprs, written);
+            *wave.row_mut(Slot::vector(0)) = *ids;
+            wave.set_pair(Slot::EXEC, (*lanes).into());
+            *wave.row_mut(Slot::scalar(0)) = user_sgprs;
+            let (information, mut number) = (u32::from(index == 0) << 31 | index << 20 | all, first_system);
+            for (value, wanted) in [x, y, z, information].into_iter().zip(wanted) {
+                if wanted {
+                    wave.set(Slot::scalar(number), value);
+                    number += 1;
+                }
             }
         }
     }
@@ -115,12 +123,13 @@ impl Workgroup {
         loop {
             let mut first = 0;
             while first < self.running.len() || self.started < self.threads.len() {
-                while self.running.len() < first + batch_size && self.started < self.threads.len() {
-                    self.start_wave(dispatch);
+                let room = (first + batch_size).saturating_sub(self.running.len());
+                if let count @ 1.. = room.min(self.threads.len() - self.started) {
+                    self.start_waves(dispatch, count);
                 }
                 let end = self.running.len().min(first + batch_size);
                 let alive = self.running.len() + self.threads.len() - self.started;
-                // SAFETY: `start_wave` made the runners for this dispatch's program.
+                // SAFETY: `start_waves` made the runners for this dispatch's program.
                 let outcome =
                     unsafe { batch::run(program, &mut self.running[first..end], alive, &mut self.memory, executed) };
                 outcome.map_err(|Stop| self.failure(dispatch))?;

@@ -36,8 +36,11 @@ pub struct Runner {
 unsafe impl Send for Runner {}
 
 impl Runner {
-    pub fn new(wave: Box<Wave>, program: &Program) -> Runner {
-        Runner { wave, status: Status::Ready, block: program.entry() }
+    /// Puts each wave at the start of the program.
+    #[inline(always)]
+    pub fn at_entry(waves: impl Iterator<Item = Box<Wave>>, program: &Program) -> impl Iterator<Item = Runner> {
+        let block: *const Block = program.entry();
+        waves.map(move |wave| Runner { wave, status: Status::Ready, block })
     }
 }
 

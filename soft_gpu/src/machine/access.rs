@@ -10,7 +10,7 @@ use super::op::{Handlers, Op, Outcome, handler};
 use super::simd::{Simd, variants};
 use super::transfer::{prefetch, transfer};
 use super::wave::{Slot, Source, Wave};
-use super::{Row, lanes, row_of};
+use super::{Row, lanes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Space {
@@ -42,15 +42,14 @@ impl Access {
                 if self.space == Space::GlobalOffset {
                     handler!(<S> |wave, op, memory| {
                         let base = wave.get_pair(op.src[1]);
-                        if !try_row::<S, $store>(wave, op, memory, base) {
+                        if !try_row::<S, $store>(wave, op, memory, base, false) {
                             general::<S>(wave, op, memory)?;
                         }
                     })
                 } else {
                     handler!(<S> |wave, op, memory| {
-                        let upper = &wave.rows(op.src[0])[1];
-                        let (base, uniform) = (u64::from(upper[0]) << 32, S::lanes_equal(upper, upper[0]) == !0);
-                        if !(uniform && try_row::<S, $store>(wave, op, memory, base)) {
+                        let base = u64::from(wave.rows(op.src[0])[1][0]) << 32;
+                        if !try_row::<S, $store>(wave, op, memory, base, true) {
                             general::<S>(wave, op, memory)?;
                         }
                     })
@@ -82,11 +81,11 @@ fn displacement(op: &Op) -> u64 {
 }
 
 /// Whether all lanes are active and take consecutive dwords: by far the commonest access.
+/// A `wide` address has its upper words in a second row.
 #[inline(always)]
-fn is_row<S: Simd>(wave: &Wave, op: &Op) -> bool {
-    let (offsets, steps) = (wave.row(op.src[0]), &DWORD_STEPS);
-    let in_step = S::lanes_equal(&row_of(|lane| offsets[lane].wrapping_sub(steps[lane])), offsets[0]);
-    in_step & wave.get(Slot::EXEC) == !0 && offsets[0] <= u32::MAX - steps[31]
+fn is_row<S: Simd>(wave: &Wave, op: &Op, wide: bool) -> bool {
+    let [low, high, ..] = wave.rows(op.src[0]);
+    wave.get(Slot::EXEC) == !0 && low[0] <= u32::MAX - DWORD_STEPS[31] && S::in_step(low, wide.then_some(high))
 }
 
 /// # Safety
@@ -100,10 +99,10 @@ unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row, store: bool) {
 
 /// For accesses of dwords only.
 #[inline(always)]
-fn try_row<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64) -> bool {
+fn try_row<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64, wide: bool) -> bool {
     let address = base.wrapping_add(wave.get(op.src[0]).into()).wrapping_add(displacement(op));
     let Some(place) = memory.known_row(op, address, STORE) else { return false };
-    let suits = is_row::<S>(wave, op);
+    let suits = is_row::<S>(wave, op, wide);
     if suits {
         // Waves tend to go through an array in order, too slowly for the CPU to notice.
         prefetch(place.wrapping_add(16).cast());
@@ -165,7 +164,7 @@ fn addressed<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome 
 #[inline(always)]
 fn lds<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     let (base, start) = (memory.lds_base(), wave.get(op.src[0]).wrapping_add(op.immediate) as usize);
-    if op.access.bytes == 4 && start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op) {
+    if op.access.bytes == 4 && start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op, false) {
         // SAFETY: the row lies in the workgroup's LDS.
         unsafe { move_row(wave, op, base.add(start).cast(), op.access.store) };
         return Ok(());

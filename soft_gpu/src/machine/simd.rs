@@ -1,6 +1,7 @@
 //! The few primitives that a compiler does not find by itself, for each vector extension.
 //! Everything else is a plain loop over 32 lanes, compiled once for each extension.
 
+use super::access::DWORD_STEPS;
 use super::{LANES, Row};
 
 pub type Wide = [u64; LANES];
@@ -82,6 +83,20 @@ pub trait Simd {
         Self::lanes_where(|lane| row[lane] == value)
     }
 
+    /// Whether no lane of either row is below that row's limit.
+    #[inline(always)]
+    fn all_at_least([a, b]: [&Row; 2], limits: [u32; 2]) -> bool {
+        Self::lanes_where(|lane| (a[lane] < limits[0]) | (b[lane] < limits[1])) == 0
+    }
+
+    /// Whether `low` holds the offsets of consecutive dwords, which may wrap, and `high` is uniform, if given.
+    #[inline(always)]
+    fn in_step(low: &Row, high: Option<&Row>) -> bool {
+        let starts = super::row_of(|lane| low[lane].wrapping_sub(DWORD_STEPS[lane]));
+        let uniform = if let Some(high) = high { Self::lanes_equal(high, high[0]) } else { !0 };
+        Self::lanes_equal(&starts, low[0]) & uniform == !0
+    }
+
     /// The mask of the lanes for which `test` holds.
     #[inline(always)]
     fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
@@ -119,7 +134,7 @@ mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{Level, Row, Simd, Wide};
+    use super::{DWORD_STEPS, Level, Row, Simd, Wide};
     use crate::machine::row_of;
 
     pub struct Avx2;
@@ -172,6 +187,39 @@ mod x86 {
 
     impl Simd for Avx512 {
         const LEVEL: Level = Level::Avx512;
+
+        #[inline(always)]
+        fn all_at_least([a, b]: [&Row; 2], limits: [u32; 2]) -> bool {
+            // SAFETY: as in `signs`.
+            unsafe {
+                let [a, b] = transmute::<[Row; 2], [[__m512i; 2]; 2]>([*a, *b]);
+                let a = _mm512_cmplt_epu32_mask(_mm512_min_epu32(a[0], a[1]), _mm512_set1_epi32(limits[0] as i32));
+                let b = _mm512_cmplt_epu32_mask(_mm512_min_epu32(b[0], b[1]), _mm512_set1_epi32(limits[1] as i32));
+                a | b == 0
+            }
+        }
+
+        #[inline(always)]
+        fn in_step(low: &Row, high: Option<&Row>) -> bool {
+            /// The truth table of `a | (b ^ c)`.
+            const OR_DIFFERENCE: i32 = 0xf6;
+            // SAFETY: as in `signs`.
+            unsafe {
+                let [offsets, steps] = transmute::<[Row; 2], [[__m512i; 2]; 2]>([*low, DWORD_STEPS]);
+                let first = _mm512_set1_epi32(low[0] as i32);
+                let wrong = _mm512_xor_si512(offsets[0], _mm512_add_epi32(first, steps[0]));
+                let mut wrong =
+                    _mm512_ternarylogic_epi32::<OR_DIFFERENCE>(wrong, offsets[1], _mm512_add_epi32(first, steps[1]));
+                if let Some(high) = high {
+                    let first = _mm512_set1_epi32(high[0] as i32);
+                    let halves =
+                        (_mm512_loadu_si512(high.as_ptr().cast()), _mm512_loadu_si512(high[16..].as_ptr().cast()));
+                    wrong = _mm512_ternarylogic_epi32::<OR_DIFFERENCE>(wrong, halves.0, first);
+                    wrong = _mm512_ternarylogic_epi32::<OR_DIFFERENCE>(wrong, halves.1, first);
+                }
+                _mm512_test_epi32_mask(wrong, wrong) == 0
+            }
+        }
 
         #[inline(always)]
         fn lanes_equal(row: &Row, value: u32) -> u32 {

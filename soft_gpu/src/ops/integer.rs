@@ -137,6 +137,12 @@ fn add_base<S: Simd, const UPPER_CARRY: bool>(wave: &mut Wave, op: &Op) {
     let (base_low, base_high, exec) = (wave.row(op.src[0])[0], wave.row(op.src[0])[1], wave.get(Slot::EXEC));
     let (a, b) = (*wave.row(op.src[1]), *wave.row(op.src[2]));
     let (low, sum) = (row_of(|lane| a[lane].wrapping_add(base_low)), row_of(|lane| b[lane].wrapping_add(base_high)));
+    // Addresses seldom carry, and carries cost more than the sums do.
+    if exec == !0 && S::all_at_least([&low, &sum], [base_low, base_high]) {
+        *wave.row_mut(op.dst) = low;
+        *wave.row_mut(op.mask) = sum;
+        return wave.set(op.flags, 0);
+    }
     let high = row_of(|lane| sum[lane].wrapping_add((low[lane] < base_low).into()));
     let carries = S::lanes_where(|lane| {
         if UPPER_CARRY { (sum[lane] < base_high) | (high[lane] < sum[lane]) } else { low[lane] < base_low }
