@@ -61,3 +61,29 @@ fn exit_is_safe_while_other_threads_are_in_the_driver() {
         assert_eq!(finished.status.code(), Some(42), "{finished}");
     }
 }
+
+#[test]
+fn a_driver_on_the_programs_rpath_loses_to_the_shim() {
+    // NVIDIA's stub fails every call with error 34.
+    let decoys = testkit::scratch("decoy");
+    std::fs::copy(CUDA_12.root().join("targets/x86_64-linux/lib/stubs/libcuda.so"), decoys.join("libcuda.so.1"))
+        .unwrap();
+    let rpath = format!("-Xlinker=--disable-new-dtags,-rpath={}", decoys.display());
+    let program = CUDA_12.build(&source("tests/driver/list_devices.cpp"), &["-lcuda", "--cudart=none", &rpath]);
+    assert_eq!(testkit::command(&program).succeed().stdout, "error 34\n");
+    assert!(testkit::cli().arg("run").arg(&program).succeed().stdout.ends_with(" 8.0\n"));
+}
+
+#[test]
+fn a_hip_that_is_already_loaded_is_the_one_used() {
+    let (folder, installed) = (tempfile::tempdir().unwrap(), hip_backend::Rocm::find().unwrap().hip);
+    let own = folder.path().join(installed.file_name().unwrap());
+    std::fs::copy(&installed, &own).unwrap();
+    let preload = std::env::join_paths([&testkit::soft_gpu(), &own, &testkit::shim()]).unwrap();
+    let finished = program("modules")
+        .env("LD_PRELOAD", preload)
+        .env("LD_LIBRARY_PATH", testkit::rocm_libraries())
+        .env("CUDA_SHIM_LOG", "info")
+        .succeed();
+    assert!(finished.stderr.contains(&format!("from {}", own.display())), "{finished}");
+}

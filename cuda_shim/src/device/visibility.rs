@@ -23,7 +23,7 @@ pub fn visible(all: &[hip::Device]) -> Result<Vec<Device>> {
         return Err(refusal);
     }
     let by_bus = env::var_os("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID");
-    supported.sort_by_key(|(_, gpu, _)| (Reverse((!by_bus).then(|| speed(gpu))), gpu.pci_address));
+    supported.sort_by_key(|(_, gpu, _)| rank(gpu, by_bus));
 
     if let Some(list) = env::var_os("CUDA_VISIBLE_DEVICES") {
         let list = list.to_string_lossy();
@@ -42,8 +42,10 @@ pub fn visible(all: &[hip::Device]) -> Result<Vec<Device>> {
         .collect())
 }
 
-fn speed(gpu: &hip::Properties) -> impl Ord + use<> {
-    (!gpu.integrated, u64::from(gpu.multiprocessors) * u64::from(gpu.clock_khz))
+/// The lowest comes first.
+fn rank(gpu: &hip::Properties, by_bus: bool) -> impl Ord + use<> {
+    let speed = (!gpu.integrated, u64::from(gpu.multiprocessors) * u64::from(gpu.clock_khz));
+    (Reverse((!by_bus).then_some(speed)), gpu.pci_address)
 }
 
 /// The list ends at its first item that names no device. One that names a device twice names none.
@@ -65,6 +67,34 @@ fn selection(list: &str, uuids: &[[u8; 16]]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_faster_gpu_comes_first_unless_the_bus_order_is_asked_for() {
+        let gpu = |bus, integrated, multiprocessors| hip::Properties {
+            name: String::new(),
+            arch: String::new(),
+            uuid: [0; 16],
+            total_memory: 0,
+            shared_memory_per_block: 0,
+            registers_per_block: 0,
+            warp_size: 32,
+            clock_khz: 2_000_000,
+            multiprocessors,
+            threads_per_multiprocessor: 0,
+            integrated,
+            ecc_enabled: false,
+            cooperative_launch: false,
+            pci_address: [0, bus, 0],
+            memory_clock_khz: 0,
+            memory_bus_bits: 0,
+            l2_cache_bytes: 0,
+        };
+        let mut gpus = [gpu(2, false, 16), gpu(1, true, 20), gpu(3, false, 48)];
+        for (by_bus, buses) in [(false, [3, 2, 1]), (true, [1, 2, 3])] {
+            gpus.sort_by_key(|gpu| rank(gpu, by_bus));
+            assert_eq!(gpus.each_ref().map(|gpu| gpu.pci_address[1]), buses);
+        }
+    }
 
     #[test]
     fn lists_are_read_as_the_programming_guide_says() {
