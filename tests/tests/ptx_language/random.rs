@@ -55,3 +55,9 @@ fn programs_agree_with_the_host() {
 fn a_reload_of_spilled_scalars_keeps_inactive_lanes() {
     assert_eq!(compare(631..632), None);
 }
+
+/// This program went wrong under LLVM 19's pass that shortens live ranges across divergent branches.
+#[test]
+fn values_stay_live_across_divergent_branches() {
+    assert_eq!(compare(311..312), None);
+}
