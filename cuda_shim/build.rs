@@ -1,6 +1,9 @@
 //! Link options that let the library stand in for NVIDIA's.
 
 fn main() {
+    if std::env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        return;
+    }
     let options = [
         // A preloaded library satisfies every later request for its SONAME.
         "-soname,libcuda.so.1",

@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
+use zluda_inject::Error;
 
 /// Run a program, and its children, with the shim as their CUDA driver
 #[derive(clap::Args)]
@@ -17,13 +17,16 @@ pub struct Run {
 }
 
 impl Run {
-    /// The program replaces this process, so signals and the exit code are its own.
     pub fn run(self) -> Result<ExitCode> {
-        let mut command = Command::new(&self.command[0]);
-        zluda_inject::inject(command.args(&self.command[1..]), &crate::machine::installation()?.shim())?;
-        let error = command.exec();
-        eprintln!("cuda-shim: cannot run {}: {error}", self.command[0].display());
-        // As shells report these.
-        Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+        match zluda_inject::run(&self.command, &crate::machine::installation()?.shim()) {
+            // A code on Windows has more bits than `ExitCode`.
+            Ok(code) => std::process::exit(code),
+            Err(Error::Injection(error)) => Err(error.into()),
+            Err(Error::Start(error)) => {
+                eprintln!("cuda-shim: cannot run {}: {error}", self.command[0].display());
+                // As shells report these.
+                Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+            }
+        }
     }
 }

@@ -2,9 +2,6 @@
 
 use anyhow::{Context, Result};
 use hip_backend::Rocm;
-use provision::Component;
-
-const ROCM: Component = Component { title: "HIP 6.3.3 and comgr", pins: include_str!("../packages/rocm.txt") };
 
 /// Install AMD's HIP and comgr for this user, unless ROCm is installed
 #[derive(clap::Args)]
@@ -15,7 +12,18 @@ pub struct Setup {
 }
 
 impl Setup {
+    #[cfg(windows)]
     pub fn run(self) -> Result<()> {
+        const SOURCE: &str = "on Windows, HIP and comgr come with the Radeon driver, and `setup` installs nothing";
+        anyhow::ensure!(!self.force, SOURCE);
+        println!("Nothing to install: {} will be used.", Rocm::find().context(SOURCE)?.hip.display());
+        Ok(())
+    }
+
+    #[cfg(unix)]
+    pub fn run(self) -> Result<()> {
+        const ROCM: provision::Component =
+            provision::Component { title: "HIP 6.3.3 and comgr", pins: include_str!("../packages/rocm.txt") };
         let folder = Rocm::private_folder().context("there is no home folder; set XDG_DATA_HOME")?;
         match Rocm::find() {
             Ok(rocm) if !self.force && !rocm.hip.starts_with(&folder) => {

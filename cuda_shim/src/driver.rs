@@ -10,7 +10,7 @@ use crate::abi::{Code, Out};
 use crate::context::CONTEXTS;
 use crate::device::{self, Device};
 use crate::error::{Error, Result, require};
-use crate::report;
+use crate::{platform, report};
 
 /// Above every toolkit: clients compare it with their own version, and some send PTX only if it is not lower.
 pub const VERSION: u32 = 13990;
@@ -37,8 +37,8 @@ pub fn get() -> Result<&'static Driver> {
 
 pub fn require_running() -> Result {
     match PHASE.load(Ordering::Relaxed) {
-        RUNNING => Ok(()),
-        EXITING => Err(Code::DEINITIALIZED.into()),
+        RUNNING if !hip_backend::is_process_ending() => Ok(()),
+        RUNNING | EXITING => Err(Code::DEINITIALIZED.into()),
         _ => Err(Code::NOT_INITIALIZED.into()),
     }
 }
@@ -68,11 +68,10 @@ fn start() -> Result<Driver> {
     let installation = Installation::around(&own_file)
         .map_err(|cause| Code::NO_DEVICE.because(format!("cannot find {} again: {cause}", own_file.display())))?;
     let (rocm, gpu) = (Rocm::find()?, Gpu::choose()?);
-    // SAFETY: the handler is a plain function of a library that is never unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(enter_forked_child)) };
+    platform::in_forked_child(enter_forked_child);
     let runtime = hip::initialise(&rocm, gpu, &installation.software_gpu())?;
-    // SAFETY: as above. Registered after HIP's own handlers, it runs before them.
-    unsafe { libc::atexit(begin_exit) };
+    // Registered after HIP's own handlers, it runs before them.
+    platform::at_exit(begin_exit);
     tracing::info!("HIP {}.{} from {}", runtime.version.0, runtime.version.1, rocm.hip.display());
 
     hip::on_fault(crate::stream::callbacks::deliver_after);

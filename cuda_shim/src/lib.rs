@@ -15,9 +15,13 @@ mod error;
 mod exports;
 mod graph;
 mod handles;
+#[cfg(unix)]
 mod hooks;
 mod launch;
 mod memory;
 mod module;
+#[cfg_attr(unix, path = "platform/unix.rs")]
+#[cfg_attr(windows, path = "platform/windows.rs")]
+mod platform;
 mod report;
 mod stream;

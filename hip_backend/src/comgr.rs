@@ -6,9 +6,9 @@
 use std::ffi::{CString, c_char};
 use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_NOW};
+use libloading::Library;
 
-use crate::{SetupError, function_table, load_error};
+use crate::{SetupError, function_table, load_error, platform};
 
 type Handle = u64;
 
@@ -100,8 +100,7 @@ macro_rules! create {
 
 impl Comgr {
     pub fn load(path: &Path) -> Result<Self, SetupError> {
-        // SAFETY: comgr's initialisers have no preconditions.
-        let library = unsafe { Library::open(Some(path), RTLD_NOW) }.map_err(|cause| load_error(path, cause))?;
+        let library = platform::open(path)?;
         let api = Api::load(&library).map_err(|cause| load_error(path, cause))?;
         let mut comgr = Self { api, actions: VERSION_3, _library: library };
         // Some builds report one version and use the other's numbers. Under version 2 this number links

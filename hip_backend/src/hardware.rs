@@ -20,7 +20,17 @@ impl Gpu {
     /// Follows `CUDA_SHIM_DEVICE`. An AMD GPU that cannot be used is an error, never a silent fall to the CPU.
     pub fn choose() -> Result<Self, SetupError> {
         let choice = std::env::var_os("CUDA_SHIM_DEVICE").unwrap_or_default();
-        Self::choose_under(Path::new("/"), &choice.to_string_lossy())
+        let choice = choice.to_string_lossy();
+        if cfg!(windows) { Self::choose_on_windows(&choice) } else { Self::choose_under(Path::new("/"), &choice) }
+    }
+
+    /// HIP comes with the Radeon driver there, and says itself if it finds no GPU.
+    fn choose_on_windows(choice: &str) -> Result<Self, SetupError> {
+        match choice {
+            "soft" => Err(SetupError::NoSoftwareGpu),
+            "gpu" | "auto" | "" => Ok(Self::Hardware),
+            other => Err(SetupError::BadChoice(other.to_owned())),
+        }
     }
 
     fn choose_under(root: &Path, choice: &str) -> Result<Self, SetupError> {

@@ -3,25 +3,28 @@
 pub mod comgr;
 mod hardware;
 pub mod hip;
+#[cfg_attr(unix, path = "platform/unix.rs")]
+#[cfg_attr(windows, path = "platform/windows.rs")]
+mod platform;
 mod rocm;
 
 pub use hardware::Gpu;
-pub use rocm::{Rocm, library_containing};
+pub use platform::{is_process_ending, library_containing};
+pub use rocm::Rocm;
 
 /// Why there is no GPU to work with. Each message gives the cause and the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error(
-        "AMD's HIP and comgr libraries were not found (looked in {searched}).\n\
-         Run `cuda-shim setup` to install them for this user, or set ROCM_PATH to a ROCm 6 or 7 installation."
-    )]
+    #[error("AMD's HIP and comgr libraries were not found (looked in {searched}).\n{}", platform::HOW_TO_INSTALL)]
     NoRocm { searched: String },
-    #[error("cannot load {library}: {cause}\nRepair that installation, or remove it and run `cuda-shim setup`.")]
+    #[error("cannot load {library}: {cause}\n{}", platform::HOW_TO_REPAIR)]
     Load { library: String, cause: String },
     #[error("CUDA_SHIM_DEVICE is `{0}`. Set it to `auto`, `gpu` or `soft`.")]
     BadChoice(String),
     #[error("CUDA_SHIM_DEVICE is `gpu`, but this machine has no AMD GPU. Unset it to use the software GPU.")]
     NoHardware,
+    #[error("CUDA_SHIM_DEVICE is `soft`, but the software GPU exists only on Linux. Unset it to use a Radeon.")]
+    NoSoftwareGpu,
     #[error(
         "this machine has an AMD GPU, but /dev/kfd does not exist.\n\
          Load the amdgpu driver; in a container, add `--device /dev/kfd --device /dev/dri`. \
@@ -43,6 +46,10 @@ fn load_error(library: &std::path::Path, cause: impl ToString) -> SetupError {
     SetupError::Load { library: library.display().to_string(), cause: cause.to_string() }
 }
 
+fn absolute_path_in(variable: &str) -> Option<std::path::PathBuf> {
+    std::path::absolute(std::env::var_os(variable)?).ok()
+}
+
 /// Declares a table of C functions, and its loader. They return a status unless they say otherwise.
 macro_rules! function_table {
     (@result) => { u32 };
@@ -55,7 +62,7 @@ macro_rules! function_table {
 
         impl $table {
             /// The table is valid for as long as `library` stays loaded.
-            pub(crate) fn load(library: &libloading::os::unix::Library) -> Result<Self, libloading::Error> {
+            pub(crate) fn load(library: &libloading::Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each declared signature is the one in AMD's header.
                 Ok(unsafe { Self { $($name: *library.get(concat!(stringify!($name), "\0").as_bytes())?,)* } })
             }

@@ -29,6 +29,10 @@ impl ErrorKind {
     fn remedy(self) -> &'static str {
         match self {
             Self::InvalidImage => "Pass PTX text or an undamaged fatbin.",
+            Self::NoPtx if cfg!(windows) => {
+                "Rebuild with PTX, for instance with `nvcc -arch=sm_80`; `-arch=native` and `code=sm_XX` alone leave it out. \
+                 If a library compiled this at run time, make it ask NVRTC for PTX, as CUPY_COMPILE_WITH_PTX=1 does."
+            }
             Self::NoPtx => {
                 "Rebuild with PTX, for instance with `nvcc -arch=sm_80`; `-arch=native` and `code=sm_XX` alone leave it out. \
                  If a library compiled this at run time, preload cuda-shim and clear that library's kernel cache."
@@ -42,6 +46,7 @@ impl ErrorKind {
             Self::UnsupportedGpu => {
                 "cuda-shim needs an RDNA 2, 3 or 4 GPU. CUDA_SHIM_DEVICE=soft runs on the CPU instead."
             }
+            Self::NoCompiler if cfg!(windows) => "Keep cuda-shim.exe beside nvcuda.dll, and run `cuda-shim doctor`.",
             Self::NoCompiler => "Keep the `bin` and `lib` folders of cuda-shim together, and run `cuda-shim doctor`.",
             Self::CompilerFailed => "Please report this, with the files that CUDA_SHIM_DUMP=folder saves.",
         }

@@ -1,4 +1,5 @@
 //! Where the parts of cuda-shim are: `bin` and `lib` side by side, or all in one folder as cargo leaves them.
+//! On Windows they are always in one folder.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,17 +12,17 @@ pub struct Installation {
 
 impl Installation {
     pub fn around(running_part: &Path) -> io::Result<Self> {
-        let mut folder = running_part.canonicalize()?;
+        let mut folder = dunce::canonicalize(running_part)?;
         folder.pop();
         Ok(Self { folder })
     }
 
     pub fn command(&self) -> PathBuf {
-        self.part("bin", "cuda-shim")
+        self.part("bin", if cfg!(windows) { "cuda-shim.exe" } else { "cuda-shim" })
     }
 
     pub fn shim(&self) -> PathBuf {
-        self.part("lib", "libcuda_shim.so")
+        self.part("lib", if cfg!(windows) { "nvcuda.dll" } else { "libcuda_shim.so" })
     }
 
     pub fn software_gpu(&self) -> PathBuf {
@@ -30,6 +31,6 @@ impl Installation {
 
     fn part(&self, usual_folder: &str, name: &str) -> PathBuf {
         let beside = self.folder.join(name);
-        if beside.exists() { beside } else { self.folder.with_file_name(usual_folder).join(name) }
+        if cfg!(windows) || beside.exists() { beside } else { self.folder.with_file_name(usual_folder).join(name) }
     }
 }

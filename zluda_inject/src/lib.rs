@@ -1,35 +1,20 @@
-//! Starts a program with the shim in place of NVIDIA's driver.
+//! Starts a program, and its children, with the shim in place of NVIDIA's driver.
+//!
+//! [`run`] takes the program and its arguments, which must be the last words of this process's own command line.
 
-use std::env;
-use std::ffi::{OsStr, OsString};
-use std::io;
-use std::path::Path;
-use std::process::Command;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-/// Makes `command` and its children use `shim`, whose folder must also hold it as `libcuda.so.1`.
-///
-/// The preload serves programs that ask the loader for the driver. The library path serves those that search
-/// folders themselves.
-pub fn inject(command: &mut Command, shim: &Path) -> io::Result<()> {
-    let unusable = |why: &str| io::Error::other(format!("{} {why}", shim.display()));
-    let (folder, name) =
-        shim.parent().zip(shim.file_name()).filter(|_| shim.exists()).ok_or_else(|| unusable("is missing"))?;
-    let has_any = |separators: &[u8]| shim.as_os_str().as_encoded_bytes().iter().any(|byte| separators.contains(byte));
-    if has_any(b":;") {
-        return Err(unusable("has `:` or `;` in its path, which the loader cannot take; move it"));
-    }
-    // LD_PRELOAD splits at spaces. A bare name is looked up on the library path, which does not.
-    let preload = if has_any(b" ") { name } else { shim.as_os_str() };
-    for (variable, first) in [("LD_PRELOAD", preload), ("LD_LIBRARY_PATH", folder.as_os_str())] {
-        command.env(variable, prepended(first, env::var_os(variable)));
-    }
-    Ok(())
-}
+#[cfg(unix)]
+pub use unix::{inject, run};
+#[cfg(windows)]
+pub use windows::{run, take_over_if_injected};
 
-/// An empty entry would stand for the working folder.
-fn prepended(first: &OsStr, list: Option<OsString>) -> OsString {
-    match list.filter(|list| !list.is_empty()) {
-        Some(list) => [first, &list].join(OsStr::new(":")),
-        None => first.to_owned(),
-    }
+#[derive(Debug)]
+pub enum Error {
+    /// The program could not have been started without the shim either.
+    Start(std::io::Error),
+    Injection(std::io::Error),
 }

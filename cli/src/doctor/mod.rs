@@ -38,7 +38,7 @@ fn show(subject: &str, finding: Result<String>) -> bool {
 
 fn installation() -> Result<String> {
     let installation = machine::installation()?;
-    for library in [installation.shim(), installation.software_gpu()] {
+    for library in [installation.shim()].into_iter().chain(cfg!(unix).then(|| installation.software_gpu())) {
         ensure!(library.exists(), "{} is missing. Keep the `bin` and `lib` folders together.", library.display());
     }
     Ok(format!("{}, {}", env!("CARGO_PKG_VERSION"), installation.shim().display()))

@@ -3,9 +3,8 @@
 //! All trust in the caller's pointers starts in [`Argument::from_word`]: the types here can be made only from
 //! a caller's own words or structures, and are used only during its call.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::CStr;
+use std::path::PathBuf;
 use std::ptr::NonNull;
 
 use super::Code;
@@ -175,8 +174,8 @@ impl Text {
         self.0.to_string_lossy()
     }
 
-    pub fn path(&self) -> &Path {
-        OsStr::from_bytes(self.bytes()).as_ref()
+    pub fn path(&self) -> PathBuf {
+        crate::platform::path_from(self.bytes())
     }
 }
 

@@ -9,15 +9,10 @@ use parking_lot::Mutex;
 use super::printf;
 use crate::device::Device;
 use crate::error::Result;
-use crate::report;
+use crate::{platform, report};
 
 const HEADER_BYTES: u64 = size_of::<PrintHeader>() as u64;
 const RECORD_HEADER_BYTES: u64 = 8;
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-    static stderr: *mut libc::FILE;
-}
 
 pub struct PrintBuffer {
     memory: hip::Memory,
@@ -71,18 +66,16 @@ impl PrintBuffer {
         // Its writer is done with it once the kind is set.
         unsafe {
             let kind = AtomicU32::from_ptr(start.add(1)).load(Ordering::Acquire);
-            let (bytes, file) = match kind {
+            let (bytes, is_error) = match kind {
                 0 => return None,
-                kind if kind == RecordKind::Stdout as u32 => (start.read().into(), Some(stdout)),
-                kind if kind == RecordKind::Stderr as u32 => (start.read().into(), Some(stderr)),
+                kind if kind == RecordKind::Stdout as u32 => (start.read().into(), Some(false)),
+                kind if kind == RecordKind::Stderr as u32 => (start.read().into(), Some(true)),
                 _ => (room, None),
             };
             let bytes = bytes.next_multiple_of(RECORD_HEADER_BYTES).clamp(RECORD_HEADER_BYTES, room);
             let record = std::slice::from_raw_parts_mut(start.cast::<u8>(), bytes as usize);
-            if let Some(file) = file {
-                // Through C's own buffer, so that the order with the program's `printf` is kept.
-                let text = printf::render(&record[RECORD_HEADER_BYTES as usize..]);
-                libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
+            if let Some(is_error) = is_error {
+                platform::print(&printf::render(&record[RECORD_HEADER_BYTES as usize..]), is_error);
             }
             record.fill(0);
             Some(bytes)

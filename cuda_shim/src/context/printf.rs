@@ -60,7 +60,7 @@ fn convert(directive: &[u8], items: &mut Items) -> Option<Vec<u8>> {
             let argument = $argument;
             // SAFETY: the format has one conversion, of this argument's type, and the buffer has the size given.
             let print = |buffer: &mut [u8]| unsafe {
-                libc::snprintf(buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr(), argument)
+                crate::platform::snprintf(buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr(), argument)
             };
             let mut text = vec![0; usize::try_from(print(&mut [])).ok()? + 1];
             print(&mut text);

@@ -44,6 +44,8 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         MEMORY_CLOCK_RATE => gpu.memory_clock_khz,
         GLOBAL_MEMORY_BUS_WIDTH => gpu.memory_bus_bits,
         L2_CACHE_SIZE => gpu.l2_cache_bytes,
+        // Windows resets a GPU that does not answer within two seconds.
+        KERNEL_EXEC_TIMEOUT => cfg!(windows).into(),
         ASYNC_ENGINE_COUNT => 2,
         SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => 32,
         NUMA_ID | HOST_NUMA_ID => return Ok(-1),

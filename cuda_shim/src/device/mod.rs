@@ -90,6 +90,13 @@ pub fn get_uuid(uuid: Out<[u8; 16]>, device: &Device) -> Result {
     uuid.set(device.properties.uuid)
 }
 
+/// Only Windows has these. NVIDIA's runtime reads them there for every device's properties.
+pub fn get_luid(luid: Out<[u8; 8]>, node_mask: Out<u32>, device: &Device) -> Result {
+    Code::NOT_SUPPORTED.unless(cfg!(windows))?;
+    luid.set(device.properties.luid.0)?;
+    node_mask.set(device.properties.luid.1)
+}
+
 pub fn get_total_memory(bytes: Out<u64>, device: &Device) -> Result {
     bytes.set(device.properties.total_memory)
 }

@@ -74,6 +74,7 @@ mod tests {
             name: String::new(),
             arch: String::new(),
             uuid: [0; 16],
+            luid: Default::default(),
             total_memory: 0,
             shared_memory_per_block: 0,
             registers_per_block: 0,

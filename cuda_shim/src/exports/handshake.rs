@@ -25,9 +25,7 @@ pub fn answer(version: u32, unix_seconds: u64, answer: Out<[u8; 16]>) -> Result 
 
 fn signature(version: u32, unix_seconds: u64) -> Result<[u8; 16]> {
     let mut mac = SimpleHmac::<Md2>::new_from_slice(&KEY.to_be_bytes()).map_err(|_| Code::UNKNOWN)?;
-    // SAFETY: `pthread_self` has no preconditions.
-    let thread = unsafe { libc::pthread_self() } as u32;
-    for word in [driver::VERSION, version, std::process::id(), thread] {
+    for word in [driver::VERSION, version, std::process::id(), crate::platform::thread_id()] {
         mac.update(&word.to_le_bytes());
     }
     for word in [RUNTIME.address(), HANDSHAKE.address(), HANDSHAKE.slot(1), unix_seconds as usize] {

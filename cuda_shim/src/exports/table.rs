@@ -38,6 +38,7 @@ driver_api! {
         cuDeviceGetName 2000 (name, capacity, device) => device::get_name;
         cuDeviceGetUuid 9020 (uuid, device) => device::get_uuid;
         cuDeviceGetUuid_v2 11040 (uuid, device) => device::get_uuid;
+        cuDeviceGetLuid 10000 (luid, node_mask, device) => device::get_luid;
         cuDeviceTotalMem_v2 3020 (bytes, device) => device::get_total_memory;
         cuDeviceGetAttribute 2000 (value, attribute, device) => attributes::get;
         cuDeviceGetProperties 2000 (properties, device) => attributes::get_properties;
@@ -463,7 +464,7 @@ driver_api! {
     }
 
     refused "graphics interoperation" {
-        cuDestroyExternalMemory 10000, cuDestroyExternalSemaphore 10000, cuDeviceGetLuid 10000,
+        cuDestroyExternalMemory 10000, cuDestroyExternalSemaphore 10000,
         cuDeviceGetNvSciSyncAttributes 10020, cuEGLStreamConsumerAcquireFrame 7000, cuEGLStreamConsumerConnect 7000,
         cuEGLStreamConsumerConnectWithFlags 8000, cuEGLStreamConsumerDisconnect 7000,
         cuEGLStreamConsumerReleaseFrame 7000, cuEGLStreamProducerConnect 7000, cuEGLStreamProducerDisconnect 7000,

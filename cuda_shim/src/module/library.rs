@@ -103,7 +103,7 @@ pub fn load_file(
     _: usize,
     _: u32,
 ) -> Result {
-    JitOptions::new(count, kinds, values)?.report(|| load(handle, Code::from_file(path.path())?))
+    JitOptions::new(count, kinds, values)?.report(|| load(handle, Code::from_file(&path.path())?))
 }
 
 pub fn unload(handle: Handle) -> Result {

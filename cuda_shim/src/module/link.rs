@@ -63,7 +63,7 @@ pub fn add_file(
     kinds: Array<u32>,
     values: Array<usize>,
 ) -> Result {
-    JitOptions::new(count, kinds, values)?.report(|| link.lock().add(kind, || read_file(path.path())))
+    JitOptions::new(count, kinds, values)?.report(|| link.lock().add(kind, || read_file(&path.path())))
 }
 
 pub fn complete(link: Arc<Mutex<Link>>, image: Out<Array<u8>>, bytes: Option<Out<usize>>) -> Result {

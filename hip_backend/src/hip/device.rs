@@ -16,6 +16,8 @@ pub struct Properties {
     /// Such as `gfx1100`.
     pub arch: String,
     pub uuid: [u8; 16],
+    /// Windows' name for the adapter, and the GPU's bit among those that the adapter links. Zero elsewhere.
+    pub luid: ([u8; 8], u32),
     pub total_memory: u64,
     pub shared_memory_per_block: u32,
     pub registers_per_block: u32,
@@ -52,6 +54,7 @@ impl Device {
             name: text(&raw.name),
             arch: text(&raw.arch_name).split(':').next().unwrap_or_default().to_owned(),
             uuid: raw.uuid,
+            luid: (raw.luid, raw.luid_node_mask),
             total_memory: raw.total_memory,
             shared_memory_per_block: raw.shared_memory_per_block as u32,
             registers_per_block: raw.registers_per_block,

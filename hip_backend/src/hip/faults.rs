@@ -1,10 +1,12 @@
 //! GPU faults. ROCr aborts the process on one that no handler claims, and the faulted queue never completes.
+//!
+//! HIP on Windows has no ROCr beneath it, and no way to hear of a fault.
 
 use std::ffi::c_void;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use libloading::os::unix::Library;
+use libloading::Library;
 
 use crate::{SetupError, function_table, load_error};
 
@@ -61,7 +63,7 @@ pub fn fault() -> Option<Fault> {
 }
 
 pub(super) fn watch(hsa: &Library) -> Result<(), SetupError> {
-    let refused = |cause: String| load_error(Path::new(super::HSA_NAME), cause);
+    let refused = |cause: String| load_error(Path::new("the HSA runtime"), cause);
     let api = Api::load(hsa).map_err(|cause| refused(cause.to_string()))?;
     // SAFETY: the handler lives as long as the process, and ignores its data.
     match unsafe { (api.hsa_amd_register_system_event_handler)(claim, std::ptr::null_mut()) } {

@@ -100,7 +100,8 @@ pub struct AccessDescriptor {
 pub struct DeviceProperties {
     pub name: [u8; 256],
     pub uuid: [u8; 16],
-    _luid: [u32; 3],
+    pub luid: [u8; 8],
+    pub luid_node_mask: u32,
     pub total_memory: u64,
     pub shared_memory_per_block: u64,
     pub registers_per_block: u32,
@@ -156,6 +157,8 @@ mod tests {
             amd::hipDeviceProp_tR0600,
             name = name,
             uuid = uuid,
+            luid = luid,
+            luid_node_mask = luidDeviceNodeMask,
             total_memory = totalGlobalMem,
             shared_memory_per_block = sharedMemPerBlock,
             registers_per_block = regsPerBlock,

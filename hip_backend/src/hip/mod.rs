@@ -13,7 +13,6 @@ mod virtual_memory;
 use std::ffi::CStr;
 use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use once_cell::sync::OnceCell;
 
 pub use device::{Device, Properties};
@@ -24,9 +23,7 @@ pub use shutdown::{abandon, close};
 pub use stream::{Event, Rows, Stream, Width};
 pub use virtual_memory::{Mapping, PhysicalMemory, Reservation};
 
-use crate::{Gpu, Rocm, SetupError, load_error};
-
-const HSA_NAME: &str = "libhsa-runtime64.so.1";
+use crate::{Gpu, Rocm, SetupError, load_error, platform};
 
 static API: OnceCell<ffi::Api> = OnceCell::new();
 
@@ -85,11 +82,11 @@ pub struct Runtime {
 /// Loads HIP, over the HSA runtime in `software_gpu` if that is the choice.
 pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Result<Runtime, SetupError> {
     API.get_or_try_init(|| {
-        // The loader satisfies HIP's need of an HSA runtime with any loaded library of that SONAME.
-        if gpu == Gpu::Software && open(Path::new(HSA_NAME), libc::RTLD_NOLOAD).is_err() {
-            open(software_gpu, RTLD_GLOBAL)?;
+        if gpu == Gpu::Software {
+            platform::load_software_gpu(software_gpu)?;
         }
-        ffi::Api::load(open(&rocm.hip, 0)?).map_err(|cause| load_error(&rocm.hip, cause))
+        let hip = Box::leak(Box::new(platform::open(&rocm.hip)?));
+        ffi::Api::load(hip).map_err(|cause| load_error(&rocm.hip, cause))
     })?;
     // SAFETY: these calls take only numbers and pointers to locals.
     let (count, version) = environment::with_our_settings(|| unsafe {
@@ -97,15 +94,11 @@ pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Re
         Ok((query!(hipGetDeviceCount())?, query!(hipRuntimeGetVersion())?))
     })
     .map_err(SetupError::NoDevice)?;
-    faults::watch(open(Path::new(HSA_NAME), libc::RTLD_NOLOAD)?)?;
+    if let Some(hsa) = platform::hsa_runtime()? {
+        faults::watch(&hsa)?;
+    }
     Ok(Runtime {
         version: (version / 10_000_000, version / 100_000 % 100),
         devices: (0..count).map(|ordinal| Device::new(ordinal, count)).collect(),
     })
-}
-
-fn open(path: &Path, flags: libc::c_int) -> std::result::Result<&'static Library, SetupError> {
-    // SAFETY: the initialisers of HIP and of an HSA runtime have no preconditions.
-    let library = unsafe { Library::open(Some(path), RTLD_NOW | flags) }.map_err(|cause| load_error(path, cause))?;
-    Ok(Box::leak(Box::new(library)))
 }

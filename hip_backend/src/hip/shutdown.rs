@@ -16,7 +16,7 @@ pub fn abandon() {
 }
 
 pub(super) fn is_abandoned() -> bool {
-    ABANDONED.load(Ordering::Relaxed)
+    ABANDONED.load(Ordering::Relaxed) || crate::is_process_ending()
 }
 
 /// Must come before HIP's exit handlers, which would crash any thread that is in HIP or enters it later.
@@ -31,7 +31,8 @@ pub fn close() {
 
 pub(super) fn unless_closed(call: impl FnOnce() -> u32) -> u32 {
     CALLS_IN_PROGRESS.fetch_add(1, Ordering::SeqCst);
-    let status = if CLOSED.load(Ordering::SeqCst) { super::ffi::ERROR_DEINITIALIZED } else { call() };
+    let is_closed = CLOSED.load(Ordering::SeqCst) || crate::is_process_ending();
+    let status = if is_closed { super::ffi::ERROR_DEINITIALIZED } else { call() };
     CALLS_IN_PROGRESS.fetch_sub(1, Ordering::Release);
     status
 }

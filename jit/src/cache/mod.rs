@@ -2,35 +2,34 @@
 
 mod entry;
 mod eviction;
+mod lock;
 
 use std::env;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use eviction::CacheUsage;
+use lock::Lock;
 
 use crate::key::Key;
+use crate::private_files::{self, Access};
 
 const DEFAULT_MAX_BYTES: u64 = 1 << 30;
-/// A process that was stopped while it held a lock must not hold up the others for ever.
-const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 
+/// The endings of files that are named after a key.
 const ENTRY: &str = "entry";
 const LOCK: &str = "lock";
-const PARTIAL: &str = "partial";
+/// The entry that is being written. One name serves, since writers take turns, and so killed ones leave only one file.
+const PARTIAL_NAME: &str = "next-entry.partial";
 
 pub struct Cache {
     folder: PathBuf,
     max_bytes: u64,
-    /// What may be written before the folder must be measured again.
-    headroom: Mutex<u64>,
 }
 
 impl Cache {
@@ -39,16 +38,14 @@ impl Cache {
         if env::var_os("CUDA_CACHE_DISABLE").is_some_and(|value| value == "1") {
             return None;
         }
-        let path_in = |variable: &str| std::path::absolute(env::var_os(variable)?).ok();
-        let parent = path_in("CUDA_CACHE_PATH")
-            .or_else(|| path_in("XDG_CACHE_HOME"))
-            .or_else(|| Some(env::home_dir()?.join(".cache")))?;
+        let named = env::var_os("CUDA_CACHE_PATH").and_then(|path| std::path::absolute(path).ok());
+        let parent = named.or_else(private_files::users_cache_folder)?;
         let max_bytes = env::var("CUDA_CACHE_MAXSIZE").ok().and_then(|bytes| bytes.parse().ok());
         Some(Self::new(parent.join("cuda-shim"), max_bytes.unwrap_or(DEFAULT_MAX_BYTES)))
     }
 
     pub fn new(folder: PathBuf, max_bytes: u64) -> Self {
-        Self { folder, max_bytes, headroom: Mutex::new(0) }
+        Self { folder, max_bytes }
     }
 
     pub fn folder(&self) -> &Path {
@@ -61,7 +58,7 @@ impl Cache {
 
     /// Creates the folder, and checks that it is private and can be written.
     pub fn check(&self) -> io::Result<()> {
-        self.prepare()?;
+        private_files::prepare_folder(&self.folder)?;
         tempfile::tempfile_in(&self.folder).map(drop)
     }
 
@@ -95,18 +92,10 @@ impl Cache {
         self.folder.join(format!("{key}.{extension}"))
     }
 
-    fn prepare(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        require_private(&fs::metadata(&self.folder)?)
-    }
-
     fn read<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        require_private(&fs::metadata(&self.folder).ok()?).ok()?;
-        let mut file = File::open(self.path(key, ENTRY)).ok()?;
-        require_private(&file.metadata().ok()?).ok()?;
-        let mut bytes = Vec::new();
-        io::Read::read_to_end(&mut file, &mut bytes).ok()?;
-        let value = entry::decode(key, &bytes)?;
+        private_files::check_folder(&self.folder).ok()?;
+        let file = private_files::open(&self.path(key, ENTRY), Access::Read).ok()?;
+        let value = entry::decode(key, &content(&file, self.max_bytes)?)?;
         // Eviction goes by this time. A read-only cache still serves.
         file.set_modified(SystemTime::now()).ok();
         Some(value)
@@ -114,51 +103,28 @@ impl Cache {
 
     fn write(&self, key: Key, value: &impl Serialize) -> io::Result<()> {
         let bytes = entry::encode(key, value).map_err(io::Error::other)?;
-        if bytes.len() as u64 > self.max_bytes {
-            return Ok(());
-        }
-        let mut file = tempfile::Builder::new()
-            .prefix(&format!("{key}."))
-            .suffix(&format!(".{PARTIAL}"))
-            .tempfile_in(&self.folder)?;
-        file.write_all(&bytes)?;
-        file.persist(self.path(key, ENTRY))?;
-        self.account_for(bytes.len() as u64)
+        // The folder may have been removed during the compile.
+        private_files::prepare_folder(&self.folder)?;
+        let Some(_turn) = self.make_room(bytes.len() as u64)? else { return Ok(()) };
+        let partial = self.folder.join(PARTIAL_NAME);
+        fs::remove_file(&partial).ok();
+        let write = || {
+            private_files::open(&partial, Access::Create)?.write_all(&bytes)?;
+            fs::rename(&partial, self.path(key, ENTRY))
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&partial)))
     }
 
     fn lock(&self, key: Key) -> io::Result<Lock> {
-        self.prepare()?;
-        let path = self.path(key, LOCK);
-        let file = File::options().create(true).append(true).mode(0o600).open(&path)?;
-        let start = Instant::now();
-        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && start.elapsed() < LOCK_PATIENCE {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        Ok(Lock { path, file })
+        private_files::prepare_folder(&self.folder)?;
+        Ok(Lock::take(self.path(key, LOCK))?.with_heartbeat().removed_at_the_end())
     }
 }
 
-struct Lock {
-    path: PathBuf,
-    file: File,
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        fs::remove_file(&self.path).ok();
-        // Closing would not be enough: a forked child may share the descriptor.
-        self.file.unlock().ok();
-    }
-}
-
-/// Entries are executable code, so whoever can write them could run code as this user.
-fn require_private(metadata: &fs::Metadata) -> io::Result<()> {
-    // SAFETY: `geteuid` has no preconditions.
-    if metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::new(io::ErrorKind::PermissionDenied, "other users can write to it"))
-    }
+/// Nothing if the file is too large to be what is wanted.
+fn content(mut file: &File, most_bytes: u64) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    (file.metadata().ok()?.len() <= most_bytes && file.read_to_end(&mut bytes).is_ok()).then_some(bytes)
 }
 
 #[cfg(test)]

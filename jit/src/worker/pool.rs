@@ -2,21 +2,21 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 
+use super::Backend;
+use super::platform::Connection;
 use super::protocol::{self, Job, Request, Settings};
-use super::{Backend, SUBCOMMAND};
 use crate::key::Key;
 use crate::{Error, ErrorKind, PtxSet};
 
 const NOTICE_AFTER: Duration = Duration::from_secs(2);
+/// For a supervisor to end its compiler and send the log.
+const LAST_WORDS_WITHIN: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub struct Pool {
@@ -32,9 +32,9 @@ struct State {
     free_cores: usize,
 }
 
-/// Closing the socket ends the worker.
+/// Dropping it ends the worker.
 struct Worker {
-    socket: UnixStream,
+    connection: Connection,
     loaded_ptx: Option<Key>,
 }
 
@@ -84,7 +84,7 @@ impl Pool {
         self.worker_returned.wait_while(&mut state, |state| state.free_cores == 0);
         state.free_cores -= 1;
         // An idle worker has something to say only if it was killed.
-        state.idle.retain(|worker| !worker.answers_within(Duration::ZERO));
+        state.idle.retain(|worker| !worker.connection.answers_within(Duration::ZERO));
         let best = state.idle.iter().position(|worker| worker.loaded_ptx == Some(ptx)).unwrap_or(0);
         (best < state.idle.len()).then(|| state.idle.remove(best))
     }
@@ -92,20 +92,11 @@ impl Pool {
     fn start(&self) -> Result<Worker, Error> {
         tracing::info!("starting a worker");
         let start = || -> io::Result<Worker> {
-            let (socket, workers_end) = UnixStream::pair()?;
-            let mut launcher = Command::new(&self.command)
-                .arg(SUBCOMMAND)
-                .env_remove("LD_PRELOAD")
-                .env("AMD_COMGR_CACHE", "0")
-                .stdin(OwnedFd::from(workers_end))
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()?;
-            // It forks and exits at once. The wait fails, harmlessly, in a host that ignores SIGCHLD.
-            launcher.wait().ok();
-            protocol::send(&socket, &env!("TRANSLATOR_ID"))?;
-            protocol::send(&socket, &self.settings)?;
-            Ok(Worker { socket, loaded_ptx: None })
+            let connection = Connection::start(&self.command, self.timeout.max(LAST_WORDS_WITHIN))?;
+            // A worker that has hung up already says why when the first answer is read.
+            protocol::send(&connection.channel, &env!("TRANSLATOR_ID")).ok();
+            protocol::send(&connection.channel, &self.settings).ok();
+            Ok(Worker { connection, loaded_ptx: None })
         };
         start()
             .map_err(|cause| ErrorKind::NoCompiler.because(format!("cannot start {}: {cause}", self.command.display())))
@@ -115,35 +106,31 @@ impl Pool {
 impl Worker {
     fn run<T: DeserializeOwned>(&mut self, ptx: &PtxSet, job: &Job, timeout: Duration) -> io::Result<Result<T, Error>> {
         let is_new = self.loaded_ptx.replace(ptx.key()) != Some(ptx.key());
-        let sent = protocol::send(
-            &self.socket,
-            &Request { ptx: is_new.then_some(Cow::Borrowed(ptx)), job: Cow::Borrowed(job) },
-        );
-        if !self.answers_within(NOTICE_AFTER.min(timeout)) {
+        let request = Request { ptx: is_new.then_some(Cow::Borrowed(ptx)), job: Cow::Borrowed(job) };
+        let connection = &mut self.connection;
+        // A worker that hung up before the request was sent may have said why.
+        protocol::send(&connection.channel, &request).ok();
+        let is_answered = connection.answers_within(NOTICE_AFTER.min(timeout)) || {
             if io::stderr().is_terminal() {
                 writeln!(io::stderr(), "cuda-shim: {job}; later runs will not wait for this").ok();
             }
-            if !self.answers_within(timeout.saturating_sub(NOTICE_AFTER)) {
-                let seconds = timeout.as_secs();
-                return Err(io::Error::other(format!(
-                    "it took over {seconds} s, the limit in CUDA_SHIM_COMPILE_TIMEOUT"
-                )));
-            }
+            connection.answers_within(timeout.saturating_sub(NOTICE_AFTER))
+        };
+        if is_answered {
+            return protocol::receive(&connection.channel).map_err(|cause| match cause.kind() {
+                io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {
+                    io::Error::other("the worker was ended before it could answer")
+                }
+                _ => cause,
+            });
         }
-        // A worker that hung up before the request was sent may have said why.
-        protocol::receive(&self.socket).map_err(|unanswered| sent.err().unwrap_or(unanswered))
-    }
-
-    fn answers_within(&self, patience: Duration) -> bool {
-        let start = Instant::now();
-        loop {
-            let mut watched = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-            let milliseconds = patience.saturating_sub(start.elapsed()).as_millis().try_into().unwrap_or(i32::MAX);
-            // SAFETY: one descriptor is passed, and it is open.
-            let ready = unsafe { libc::poll(&mut watched, 1, milliseconds) };
-            if ready >= 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
-                return ready != 0;
-            }
-        }
+        connection.hang_up();
+        let last_words = connection.answers_within(LAST_WORDS_WITHIN).then(|| protocol::receive(&connection.channel));
+        let log = match last_words {
+            Some(Ok(Err::<T, Error>(error))) => error.cause,
+            _ => String::new(),
+        };
+        let seconds = timeout.as_secs();
+        Err(io::Error::other(format!("it took over {seconds} s, the limit in CUDA_SHIM_COMPILE_TIMEOUT\n{log}")))
     }
 }

@@ -1,4 +1,4 @@
-//! What host and worker say to each other: values with their length in front.
+//! What host and worker say to each other: values with their length in front and behind.
 //!
 //! The host sends its translator's id and [`Settings`], then [`Request`]s. Each request gets one `Result<_, Error>`.
 
@@ -6,13 +6,15 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Backend;
+use super::platform::Channel;
 use crate::{Build, Emit, PtxSet};
+
+const LENGTH_BYTES: usize = size_of::<u64>();
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
@@ -50,16 +52,38 @@ impl fmt::Display for Job {
     }
 }
 
-pub fn send(mut socket: &UnixStream, value: &impl Serialize) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
-    socket.write_all(&(bytes.len() as u64).to_le_bytes())?;
-    socket.write_all(&bytes)
+pub fn send(mut channel: &Channel, value: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(value, vec![0; LENGTH_BYTES]).map_err(io::Error::other)?;
+    let length = ((frame.len() - LENGTH_BYTES) as u64).to_le_bytes();
+    frame[..LENGTH_BYTES].copy_from_slice(&length);
+    frame.extend(length);
+    channel.write_all(&frame)
 }
 
-pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
-    let mut length = [0; 8];
-    socket.read_exact(&mut length)?;
-    let mut bytes = Vec::new();
-    socket.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
+pub fn receive<T: DeserializeOwned>(mut channel: &Channel) -> io::Result<T> {
+    let (mut length, mut rest) = ([0; LENGTH_BYTES], Vec::new());
+    channel.read_exact(&mut length)?;
+    let frame_bytes = u64::from_le_bytes(length).saturating_add(LENGTH_BYTES as u64);
+    let is_complete = channel.take(frame_bytes).read_to_end(&mut rest)? as u64 == frame_bytes;
+    // If the compiler dies while it sends, the supervisor's report must not pass for the rest of a code object.
+    match rest.strip_suffix(&length).filter(|_| is_complete) {
+        Some(value) => postcard::from_bytes(value).map_err(io::Error::other),
+        None => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_an_answer_and_a_report_are_not_an_answer() {
+        let (mut host, mut worker) = Channel::pair().unwrap();
+        send(&worker, &"a".repeat(100)).unwrap();
+        let mut whole = [0; 2 * LENGTH_BYTES + 101];
+        host.read_exact(&mut whole).unwrap();
+        worker.write_all(&whole[..80]).unwrap();
+        send(&worker, &"the compiler ended".repeat(5)).unwrap();
+        assert!(receive::<String>(&host).is_err());
+    }
 }

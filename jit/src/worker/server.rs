@@ -2,28 +2,28 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use once_cell::unsync::OnceCell;
 use ptx_translate::{Dialect, Program, Source, Translation};
 
 use super::backend::LoadedBackend;
+use super::platform::Channel;
 use super::protocol::{self, Job, Request, Settings};
 use crate::key::Key;
 use crate::{Build, CodeObject, Emit, Error, ErrorKind};
 
 /// LLVM and the translator recurse over deep input.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 
 struct Server<'a> {
-    host: &'a UnixStream,
+    host: &'a Channel,
     settings: Settings,
     backend: OnceCell<LoadedBackend>,
 }
 
 /// Serves until the host hangs up. Returns the exit code.
-pub fn serve(host: &UnixStream) -> u8 {
+pub fn serve(host: &Channel) -> u8 {
     let run = || -> io::Result<()> {
         if protocol::receive::<String>(host)? != env!("TRANSLATOR_ID") {
             let cause = "the `cuda-shim` program and the library are from different builds";
@@ -35,9 +35,12 @@ pub fn serve(host: &UnixStream) -> u8 {
             request = server.serve_module(request)?;
         }
     };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run);
-        u8::from(!thread.is_ok_and(|thread| thread.join().is_ok()))
+    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run) {
+        Ok(thread) => u8::from(thread.join().is_err()),
+        Err(cause) => {
+            eprintln!("there is no memory for the compiling thread: {cause}");
+            1
+        }
     })
 }
 

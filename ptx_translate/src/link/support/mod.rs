@@ -19,7 +19,8 @@ static TEXT: LazyLock<String> = LazyLock::new(|| {
         format!(".const .b8 {name}[] = {{{}}};\n", bytes.join(", "))
     };
     let strings = string("assertion_format", ASSERTION_FORMAT) + &string("null_string", NULL_STRING);
-    [HEADER, &strings, include_str!("print.ptx"), include_str!("heap.ptx"), include_str!("groups.ptx")].concat()
+    let print = include_str!("print.ptx").replace("HOST_LONG_BYTES", &size_of::<std::ffi::c_long>().to_string());
+    [HEADER, &strings, &print, include_str!("heap.ptx"), include_str!("groups.ptx")].concat()
 });
 
 pub fn source() -> Source<'static> {

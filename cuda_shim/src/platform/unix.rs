@@ -1,0 +1,56 @@
+//! What the driver needs of Linux and its C library. `windows.rs` has the same items.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub use libc::snprintf;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    static stderr: *mut libc::FILE;
+}
+
+/// Lets a later `dlopen("libcuda.so")` find this library, as the SONAME does for `libcuda.so.1`.
+///
+/// The loader follows our RPATH to the link of that name beside us, sees a file that it has loaded, and notes the name.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CLAIM_DEVELOPMENT_NAME: extern "C" fn() = {
+    extern "C" fn claim() {
+        // SAFETY: `RTLD_NOLOAD` loads nothing. A failure must not be left for the program's next `dlerror`.
+        unsafe {
+            libc::dlopen(c"libcuda.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            libc::dlerror();
+        }
+    }
+    claim
+};
+
+/// The number by which NVIDIA's runtime knows this thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as u32 }
+}
+
+/// A path as C's `fopen` would read it.
+pub fn path_from(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// `handler` runs before those that are already registered.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Writes through C's own buffer, so that the order with the program's `printf` is kept.
+pub fn print(text: &[u8], is_error: bool) {
+    // SAFETY: the C library keeps both streams valid, and the length is the text's.
+    unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), if is_error { stderr } else { stdout }) };
+}

@@ -1,0 +1,77 @@
+//! What the driver needs of Windows and its C libraries. `unix.rs` has the same items.
+
+use std::ffi::{OsString, c_char, c_int, c_void};
+use std::os::windows::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar};
+use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
+use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+
+unsafe extern "C" {
+    /// MinGW's follows C99, which the system's `msvcrt.dll` does not.
+    #[link_name = "__mingw_snprintf"]
+    pub fn snprintf(buffer: *mut c_char, size: usize, format: *const c_char, ...) -> c_int;
+    /// The stream of a standard descriptor.
+    safe fn __acrt_iob_func(descriptor: u32) -> *mut libc::FILE;
+}
+
+/// Returning 0 stops the program from starting, which is better than letting it reach another driver.
+#[unsafe(no_mangle)]
+extern "system" fn DllMain(library: *mut c_void, reason: u32, _: *mut c_void) -> i32 {
+    const PROCESS_ATTACH: u32 = 1;
+    if reason != PROCESS_ATTACH {
+        return 1;
+    }
+    // SAFETY: this is that library's entry point.
+    let outcome = unsafe { zluda_inject::take_over_if_injected(library) };
+    outcome.inspect_err(|cause| crate::report::tell_once(&cause.to_string())).is_ok().into()
+}
+
+/// The number by which NVIDIA's runtime knows this thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: it has no preconditions.
+    unsafe { GetCurrentThreadId() }
+}
+
+/// A path as C's `fopen` would read it: in the process's code page.
+pub fn path_from(bytes: &[u8]) -> PathBuf {
+    let mut wide = vec![0; bytes.len()];
+    let size = i32::try_from(bytes.len()).unwrap_or(0);
+    // SAFETY: both buffers have at least that size. A failure gives 0, and so a path that names nothing.
+    let length = unsafe { MultiByteToWideChar(CP_ACP, 0, bytes.as_ptr(), size, wide.as_mut_ptr(), size) };
+    OsString::from_wide(&wide[..length as usize]).into()
+}
+
+/// There is no `fork`.
+pub fn in_forked_child(_handler: extern "C" fn()) {}
+
+/// A DLL's handlers run too late, when other threads have died holding locks and HIP has freed its memory.
+/// [`hip_backend::is_process_ending`] keeps calls away from then on.
+pub fn at_exit(_handler: extern "C" fn()) {}
+
+/// Writes after what the program has printed, and before what it will print.
+pub fn print(text: &[u8], is_error: bool) {
+    let descriptor = if is_error { 2 } else { 1 };
+    flush_microsofts_stream(descriptor);
+    let stream = __acrt_iob_func(descriptor);
+    // SAFETY: the C library keeps the stream valid, and the length is the text's.
+    unsafe {
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);
+        libc::fflush(stream);
+    }
+}
+
+/// Programs from Visual C++ have another C library than ours, with buffers of its own.
+fn flush_microsofts_stream(descriptor: u32) -> Option<c_int> {
+    type Stream = unsafe extern "C" fn(u32) -> *mut c_void;
+    type Flush = unsafe extern "C" fn(*mut c_void) -> c_int;
+    // SAFETY: the names end in NUL, the signatures are that library's, and a program never unloads it.
+    unsafe {
+        let library = Some(GetModuleHandleW(windows_sys::w!("ucrtbase.dll"))).filter(|library| !library.is_null())?;
+        let find = |name| GetProcAddress(library, name).map(|function| function as *const ());
+        let stream = std::mem::transmute::<*const (), Stream>(find(windows_sys::s!("__acrt_iob_func"))?);
+        let flush = std::mem::transmute::<*const (), Flush>(find(windows_sys::s!("fflush"))?);
+        Some(flush(stream(descriptor)))
+    }
+}

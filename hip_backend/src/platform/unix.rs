@@ -1,0 +1,111 @@
+//! ROCm's names and places on Linux, and the dynamic loader. `windows.rs` has the same items.
+
+use std::env;
+use std::ffi::{CStr, CString, OsStr, OsString, c_char};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use libloading::Library;
+use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_NOW};
+
+use crate::rocm::first_present;
+use crate::{Rocm, SetupError, absolute_path_in, load_error};
+
+pub const HOW_TO_INSTALL: &str =
+    "Run `cuda-shim setup` to install them for this user, or set ROCM_PATH to a ROCm 6 or 7 installation.";
+pub const HOW_TO_REPAIR: &str = "Repair that installation, or remove it and run `cuda-shim setup`.";
+
+/// Newest first.
+pub const HIP_NAMES: [&str; 2] = ["libamdhip64.so.7", "libamdhip64.so.6"];
+const COMGR_NAMES: [&str; 3] = ["libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"];
+const HSA_NAME: &str = "libhsa-runtime64.so.1";
+const SYSTEM_FOLDERS: [&str; 5] =
+    ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+
+/// Best first.
+pub fn rocm_folders() -> Vec<PathBuf> {
+    let mut folders = match absolute_path_in("ROCM_PATH") {
+        Some(root) => vec![root.join("lib"), root.join("lib64")],
+        None => SYSTEM_FOLDERS.map(PathBuf::from).into(),
+    };
+    folders.extend(Rocm::private_folder().map(|root| root.join("lib")));
+    folders
+}
+
+pub fn comgr_in(folder: &Path) -> Option<PathBuf> {
+    first_present(folder, &COMGR_NAMES)
+}
+
+pub fn loaded_hip() -> Option<PathBuf> {
+    HIP_NAMES.iter().find_map(|name| {
+        let hip = open_with(Path::new(name), libc::RTLD_NOLOAD).ok()?;
+        // SAFETY: the symbol serves only as an address.
+        library_containing(unsafe { *hip.get::<*const ()>(b"hipInit\0").ok()? })
+    })
+}
+
+/// Loads one of AMD's libraries.
+pub fn open(path: &Path) -> Result<Library, SetupError> {
+    open_with(path, 0)
+}
+
+/// The loader satisfies HIP's need of an HSA runtime with any loaded library of that SONAME.
+pub fn load_software_gpu(path: &Path) -> Result<(), SetupError> {
+    open_with(Path::new(HSA_NAME), libc::RTLD_NOLOAD).or_else(|_| open_with(path, RTLD_GLOBAL)).map(std::mem::forget)
+}
+
+/// The one beneath the loaded HIP.
+pub fn hsa_runtime() -> Result<Option<Library>, SetupError> {
+    open_with(Path::new(HSA_NAME), libc::RTLD_NOLOAD).map(Some)
+}
+
+fn open_with(path: &Path, flags: libc::c_int) -> Result<Library, SetupError> {
+    // SAFETY: the initialisers of HIP, comgr and an HSA runtime have no preconditions.
+    let library = unsafe { unix::Library::open(Some(path), RTLD_NOW | flags) };
+    library.map(Library::from).map_err(|cause| load_error(path, cause))
+}
+
+/// The file of the loaded library that holds `address`.
+///
+/// The folder is the one that the loader noted. The name that it was given may be relative to an earlier working folder.
+pub fn library_containing(address: *const ()) -> Option<PathBuf> {
+    const RTLD_DL_LINKMAP: libc::c_int = 2;
+    let path = |text: &CStr| PathBuf::from(OsStr::from_bytes(text.to_bytes()));
+    let mut folder = [0_u8; libc::PATH_MAX as usize];
+    // SAFETY: `dladdr1` accepts any address, its link map serves as a handle, and the folder fits `PATH_MAX`.
+    let name = unsafe {
+        let (mut info, mut library) = (std::mem::zeroed(), std::ptr::null_mut());
+        let is_found = libc::dladdr1(address.cast(), &mut info, &mut library, RTLD_DL_LINKMAP) != 0
+            && libc::dlinfo(library, libc::RTLD_DI_ORIGIN, folder.as_mut_ptr().cast()) == 0;
+        is_found.then(|| path(CStr::from_ptr(info.dli_fname)))?
+    };
+    Some(path(CStr::from_bytes_until_nul(&folder).ok()?).join(name.file_name()?))
+}
+
+/// Whether the system has already ended the other threads. On Linux they run until the last exit handler is done.
+pub fn is_process_ending() -> bool {
+    false
+}
+
+/// Runs `work` with these variables set or removed.
+pub fn with_environment<T>(changes: Vec<(&str, Option<OsString>)>, work: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        static environ: AtomicPtr<*mut c_char>;
+    }
+    let is_kept = |(name, _): &(OsString, _)| changes.iter().all(|(changed, _)| name != changed);
+    let mut variables: Vec<_> = env::vars_os().filter(is_kept).collect();
+    variables.extend(changes.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+
+    // `setenv` could free the list under a thread that is reading it. A whole new list, never freed, harms no reader.
+    let line = |(name, value): (OsString, OsString)| CString::new([name, value].join("=".as_ref()).into_vec()).ok();
+    let lines = variables.into_iter().filter_map(line).map(CString::into_raw).chain([std::ptr::null_mut()]);
+    let ours = lines.collect::<Vec<_>>().leak().as_mut_ptr();
+    // SAFETY: the C library defines this pointer, and it always points to a whole list.
+    let current = unsafe { &environ };
+    let programs = current.swap(ours, Ordering::SeqCst);
+    let result = work();
+    // A variable that another thread has set meanwhile must not be lost.
+    current.compare_exchange(ours, programs, Ordering::SeqCst, Ordering::SeqCst).ok();
+    result
+}

@@ -1,0 +1,116 @@
+//! The Radeon driver's DLLs, and Windows' loader. `unix.rs` has the same items.
+
+use std::ffi::OsString;
+use std::os::windows::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs, ptr};
+
+use libloading::Library;
+use libloading::os::windows::{self, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR};
+use windows_sys::Win32::System::LibraryLoader::{
+    GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleFileNameW, GetModuleHandleExW,
+};
+use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
+
+use crate::rocm::first_present;
+use crate::{SetupError, absolute_path_in, load_error};
+
+pub const HOW_TO_INSTALL: &str = "Install AMD's Radeon driver (AMD Software), which brings both.";
+pub const HOW_TO_REPAIR: &str = "Install the latest Radeon driver (AMD Software), or unset ROCM_PATH.";
+
+/// Newest first.
+pub const HIP_NAMES: [&str; 2] = ["amdhip64_7.dll", "amdhip64_6.dll"];
+const COMGR_NAMES: [&str; 2] = ["amd_comgr_3.dll", "amd_comgr_2.dll"];
+const LONGEST_PATH: usize = 32_768;
+
+/// Best first. The driver's own are in System32, and `HIP_PATH` names the HIP SDK.
+pub fn rocm_folders() -> Vec<PathBuf> {
+    // SAFETY: the buffer has the size given.
+    let system = || path_from(|buffer, size| unsafe { GetSystemDirectoryW(buffer, size) });
+    let programs_in = |variable| absolute_path_in(variable).map(|root| root.join("bin"));
+    [programs_in("ROCM_PATH").or_else(system), programs_in("HIP_PATH")].into_iter().flatten().collect()
+}
+
+pub fn comgr_in(folder: &Path) -> Option<PathBuf> {
+    // The SDK names it after HIP's version, as in `amd_comgr0604.dll`.
+    let sdk_version = |path: &Path| {
+        let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+        let digits = name.strip_prefix("amd_comgr")?.strip_suffix(".dll").filter(|digits| digits.len() == 4)?;
+        digits.parse::<u32>().ok()
+    };
+    first_present(folder, &COMGR_NAMES).or_else(|| {
+        let files = fs::read_dir(folder).ok()?.flatten().map(|file| file.path());
+        files.filter_map(|path| Some((sdk_version(&path)?, path))).max().map(|(_, path)| path)
+    })
+}
+
+pub fn loaded_hip() -> Option<PathBuf> {
+    HIP_NAMES.iter().find_map(|name| {
+        let hip = windows::Library::open_already_loaded(name).ok()?;
+        // SAFETY: the symbol serves only as an address.
+        library_containing(unsafe { *hip.get::<*const ()>(b"hipInit\0").ok()? })
+    })
+}
+
+/// Loads one of AMD's libraries. What it needs is never taken from the working folder or `PATH`.
+pub fn open(path: &Path) -> Result<Library, SetupError> {
+    let places = LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
+    // SAFETY: the initialisers of HIP and comgr have no preconditions.
+    let library = unsafe { windows::Library::load_with_flags(path, places) };
+    // The error itself names only the call that failed.
+    library.map(Library::from).map_err(|error| load_error(path, std::error::Error::source(&error).unwrap_or(&error)))
+}
+
+pub fn load_software_gpu(_path: &Path) -> Result<(), SetupError> {
+    Err(SetupError::NoSoftwareGpu)
+}
+
+/// HIP stands on AMD's graphics driver here.
+pub fn hsa_runtime() -> Result<Option<Library>, SetupError> {
+    Ok(None)
+}
+
+/// The file of the loaded library that holds `address`. That library stays loaded from now on.
+pub fn library_containing(address: *const ()) -> Option<PathBuf> {
+    let (flags, mut library) =
+        (GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, ptr::null_mut());
+    // SAFETY: the first call accepts any address, and the second one's buffer has the size given.
+    unsafe {
+        (GetModuleHandleExW(flags, address.cast(), &mut library) != 0).then_some(())?;
+        path_from(|buffer, size| GetModuleFileNameW(library, buffer, size))
+    }
+}
+
+/// `fill` takes a buffer and its size, and gives the path's length.
+fn path_from(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<PathBuf> {
+    let mut buffer = vec![0; LONGEST_PATH];
+    let length = fill(buffer.as_mut_ptr(), LONGEST_PATH as u32) as usize;
+    (1..LONGEST_PATH).contains(&length).then(|| OsString::from_wide(&buffer[..length]).into())
+}
+
+/// Whether the system has already ended the other threads, HIP's among them, and is detaching the DLLs.
+///
+/// NVIDIA's runtime releases its contexts then, and HIP, which was loaded after it, is gone before it.
+pub fn is_process_ending() -> bool {
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        safe fn RtlDllShutdownInProgress() -> u8;
+    }
+    RtlDllShutdownInProgress() != 0
+}
+
+/// Runs `work` with these variables set or removed.
+pub fn with_environment<T>(changes: Vec<(&str, Option<OsString>)>, work: impl FnOnce() -> T) -> T {
+    let set = |name: &str, value: &Option<OsString>| {
+        // SAFETY: Windows locks the environment itself.
+        unsafe { value.as_ref().map_or_else(|| env::remove_var(name), |value| env::set_var(name, value)) }
+    };
+    let programs: Vec<_> = changes.iter().map(|(name, _)| env::var_os(name)).collect();
+    changes.iter().for_each(|(name, ours)| set(name, ours));
+    let result = work();
+    // A variable that another thread has set meanwhile must not be lost.
+    for ((name, _), value) in changes.iter().zip(&programs).filter(|((name, ours), _)| env::var_os(name) == *ours) {
+        set(name, value);
+    }
+    result
+}

@@ -1,0 +1,86 @@
+//! Locks between processes. The system releases a killed holder's; a heartbeat tells a busy holder from a stopped one.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::private_files::{self, Access};
+
+/// A holder that gives no sign of life for this long loses its lock.
+pub const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 2 } else { 10 });
+const HEARTBEAT: Duration = Duration::from_millis(250);
+const RETRY_AFTER: Duration = Duration::from_millis(2);
+
+pub struct Lock {
+    path: PathBuf,
+    pub file: Arc<File>,
+    is_removed_at_the_end: bool,
+    /// Dropping it ends the heartbeat.
+    heart: Option<mpsc::Sender<()>>,
+}
+
+impl Lock {
+    pub fn take(path: PathBuf) -> io::Result<Self> {
+        let open = || private_files::open(&path, Access::Update);
+        // What has this name may be a link, or a file that we cannot use.
+        let mut file = open().or_else(|error| fs::remove_file(&path).map_err(|_| error).and_then(|()| open()))?;
+        while !wait_for(&file) {
+            // Another waiter may have replaced the file already, and then holds the new one.
+            if time_of(&open()?) == time_of(&file) {
+                fs::remove_file(&path)?;
+            }
+            file = open()?;
+        }
+        Ok(Self { path, file: Arc::new(file), is_removed_at_the_end: false, heart: None })
+    }
+
+    /// For work that may take longer than [`PATIENCE`].
+    pub fn with_heartbeat(mut self) -> Self {
+        let ((heart, end), file) = (mpsc::channel(), self.file.clone());
+        let beat = move || {
+            while end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                file.set_modified(SystemTime::now()).ok();
+            }
+        };
+        self.heart = thread::Builder::new().name("cuda-shim-lock".into()).spawn(beat).ok().map(|_| heart);
+        self
+    }
+
+    pub fn removed_at_the_end(mut self) -> Self {
+        self.is_removed_at_the_end = true;
+        self
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if self.is_removed_at_the_end {
+            fs::remove_file(&self.path).ok();
+        }
+        // Closing would not be enough: a forked child may share the descriptor.
+        self.file.unlock().ok();
+    }
+}
+
+fn time_of(file: &File) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+/// Gives up on a silent holder. A file system without locks lets everyone in.
+fn wait_for(file: &File) -> bool {
+    let (mut last_sign, mut silent_since) = (None, Instant::now());
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        let sign = time_of(file);
+        if sign != last_sign {
+            (last_sign, silent_since) = (sign, Instant::now());
+        } else if silent_since.elapsed() > PATIENCE {
+            return false;
+        }
+        thread::sleep(RETRY_AFTER);
+    }
+    true
+}

@@ -1,0 +1,139 @@
+//! What a supervisor gives the compiling process, and makes of its end: a folder, a log and a limit on memory.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use super::platform::{self, Channel};
+use super::{protocol, server};
+use crate::ErrorKind;
+use crate::private_files::{self, Access};
+
+const FOLDER_PREFIX: &str = "cuda-shim-worker-";
+const LOG_NAME: &str = "stderr.log";
+/// Locked for as long as the supervisor lives.
+const LOCK_NAME: &str = "supervisor.lock";
+/// A younger lock may be one that its supervisor is about to take.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+/// Of a longer log, this much of the start and of the end is kept.
+const LOG_END_BYTES: u64 = 2000;
+const MEMORY_VARIABLE: &str = "CUDA_SHIM_COMPILE_MEMORY";
+
+/// Dropping it removes the folder.
+pub struct Workspace {
+    folder: PathBuf,
+    lock: Option<File>,
+    memory_mib: u64,
+}
+
+/// How the compiling process ended.
+pub enum End {
+    /// The host hung up, and may still be listening for the log.
+    Dismissed,
+    Died(ExitStatus),
+}
+
+/// Has `supervise` run the compiling process to its end, then removes its files and reports to the host.
+pub fn supervise_in_workspace(host: &Channel, supervise: impl FnOnce(&Workspace) -> io::Result<End>) {
+    let last_words = Workspace::create().and_then(|workspace| Ok(workspace.last_words(supervise(&workspace)?)));
+    let error = match last_words {
+        Ok(last_words) => ErrorKind::CompilerFailed.because(last_words),
+        Err(cause) => ErrorKind::NoCompiler.because(format!("the worker cannot start: {cause}")),
+    };
+    protocol::send(host, &Err::<(), _>(error)).ok();
+}
+
+impl Workspace {
+    fn create() -> io::Result<Self> {
+        let create_in = |parent: PathBuf| {
+            let mut names = tempfile::Builder::new();
+            let folder =
+                names.prefix(FOLDER_PREFIX).disable_cleanup(true).make_in(parent, private_files::create_folder);
+            folder.map(|folder| folder.path().to_owned())
+        };
+        // comgr writes temporary files, and needs a folder even if the environment names none that works.
+        let folder =
+            create_in(std::env::temp_dir()).or_else(|error| create_in(platform::spare_folder().ok_or(error)?))?;
+        let chosen_mib = std::env::var(MEMORY_VARIABLE).ok().and_then(|mib| mib.parse().ok());
+        let memory_mib = chosen_mib.unwrap_or_else(|| (platform::machine_memory_bytes() >> 21).max(4096));
+        let mut workspace = Self { folder, lock: None, memory_mib };
+        let lock = private_files::open(&workspace.folder.join(LOCK_NAME), Access::Create)?;
+        // Where there are no locks, nobody can take this one either.
+        lock.lock().ok();
+        workspace.lock = Some(lock);
+        Ok(workspace)
+    }
+
+    /// The compiling process's standard error.
+    pub fn create_log(&self) -> io::Result<File> {
+        File::create(self.folder.join(LOG_NAME))
+    }
+
+    /// What to set in the compiling process's environment, or to remove from it.
+    pub fn environment(&self) -> [(&str, Option<&OsStr>); 6] {
+        let folder = Some(self.folder.as_os_str());
+        [
+            ("TMPDIR", folder),
+            ("TMP", folder),
+            ("TEMP", folder),
+            ("AMD_COMGR_CACHE", Some("0".as_ref())),
+            // These would change the code behind the back of the cache's key.
+            ("AMD_COMGR_DRIVER_OPTIONS_APPEND", None),
+            ("CCC_OVERRIDE_OPTIONS", None),
+        ]
+    }
+
+    pub fn memory_limit_bytes(&self) -> u64 {
+        self.memory_mib.saturating_mul(1 << 20).saturating_add(server::STACK_BYTES as u64)
+    }
+
+    /// Removes the folders of supervisors that were killed.
+    pub fn remove_abandoned_ones(&self) {
+        let is_abandoned = |folder: &Path| {
+            private_files::check_folder(folder).ok()?;
+            let lock = private_files::open(&folder.join(LOCK_NAME), Access::Read).ok()?;
+            let age = lock.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+            Some(age > ABANDONED_AFTER && lock.try_lock_shared().is_ok())
+        };
+        for file in self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            let is_workers = file.file_name().as_encoded_bytes().starts_with(FOLDER_PREFIX.as_bytes());
+            if is_workers && is_abandoned(&file.path()) == Some(true) {
+                fs::remove_dir_all(file.path()).ok();
+            }
+        }
+    }
+
+    fn last_words(&self, end: End) -> String {
+        let log = self.log().unwrap_or_default();
+        let End::Died(status) = end else { return log };
+        let mut words = format!("the compiler ended with {status}\n{}", log.trim_end());
+        if ["memory", "bad_alloc"].iter().any(|sign| log.contains(sign)) {
+            words += &format!("\nIt may use {} MiB, the limit in {MEMORY_VARIABLE}.", self.memory_mib);
+        } else if platform::was_killed(status) {
+            words += "\nThe system does that when it runs out of memory.";
+        }
+        words
+    }
+
+    fn log(&self) -> io::Result<String> {
+        let (mut file, mut bytes) = (File::open(self.folder.join(LOG_NAME))?, Vec::new());
+        (&file).take(LOG_END_BYTES).read_to_end(&mut bytes)?;
+        if file.metadata()?.len() > 2 * LOG_END_BYTES {
+            bytes.extend(b"\n[...]\n");
+            file.seek(SeekFrom::End(-(LOG_END_BYTES as i64)))?;
+        }
+        file.take(LOG_END_BYTES).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        // Windows keeps a folder while a file in it is open.
+        self.lock = None;
+        fs::remove_dir_all(&self.folder).ok();
+    }
+}

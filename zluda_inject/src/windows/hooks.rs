@@ -1,0 +1,161 @@
+//! Inside a program: sends every request for `nvcuda.dll` to the shim, and puts the shim into child processes.
+
+use std::ffi::{CString, c_void};
+use std::io;
+use std::mem::transmute;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use detours_sys2::{DetourAttach, DetourRestoreAfterWith, DetourTransactionBegin, DetourTransactionCommit};
+use windows_sys::Win32::Foundation::{GetLastError, HANDLE, HMODULE, SetLastError, UNICODE_STRING};
+use windows_sys::Win32::System::LibraryLoader::{GetModuleFileNameW, GetModuleHandleA, GetProcAddress};
+use windows_sys::Win32::System::Threading::{
+    CREATE_SUSPENDED, PROCESS_INFORMATION, QueryFullProcessImageNameW, ResumeThread,
+};
+
+use super::{LONGEST_PATH, add_import, import_name};
+
+/// An argument that is only passed on.
+type Word = usize;
+/// `LdrLoadDll`, where every form of `LoadLibrary` ends up.
+type LoadLibrary = unsafe extern "system" fn(Word, Word, *const UNICODE_STRING, Word) -> i32;
+/// `CreateProcessInternalW`, where every form of `CreateProcess` does.
+type CreateProcess = unsafe extern "system" fn(
+    Word,
+    Word,
+    Word,
+    Word,
+    Word,
+    Word,
+    u32,
+    Word,
+    Word,
+    Word,
+    *const PROCESS_INFORMATION,
+    Word,
+) -> i32;
+
+struct Shim {
+    /// It ends in NUL.
+    path: Vec<u16>,
+    import: CString,
+}
+
+static SHIM: OnceLock<Shim> = OnceLock::new();
+/// Detours points these at code that does what the system's functions did.
+static REAL_LOAD_LIBRARY: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+static REAL_CREATE_PROCESS: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+
+/// Installs the hooks if `cuda-shim run` put `library` into this process. A program that found it by itself gets none.
+///
+/// # Safety
+/// Only `library`'s entry point may call this, as it is attached to the process.
+pub unsafe fn take_over_if_injected(library: HMODULE) -> io::Result<()> {
+    // SAFETY: it undoes Detours' own changes to the program's headers, if there are any.
+    if unsafe { DetourRestoreAfterWith() } == 0 {
+        return Ok(());
+    }
+    let mut path = vec![0; LONGEST_PATH];
+    // SAFETY: the buffer has the size given.
+    let length = unsafe { GetModuleFileNameW(library, path.as_mut_ptr(), LONGEST_PATH as u32) } as usize;
+    let shim = Shim { path: [&path[..length], &[0]].concat(), import: import_name(&path[..length])? };
+    SHIM.get_or_init(|| shim);
+    let hooks = [
+        (c"ntdll.dll", c"LdrLoadDll", &REAL_LOAD_LIBRARY, load_library as LoadLibrary as *mut c_void),
+        (c"kernelbase.dll", c"CreateProcessInternalW", &REAL_CREATE_PROCESS, create_process as CreateProcess as _),
+    ];
+    // SAFETY: each hook has its target's signature, and an import is never unloaded. The program has not started, so
+    // it has no thread that could be in a target.
+    let status = unsafe {
+        DetourTransactionBegin();
+        for (owner, name, real, hook) in hooks {
+            let target = GetProcAddress(GetModuleHandleA(owner.as_ptr().cast()), name.as_ptr().cast());
+            let target = target.ok_or_else(|| io::Error::other(format!("this Windows has no {name:?}")))?;
+            real.store(target as *mut c_void, Ordering::Relaxed);
+            DetourAttach(real.as_ptr(), hook);
+        }
+        // It reports a failure of any step.
+        DetourTransactionCommit()
+    };
+    match status {
+        0 => Ok(()),
+        code => Err(io::Error::other(format!("cannot hook the loader: {}", io::Error::from_raw_os_error(code)))),
+    }
+}
+
+fn has_name(path: &[u16], name: &str) -> bool {
+    let last = path.rsplit(|&unit| unit == u16::from(b'\\') || unit == u16::from(b'/')).next().unwrap_or_default();
+    last.iter().map(|&unit| u8::try_from(unit).ok().map(|byte| byte.to_ascii_lowercase())).eq(name.bytes().map(Some))
+}
+
+unsafe extern "system" fn load_library(search: Word, flags: Word, name: *const UNICODE_STRING, result: Word) -> i32 {
+    // SAFETY: the caller vouches for its arguments, and the shim's path outlives the call.
+    unsafe {
+        let real = transmute::<*mut c_void, LoadLibrary>(REAL_LOAD_LIBRARY.load(Ordering::Relaxed));
+        let is_driver = name.as_ref().filter(|name| !name.Buffer.is_null()).is_some_and(|name| {
+            let path = std::slice::from_raw_parts(name.Buffer, usize::from(name.Length) / 2);
+            has_name(path, "nvcuda.dll") || has_name(path, "nvcuda")
+        });
+        let Some(Shim { path, .. }) = SHIM.get().filter(|_| is_driver) else {
+            return real(search, flags, name, result);
+        };
+        let bytes = size_of_val(&path[..]) as u16;
+        let ours = UNICODE_STRING { Length: bytes - 2, MaximumLength: bytes, Buffer: path.as_ptr().cast_mut() };
+        real(search, flags, &ours, result)
+    }
+}
+
+unsafe extern "system" fn create_process(
+    token: Word,
+    program: Word,
+    line: Word,
+    process_security: Word,
+    thread_security: Word,
+    inherits: Word,
+    flags: u32,
+    environment: Word,
+    folder: Word,
+    startup: Word,
+    started: *const PROCESS_INFORMATION,
+    new_token: Word,
+) -> i32 {
+    // SAFETY: the caller vouches for its arguments. Success fills `started`, with a process that has not run.
+    unsafe {
+        let real = transmute::<*mut c_void, CreateProcess>(REAL_CREATE_PROCESS.load(Ordering::Relaxed));
+        let is_success = real(
+            token,
+            program,
+            line,
+            process_security,
+            thread_security,
+            inherits,
+            flags | CREATE_SUSPENDED,
+            environment,
+            folder,
+            startup,
+            started,
+            new_token,
+        );
+        if is_success != 0 {
+            let (child, last_error) = (&*started, GetLastError());
+            if let Some(shim) = SHIM.get().filter(|_| !is_ours(child.hProcess)) {
+                // A 32-bit child cannot take the shim, and runs without it.
+                add_import(child.hProcess, &shim.import).ok();
+            }
+            if flags & CREATE_SUSPENDED == 0 {
+                ResumeThread(child.hThread);
+            }
+            SetLastError(last_error);
+        }
+        is_success
+    }
+}
+
+/// A worker needs no driver, and another `cuda-shim run` brings its own.
+fn is_ours(process: HANDLE) -> bool {
+    let (mut path, mut length) = (vec![0; LONGEST_PATH], LONGEST_PATH as u32);
+    // SAFETY: the buffer has the size given, and a bad handle only fails the call.
+    let is_known = unsafe { QueryFullProcessImageNameW(process, 0, path.as_mut_ptr(), &mut length) } != 0;
+    is_known && has_name(&path[..length as usize], "cuda-shim.exe")
+}

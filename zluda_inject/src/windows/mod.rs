@@ -1,0 +1,62 @@
+//! On Windows the program starts suspended, and Detours makes `nvcuda.dll` its first import.
+//!
+//! The loader then gives that DLL to whoever asks for its bare name. Full paths and child processes need the
+//! [`hooks`], which the DLL installs as it is loaded.
+
+mod command_line;
+mod hooks;
+mod launcher;
+
+use std::ffi::{CStr, CString, c_char};
+use std::io;
+use std::ptr::{null, null_mut};
+
+pub use hooks::take_over_if_injected;
+pub use launcher::run;
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar, WideCharToMultiByte};
+use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
+
+const LONGEST_PATH: usize = 32_768;
+
+// Detours has this, but its bindings leave it out.
+unsafe extern "system" {
+    fn DetourUpdateProcessWithDll(process: HANDLE, libraries: *const *const c_char, count: u32) -> i32;
+}
+
+/// # Safety
+/// `process` must have been created suspended, and not have run yet.
+unsafe fn add_import(process: HANDLE, library: &CStr) -> io::Result<()> {
+    // SAFETY: the caller vouches for the process, and the list has one C string.
+    check(unsafe { DetourUpdateProcessWithDll(process, &library.as_ptr(), 1) })
+}
+
+/// An import table holds paths in the system's code page. Another path can be spelled only by its short name.
+fn import_name(path: &[u16]) -> io::Result<CString> {
+    let (terminated, mut short) = ([path, &[0]].concat(), vec![0; LONGEST_PATH]);
+    // SAFETY: the path ends in NUL, and the buffer has the size given.
+    let length = unsafe { GetShortPathNameW(terminated.as_ptr(), short.as_mut_ptr(), LONGEST_PATH as u32) };
+    // Programs can differ in their code page, so ASCII is best.
+    let spellings = [path, short.get(..length as usize).unwrap_or_default()];
+    let ascii = spellings.into_iter().find(|path| !path.is_empty() && path.iter().all(|&unit| unit < 0x80));
+    in_code_page(ascii.unwrap_or(path)).ok_or_else(|| {
+        let path = String::from_utf16_lossy(path);
+        io::Error::other(format!("{path} has letters in its path that the loader cannot take; move it"))
+    })
+}
+
+fn in_code_page(path: &[u16]) -> Option<CString> {
+    let (mut narrow, mut again) = (vec![0; 4 * path.len()], vec![0; path.len()]);
+    let (units, room) = (path.len() as i32, narrow.len() as i32);
+    // SAFETY: each buffer has the size given.
+    unsafe {
+        let bytes = WideCharToMultiByte(CP_ACP, 0, path.as_ptr(), units, narrow.as_mut_ptr(), room, null(), null_mut());
+        MultiByteToWideChar(CP_ACP, 0, narrow.as_ptr(), bytes, again.as_mut_ptr(), units);
+        narrow.truncate(bytes as usize);
+    }
+    CString::new(narrow).ok().filter(|_| again == path)
+}
+
+fn check(is_success: i32) -> io::Result<()> {
+    if is_success != 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
