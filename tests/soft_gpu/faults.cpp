@@ -35,6 +35,7 @@ static void expect_fault(std::function<void()> body, const void* address = nullp
     CASE(name) { expect_fault([&] { module.launch(#name, kSome, ##__VA_ARGS__); }); }
 
 FAULT(store_shared, 128, zeros<int>(1))
+FAULT(index_wraps_within_a_wave, zeros<int>(128) - 0x7fffffc0l, 0x7fffffd0)
 FAULT(recurse, 1000, zeros<int>(1))
 FAULT(atomic_or, pinned<int>(1))
 FAULT(atomic_float_add, pinned<float>(1))

@@ -10,6 +10,11 @@ KERNEL load(const int* data, long index, int* out) {
     *out = data[CULPRIT ? index : 0];
 }
 
+// The second wave's indices are consecutive as 32-bit numbers, but half of them are negative.
+KERNEL index_wraps_within_a_wave(int* data, unsigned first) {
+    data[int(first + threadIdx.x)] = 1;
+}
+
 KERNEL store_shared(int index, int* out) {
     __shared__ volatile int tile[128];
     tile[CULPRIT ? index : 0] = 1;

@@ -76,7 +76,9 @@ impl Job {
                 return number..number + 1;
             }
         }
-        let run = (self.total.saturating_sub(self.next.load(Relaxed)) / 1024).clamp(1, 64);
+        // Runs shrink only near the end, since short ones make threads fetch each other's cache lines.
+        let share = self.total.saturating_sub(self.next.load(Relaxed)) / (8 * CONFIG.threads as u64);
+        let run = share.min(self.total / 1024).clamp(1, 64);
         let first = self.next.fetch_add(run, Relaxed);
         first..(first + run).min(self.total)
     }

@@ -1,11 +1,12 @@
 //! A resident workgroup: its waves take turns on one thread, and meet at barriers.
 
+use std::ops::Range;
+
 use parking_lot::Mutex;
 
 use super::dispatch::Dispatch;
 use super::events::Failure;
 use crate::config::CONFIG;
-use crate::isa;
 use crate::lower::batch::{self, LARGEST_BATCH, Runner, Status};
 use crate::machine::fault::{Cause, Fault, Stop};
 use crate::machine::memory::Memory;
@@ -24,35 +25,37 @@ pub enum Outcome {
     Waiting,
 }
 
+/// The threads of one wave.
+#[repr(C, align(64))]
+struct Threads {
+    /// Packed, as in v0.
+    ids: Row,
+    /// The lanes that exist.
+    lanes: u32,
+}
+
+/// Aligned for the same reason as a `Runner`.
+#[repr(align(64))]
 pub struct Workgroup {
     id: [u32; 3],
     size: [u32; 3],
-    /// For each wave: the packed thread ids, and the lanes that exist.
-    threads: Vec<(Row, u32)>,
+    threads: Vec<Threads>,
     /// Waves start when their first turn comes, so that short ones share register files.
     started: usize,
-    running: Vec<Runner>,
-    #[allow(clippy::vec_box)]
-    spare: Vec<Box<Wave>>,
+    /// The waves that have started and not ended, then spare register files.
+    runners: Vec<Runner>,
+    running: usize,
     pub memory: Memory,
 }
 
 impl Workgroup {
     pub fn new(dispatch: &Dispatch) -> Workgroup {
         let memory = Memory::new(dispatch.device, dispatch.lds_bytes as usize, dispatch.scratch_bytes as usize);
-        Workgroup {
-            id: [0; 3],
-            size: [0; 3],
-            threads: Vec::new(),
-            started: 0,
-            running: Vec::new(),
-            spare: Vec::new(),
-            memory,
-        }
+        Workgroup { id: [0; 3], size: [0; 3], threads: Vec::new(), started: 0, runners: Vec::new(), running: 0, memory }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.running.is_empty() && self.started == self.threads.len()
+        self.running == 0 && self.started == self.threads.len()
     }
 
     pub fn begin(&mut self, dispatch: &Dispatch, number: u64) {
@@ -67,7 +70,7 @@ impl Workgroup {
                     |[x, y, z]: [u32; 3]| (x | y << 10 | z << 20) & dispatch.kernel.descriptor.thread_id_mask();
                 let id = |lane: usize| Some(first + lane as u32).filter(|&thread| thread < count);
                 let ids = row_of(|lane| id(lane).map_or(GARBAGE[lane], |thread| packed(thread_id(size, thread))));
-                (ids, u32::MAX >> (32 - (count - first).min(32)))
+                Threads { ids, lanes: u32::MAX >> (32 - (count - first).min(32)) }
             };
             self.threads = (0..count).step_by(LANES).map(wave).collect();
         }
@@ -80,38 +83,55 @@ impl Workgroup {
         });
         // SAFETY: the CPU has this extension.
         unsafe { START[CONFIG.simd as usize](self, dispatch, count) };
-        let waves = self.spare.drain(self.spare.len() - count..);
-        self.running.extend(Runner::at_entry(waves, &dispatch.kernel.program));
+        self.running += count;
         self.started += count;
     }
 
-    /// Makes the last `count` spare register files those of the next waves.
+    /// Makes the first `count` spare register files those of the next waves.
     #[inline(always)]
     fn initialise(&mut self, dispatch: &Dispatch, count: usize) {
         let (descriptor, program) = (&dispatch.kernel.descriptor, &dispatch.kernel.program);
         let (mut written, vgprs) = (program.written(), program.vgprs);
-        while self.spare.len() < count {
-            self.spare.push(SPARE_WAVES.lock().pop().unwrap_or_else(Wave::new));
-            written = Extent::ALL;
+        let exposed = program.exposed();
+        let mut exposed = Some(&exposed[..exposed.partition_point(|&number| usize::from(number) < written.vectors)]);
+        while self.runners.len() < self.running + count {
+            self.runners.push(Runner::new(SPARE_WAVES.lock().pop().unwrap_or_else(Wave::new)));
+            (written, exposed) = (Extent::ALL, None);
         }
-        let (user_sgprs, first_system) = (dispatch.user_sgprs, descriptor.user_sgprs() as u8);
-        let wanted: [bool; 4] = std::array::from_fn(|index| descriptor.wants_system_sgpr(index));
-        let ([x, y, z], all) = (self.id, self.threads.len() as u32);
-        let first = self.spare.len() - count;
-        for (wave, index) in self.spare[first..].iter_mut().zip(self.started as u32..) {
-            let (ids, lanes) = &self.threads[index as usize];
-            wave.reset(index, vgprs, written);
+        // The workgroup's ids and the wave's place follow the user registers, where the kernel asks for them.
+        let mut free = descriptor.user_sgprs() as u8;
+        let places: [Slot; 4] = std::array::from_fn(|index| {
+            let wanted = descriptor.wants_system_sgpr(index);
+            free += u8::from(wanted);
+            if wanted { Slot::scalar(free - 1) } else { Slot::SINK }
+        });
+        let (user_sgprs, [x, y, z], all) = (dispatch.user_sgprs, self.id, self.threads.len() as u32);
+        let (runners, threads) = (&mut self.runners[self.running..][..count], &self.threads[self.started..]);
+        Runner::start(runners, program);
+        for ((Runner { wave, .. }, Threads { ids, lanes }), index) in
+            runners.iter_mut().zip(threads).zip(self.started as u32..)
+        {
+            wave.reset(index, vgprs, written, exposed.filter(|_| *lanes == !0));
             *wave.row_mut(Slot::vector(0)) = *ids;
             wave.set_pair(Slot::EXEC, (*lanes).into());
             *wave.row_mut(Slot::scalar(0)) = user_sgprs;
-            let (information, mut number) = (u32::from(index == 0) << 31 | index << 20 | all, first_system);
-            for (value, wanted) in [x, y, z, information].into_iter().zip(wanted) {
-                if wanted {
-                    wave.set(Slot::scalar(number), value);
-                    number += 1;
+            let information = u32::from(index == 0) << 31 | index << 20 | all;
+            places.into_iter().zip([x, y, z, information]).for_each(|(place, value)| wave.set(place, value));
+        }
+    }
+
+    /// Moves the ended waves of a batch behind the running ones. Returns where the rest of the batch ends.
+    fn retire(&mut self, batch: Range<usize>) -> usize {
+        let mut end = batch.end;
+        for index in batch.rev() {
+            if self.runners[index].status == Status::Ended {
+                if index + 1 < self.running {
+                    self.runners[index..self.running].rotate_left(1);
                 }
+                (self.running, end) = (self.running - 1, end - 1);
             }
         }
+        end
     }
 
     /// Runs until the group ends or waits, or until `executed` reaches `limit`.
@@ -122,28 +142,26 @@ impl Workgroup {
         let batch_size = if program.vgprs > 64 { LARGEST_BATCH / 2 } else { LARGEST_BATCH };
         loop {
             let mut first = 0;
-            while first < self.running.len() || self.started < self.threads.len() {
-                let room = (first + batch_size).saturating_sub(self.running.len());
+            while first < self.running || self.started < self.threads.len() {
+                let room = (first + batch_size).saturating_sub(self.running);
                 if let count @ 1.. = room.min(self.threads.len() - self.started) {
                     self.start_waves(dispatch, count);
                 }
-                let end = self.running.len().min(first + batch_size);
-                let alive = self.running.len() + self.threads.len() - self.started;
-                // SAFETY: `start_waves` made the runners for this dispatch's program.
+                let end = self.running.min(first + batch_size);
+                let alive = self.running + self.threads.len() - self.started;
+                // SAFETY: `start_waves` started the runners in this dispatch's program.
                 let outcome =
-                    unsafe { batch::run(program, &mut self.running[first..end], alive, &mut self.memory, executed) };
+                    unsafe { batch::run(program, &mut self.runners[first..end], alive, &mut self.memory, executed) };
                 outcome.map_err(|Stop| self.failure(dispatch))?;
-                let before = self.running.len();
-                let ended = self.running.extract_if(first..end, |runner| runner.status == Status::Ended);
-                self.spare.extend(ended.map(|runner| runner.wave));
-                first = end - (before - self.running.len());
+                first = self.retire(first..end);
             }
-            if self.running.is_empty() {
+            let running = &mut self.runners[..self.running];
+            if running.is_empty() {
                 return Ok(Outcome::Finished);
             }
-            if self.running.iter().all(|runner| runner.status == Status::AtBarrier) {
-                self.running.iter_mut().for_each(|runner| runner.status = Status::Ready);
-            } else if self.running.iter().all(|runner| runner.status != Status::Ready) {
+            if running.iter().all(|runner| runner.status == Status::AtBarrier) {
+                running.iter_mut().for_each(|runner| runner.status = Status::Ready);
+            } else if running.iter().all(|runner| runner.status != Status::Ready) {
                 return Ok(Outcome::Waiting);
             }
             if *executed >= limit {
@@ -157,8 +175,7 @@ impl Workgroup {
         let unknown = Fault { cause: Cause::Other("unknown cause".into()), offset: 0, thread: 0 };
         let Fault { cause, offset, thread } = self.memory.fault.take().unwrap_or(unknown);
         let ([x, y, z], [block_x, block_y, block_z]) = (thread_id(self.size, thread), self.id);
-        let program = &dispatch.kernel.program;
-        let instruction = isa::decode(program.code().bytes.get(offset as usize..).unwrap_or_default());
+        let instruction = dispatch.kernel.program.code().decode(offset);
         let instruction = instruction.map_or(String::new(), |instruction| format!(": {instruction}"));
         let kernel = &dispatch.kernel.name;
         let place = format!(
@@ -178,7 +195,7 @@ impl Drop for Workgroup {
         const MOST_SPARE: usize = 256;
         let mut spare = SPARE_WAVES.lock();
         let room = MOST_SPARE.saturating_sub(spare.len());
-        spare.extend(self.spare.drain(..).take(room).map(|mut wave| {
+        spare.extend(self.runners.drain(..).take(room).map(|Runner { mut wave, .. }| {
             wave.scratch.clear();
             wave.scratch.shrink_to(256);
             wave

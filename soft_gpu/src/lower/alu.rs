@@ -60,8 +60,12 @@ impl Builder<'_> {
     /// Copies the active lanes of some rows to temporaries.
     pub(super) fn copy(&mut self, from: Slot, rows: u8) -> Slot {
         let copy = self.temporaries.take(rows);
-        self.push(Op::new(modifiers::COPY, copy, &[from.into()]).with_immediate(rows.into()));
+        self.copy_to(copy, from, rows);
         copy
+    }
+
+    pub(super) fn copy_to(&mut self, to: Slot, from: Slot, rows: u8) {
+        self.push(Op::new(modifiers::COPY, to, &[from.into()]).with_immediate(rows.into()));
     }
 
     pub(super) fn alu(&mut self, instruction: &Instruction, saved: Saved) {
@@ -174,7 +178,15 @@ impl Builder<'_> {
     }
 
     fn lanewise(&mut self, application: &Application<'_>) {
-        let &Application { instruction, operation, sources, dst, mask, .. } = application;
+        let &Application { instruction, operation, mut sources, dst, mask, .. } = application;
+        // A conversion from f64 rounds in the f64 mode, which is what LLVM assumes.
+        let rounds_as = if sources[0].ty == Type::F64 { Type::F64 } else { dst.ty };
+        let directed = operation.directed.filter(|_| self.mode.rounding(rounds_as) != 0);
+        let is_plain = directed.is_none() && operation.scaled.is_none() && matches!(dst.ty, Type::F32 | Type::F64);
+        let negating = operation.negating.filter(|_| is_plain && sources.iter().any(|source| source.neg));
+        let negated = sources.iter_mut().zip(0..).filter(|_| negating.is_some());
+        let negated: u32 = negated.map(|(source, at)| u32::from(std::mem::take(&mut source.neg)) << at).sum();
+
         let mut inputs: [Input; 3] =
             std::array::from_fn(|index| self.prepare(application.inputs[index], &sources[index], operation.raw));
         if operation.reversed {
@@ -184,13 +196,11 @@ impl Builder<'_> {
             inputs[free] = Input::Rows(Source::rows(row_of(extra), [0; 32]));
         }
 
-        // A conversion from f64 rounds in the f64 mode, which is what LLVM assumes.
-        let rounds_as = if sources[0].ty == Type::F64 { Type::F64 } else { dst.ty };
-        let directed = operation.directed.filter(|_| self.mode.rounding(rounds_as) != 0);
         let shortcut = operation.shortcut.filter(|(applies, _)| applies(instruction)).map(|(_, kernel)| kernel);
-        let kernel =
-            operation.saturating.filter(|_| instruction.clamp).or(directed).or(shortcut).unwrap_or(operation.kernel);
+        let special = operation.saturating.filter(|_| instruction.clamp).or(directed).or(shortcut).or(negating);
+        let kernel = special.unwrap_or(operation.kernel);
         let immediate = match dst.ty {
+            _ if negating.is_some() => negated,
             Type::Mask => u32::from(operation.inverted).wrapping_neg(),
             // The sign bits of an integer dot product say which sources are signed.
             Type::B32 if instruction.encoding == Encoding::Vop3p => {
@@ -202,7 +212,9 @@ impl Builder<'_> {
         let finish = self.finishing_steps(application);
         let direct = finish.is_empty() && operation.scaled.is_none();
         let result = if direct { application.target } else { self.temporaries.take(dst.ty.words()) };
-        let mut op = Self::kernel_op(kernel, result, &inputs, immediate);
+        let usual = operation.usual.filter(|_| special.is_none());
+        let mut op = Self::kernel_op(usual.unwrap_or(kernel), result, &inputs, immediate);
+        op.kernel = Some(kernel);
         (op.mask, op.flags) =
             (mask, if dst.ty == Type::Mask { application.target } else { slot(&instruction.carry_out) });
         self.push(op);
@@ -219,9 +231,7 @@ impl Builder<'_> {
             self.push(op);
         }
         if !direct && finish.is_empty() {
-            self.push(
-                Op::new(modifiers::COPY, application.target, &[result.into()]).with_immediate(dst.ty.words().into()),
-            );
+            self.copy_to(application.target, result, dst.ty.words());
         }
     }
 

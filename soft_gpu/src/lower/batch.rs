@@ -26,9 +26,12 @@ pub enum Status {
     Ended,
 }
 
+/// Aligned so that it shares no cache line with the blocks, which all threads read.
+#[repr(align(64))]
 pub struct Runner {
     pub wave: Box<Wave>,
     pub status: Status,
+    /// Null until it is started.
     block: *const Block,
 }
 
@@ -36,64 +39,60 @@ pub struct Runner {
 unsafe impl Send for Runner {}
 
 impl Runner {
+    pub fn new(wave: Box<Wave>) -> Runner {
+        Runner { wave, status: Status::Ended, block: std::ptr::null() }
+    }
+
     /// Puts each wave at the start of the program.
     #[inline(always)]
-    pub fn at_entry(waves: impl Iterator<Item = Box<Wave>>, program: &Program) -> impl Iterator<Item = Runner> {
+    pub fn start(runners: &mut [Runner], program: &Program) {
         let block: *const Block = program.entry();
-        waves.map(move |wave| Runner { wave, status: Status::Ready, block })
+        runners.iter_mut().for_each(|runner| (runner.status, runner.block) = (Status::Ready, block));
     }
 }
 
-/// The waves of a batch, and where each is to go on.
-struct Batch<'a, 'w> {
+/// Where the waves of a batch go on, and in what state.
+enum Next<'a> {
+    Together(&'a Block, Status),
+    /// The second block is for the waves whose bits are set.
+    Parted([&'a Block; 2], u32),
+    /// Each wave has to work out where this block's exit leads.
+    After(&'a Block),
+}
+
+/// Runs a batch until its waves part, pause, use up their turn, or reach the offset `join`. Adds the instructions
+/// of one wave to `count`. If no other wave of the workgroup is alive, barriers need no waiting.
+#[inline(always)]
+fn run_together<'a>(
     program: &'a Program,
-    waves: &'w mut [&'w mut Wave],
-    next: [&'a Block; LARGEST_BATCH],
-    /// Instructions that each has run.
-    count: u32,
-    /// No other wave of the workgroup is alive, so barriers need no waiting.
+    waves: &mut [&mut Wave],
+    (mut block, join): (&'a Block, u32),
     is_whole_group: bool,
-}
-
-impl<'a> Batch<'a, '_> {
-    fn go_to(&mut self, block: &'a Block, status: Status) -> Result<Status, Stop> {
-        self.next = [block; LARGEST_BATCH];
-        Ok(status)
-    }
-
-    /// Runs until the waves part, pause, use up their turn, or reach the offset `join`.
-    #[inline(always)]
-    fn run(&mut self, mut block: &'a Block, join: u32, memory: &mut Memory) -> Result<Status, Stop> {
-        let program = self.program;
-        loop {
-            self.count += block.instructions;
-            block.ops.run(self.waves, memory)?;
-            block = match &block.exit {
-                Exit::Branch { test, targets } => {
-                    let taken =
-                        self.waves.iter().rev().fold(0, |all, wave| all << 1 | usize::from(wave.get(*test) != 0));
-                    if taken != 0 && taken + 1 != 1 << self.waves.len() {
-                        let both = [0, 1].map(|way| program.successor(block, way, targets[way]));
-                        self.next = std::array::from_fn(|index| both[taken >> index & 1]);
-                        return Ok(Status::Ready);
-                    }
-                    program.successor(block, taken & 1, targets[taken & 1])
+    memory: &mut Memory,
+    count: &mut u32,
+) -> Result<Next<'a>, Stop> {
+    loop {
+        *count += block.instructions;
+        block.ops.run(waves, memory)?;
+        let following = || program.successor(block, 0, block.end.offset);
+        block = match &block.exit {
+            Exit::Branch { test, targets } => {
+                let taken = waves.iter().rev().fold(0, |all, wave| all << 1 | usize::from(wave.get(*test) != 0));
+                if taken != 0 && taken + 1 != 1 << waves.len() {
+                    let both = [0, 1].map(|way| program.successor(block, way, targets[way]));
+                    return Ok(Next::Parted(both, taken as u32));
                 }
-                Exit::Jump(target) => program.successor(block, 0, *target),
-                Exit::End => return Ok(Status::Ended),
-                Exit::Barrier if self.is_whole_group => program.successor(block, 0, block.end.offset),
-                Exit::Barrier => return self.go_to(program.successor(block, 0, block.end.offset), Status::AtBarrier),
-                Exit::Sleep => return self.go_to(program.successor(block, 0, block.end.offset), Status::Waiting),
-                Exit::SetMode { .. } | Exit::Computed { .. } | Exit::Fault { .. } => {
-                    for (wave, next) in self.waves.iter().zip(&mut self.next) {
-                        *next = unusual_exit(program, block, wave, memory)?;
-                    }
-                    return Ok(Status::Ready);
-                }
-            };
-            if block.start.offset >= join || self.count >= TURN || memory.polled {
-                return self.go_to(block, Status::Ready);
+                program.successor(block, taken & 1, targets[taken & 1])
             }
+            Exit::Jump(target) => program.successor(block, 0, *target),
+            Exit::End => return Ok(Next::Together(block, Status::Ended)),
+            Exit::Barrier if is_whole_group => following(),
+            Exit::Barrier => return Ok(Next::Together(following(), Status::AtBarrier)),
+            Exit::Sleep => return Ok(Next::Together(following(), Status::Waiting)),
+            Exit::SetMode { .. } | Exit::Computed { .. } | Exit::Fault { .. } => return Ok(Next::After(block)),
+        };
+        if block.start.offset >= join || *count >= TURN || memory.polled {
+            return Ok(Next::Together(block, Status::Ready));
         }
     }
 }
@@ -120,7 +119,7 @@ fn unusual_exit<'a>(program: &'a Program, block: &Block, wave: &Wave, memory: &m
 /// that they run to `executed`. The whole workgroup has `alive` waves that have not ended.
 ///
 /// # Safety
-/// The runners must have been made for this program.
+/// The runners must have been started in this program.
 pub unsafe fn run(
     program: &Program,
     runners: &mut [Runner],
@@ -132,26 +131,42 @@ pub unsafe fn run(
     let block_of = |runner: &Runner| unsafe { &*runner.block };
     let awake = |(index, runner): (usize, &Runner)| u32::from(runner.status != Status::AtBarrier) << index;
     let (mut due, mut used) = (runners.iter().enumerate().map(awake).sum::<u32>(), [0; LARGEST_BATCH]);
-    while let Some(block) = lanes(due).map(|index| block_of(&runners[index])).min_by_key(|block| block.start.offset) {
-        let (mut waves, mut members, mut len, mut join) =
-            ([const { MaybeUninit::uninit() }; LARGEST_BATCH], 0, 0, u32::MAX);
-        for (index, runner) in runners.iter_mut().enumerate().filter(|(index, _)| due >> index & 1 == 1) {
-            if std::ptr::eq(runner.block, block) {
-                waves[len].write(&mut *runner.wave);
-                (members, len) = (members | 1 << index, len + 1);
+    while let Some(first) = lanes(due).next() {
+        // The waves at the lowest address, and the next address where others stand.
+        let (mut block, mut members, mut join) = (block_of(&runners[first]), 0, u32::MAX);
+        for index in lanes(due) {
+            let own = block_of(&runners[index]);
+            if std::ptr::eq(own, block) {
+                members |= 1 << index;
+            } else if own.start.offset < block.start.offset {
+                (join, block, members) = (block.start.offset, own, 1 << index);
             } else {
-                join = join.min(block_of(runner).start.offset);
+                join = join.min(own.start.offset);
             }
+        }
+        let (mut waves, mut len, mut count) = ([const { MaybeUninit::uninit() }; LARGEST_BATCH], 0, 0);
+        for (index, runner) in runners.iter_mut().enumerate() {
+            // Without a branch: the next wave takes the place of one that is no member.
+            waves[len % LARGEST_BATCH].write(&mut *runner.wave);
+            len += members as usize >> index & 1;
         }
         // SAFETY: the first `len` have just been written.
         let waves = unsafe { waves[..len].assume_init_mut() };
-        let mut batch = Batch { program, waves, next: [block; LARGEST_BATCH], count: 0, is_whole_group: len == alive };
-        let status = batch.run(block, join, memory);
-        let (next, count) = (batch.next, batch.count);
+        let next = run_together(program, waves, (block, join), len == alive, memory, &mut count);
         (*executed, memory.polled) = (*executed + u64::from(count) * len as u64, false);
-        let status = status?;
-        for (index, block) in lanes(members).zip(next) {
+        let next = next?;
+        if let Next::Together(_, Status::Ended) = next {
+            lanes(members).for_each(|index| runners[index].status = Status::Ended);
+            due &= !members;
+            continue;
+        }
+        for (place, index) in lanes(members).enumerate() {
             let runner = &mut runners[index];
+            let (block, status) = match next {
+                Next::Together(block, status) => (block, status),
+                Next::Parted(both, taken) => (both[taken as usize >> place & 1], Status::Ready),
+                Next::After(block) => (unusual_exit(program, block, &runner.wave, memory)?, Status::Ready),
+            };
             (runner.block, runner.status, used[index]) = (block, status, used[index] + count);
             if status == Status::Ready && runner.wave.repeated_polls >= PATIENCE {
                 (runner.status, runner.wave.repeated_polls) = (Status::Waiting, 0);

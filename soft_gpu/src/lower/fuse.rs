@@ -1,10 +1,12 @@
-//! Lowers the two halves of a 64-bit address addition as one micro-operation.
+//! Cheaper forms of the 64-bit arithmetic that makes addresses and thread numbers.
 
-use super::operands::scalar_source;
+use super::operands::{Input, constant, scalar_source};
+use super::plan::Step;
+use super::usage::Need;
 use super::{Builder, slot};
-use crate::isa::{self, Instruction, Location, NULL};
+use crate::isa::{Instruction, Location, NULL, Operand, Type};
 use crate::machine::op::Op;
-use crate::ops::{ADD_BASE, Action, Control};
+use crate::ops::{ADD_BASE, ADD_SCALAR_PRODUCT, Action, Control, MULTIPLY_ADD};
 
 /// Whether `high` adds the upper words of what `low` adds, to a scalar pair, and reads none of its results
 /// but the carry.
@@ -28,31 +30,34 @@ fn continues(low: &Instruction, high: &Instruction) -> bool {
 }
 
 impl Builder<'_> {
-    /// The next instruction that is more than a hint, and its offset.
-    fn peek(&self) -> Option<(Instruction, u32)> {
-        let mut offset = self.next;
-        loop {
-            let instruction = isa::decode(self.code.bytes.get(offset as usize..)?).ok()?;
-            if !matches!(instruction.definition.action, Action::Control(Control::Hint)) {
-                return Some((instruction, offset));
-            }
-            offset += u32::from(instruction.size);
-        }
+    /// A 64-bit multiply-add whose upper word and carry are dead. Compilers use it for want of a 32-bit one.
+    pub(super) fn low_multiply_add(&mut self, instruction: &Instruction) {
+        let ([a, b, c], dst) = (&instruction.src, slot(&instruction.dst));
+        let low = Operand::new(c.location, Type::B32);
+        let addend = constant(c.location, c.ty).map_or_else(|| self.fetch(&low), Input::Constant);
+        let op = if [a, b].iter().any(|factor| matches!(factor.location, Location::Vector(_))) {
+            Self::kernel_op(MULTIPLY_ADD, dst, &[self.fetch(a), self.fetch(b), addend], 0)
+        } else {
+            Op::new(ADD_SCALAR_PRODUCT, dst, &[scalar_source(a), scalar_source(b), addend.into()])
+        };
+        self.push(op);
     }
 
-    /// Whether the instruction needs no further lowering. Both halves are still checked and counted.
-    pub(super) fn fuse(&mut self, low: &Instruction) -> bool {
+    /// Lowers the two halves of a 64-bit addition as one. Returns whether the instruction is thereby done.
+    pub(super) fn fuse(&mut self, low: &Instruction, following: &[Step]) -> bool {
         if self.fused.take() == Some(self.offset) {
             return true;
         }
-        let next = (low.name() == "v_add_co_u32").then(|| self.peek()).flatten();
-        let Some((high, offset)) = next.filter(|(high, _)| continues(low, high)) else { return false };
+        let is_hint = |step: &Step| matches!(step.instruction.definition.action, Action::Control(Control::Hint));
+        let next = following.iter().find(|step| !is_hint(step)).filter(|_| low.name() == "v_add_co_u32");
+        let next = next.filter(|step| step.needs[0] == Need::All && continues(low, &step.instruction));
+        let Some(Step { instruction: high, offset, .. }) = next else { return false };
         let sources = [scalar_source(&low.src[0]), self.fetch(&low.src[1]).into(), self.fetch(&high.src[1]).into()];
         let keeps_second = high.carry_out.location == low.carry_out.location;
         let mut op = Op::new(ADD_BASE[usize::from(keeps_second)], slot(&low.dst), &sources);
         (op.mask, op.flags) = (slot(&high.dst), slot(&low.carry_out));
         self.push(op);
-        self.fused = Some(offset);
+        self.fused = Some(*offset);
         true
     }
 }

@@ -1,11 +1,11 @@
 //! Loads, stores and atomics. Extension, register halves and double addresses become steps of their own.
 
+use super::addresses::Folded;
 use super::operands::{Input, scalar_source};
 use super::{Builder, slot};
 use crate::isa::{Encoding, Instruction, Location, M0, Operand, Type};
-use crate::machine::access::{self, ATOMIC, Access, DWORD_STEPS, Space};
+use crate::machine::access::{self, ATOMIC, Access, DWORD_STEPS, Element, Space};
 use crate::machine::op::Op;
-
 use crate::machine::wave::{Slot, Source};
 use crate::ops::{Addressing, Direction, MemoryOp, modifiers};
 
@@ -20,7 +20,7 @@ impl Builder<'_> {
         self.push(op.with_immediate(instruction.immediate as u32));
     }
 
-    pub(super) fn memory(&mut self, instruction: &Instruction, what: &MemoryOp) {
+    pub(super) fn memory(&mut self, instruction: &Instruction, what: &MemoryOp, folded: Option<(Folded, Slot)>) {
         let space = match instruction.encoding {
             Encoding::Ds => Space::Lds,
             Encoding::Scratch => Space::Scratch,
@@ -29,13 +29,24 @@ impl Builder<'_> {
             _ => Space::Global,
         };
         let (store, words) = (what.direction == Direction::Store, usize::from(what.words()));
-        let access =
-            Access { space, bytes: what.bytes, store, coherent: instruction.glc, crosses_pcie: what.crosses_pcie };
+        let element =
+            folded.and_then(|(Folded { index, array }, _)| Some(Element { addend: index.addend, signed: array?.1 }));
+        let (coherent, crosses_pcie) = (instruction.glc, what.crosses_pcie);
+        let access = Access { space, bytes: what.bytes, store, coherent, crosses_pcie, element };
         let base = if space == Space::Lds { Source::zero() } else { scalar_source(&instruction.src[2]) };
         let address = self.address(instruction, what);
         let handlers = if what.direction == Direction::Atomic { ATOMIC } else { access.handlers() };
         let mut op = Op::new(handlers, Slot::SINK, &[address, base]).with_immediate(instruction.immediate as u32);
         (op.access, op.kernel) = (access, what.combine);
+        match folded {
+            Some((Folded { array: Some((base, _)), .. }, index)) => {
+                (op.src[0], op.src[2], op.flags) = (self.temporaries.take(2).into(), index.into(), Slot::scalar(base));
+            }
+            Some((Folded { index, .. }, row)) => {
+                (op.src[0], op.immediate) = (row.into(), op.immediate.wrapping_add(index.addend));
+            }
+            None => {}
+        }
         // Unlike those in memory, float sums in LDS follow the denormal mode.
         if self.mode.flushes_results(Type::F32) && ["ds_add_f32", "ds_add_rtn_f32"].contains(&instruction.name()) {
             op.kernel = Some(modifiers::ADD_FLUSHING);

@@ -2,37 +2,48 @@
 //!
 //! A block is lowered when a wave first reaches it, for that wave's float mode and outstanding loads.
 //! Both are thus known here, and cost nothing when the block runs. Modifiers become micro-operations
-//! of their own, through temporary rows, so each kernel exists in one plain form.
+//! of their own, through temporary rows, so each kernel exists in one plain form. Instructions whose
+//! results nothing reads are checked and counted like the others, but get no micro-operations.
 
+mod addresses;
 mod alu;
 pub mod batch;
 mod control;
 mod fuse;
+mod liveness;
 mod memory;
 mod mode;
 mod operands;
+mod plan;
 pub mod program;
+mod usage;
 mod waits;
 
 pub use mode::Mode;
 
+use self::liveness::Liveness;
+use self::plan::Step;
 use self::program::{Exit, State};
+use self::usage::Need;
 use self::waits::Waits;
 use crate::config::CONFIG;
-use crate::isa::{self, Instruction, Location};
+use crate::isa::{self, DecodeError, Instruction, Location};
 use crate::machine::fault::Cause;
 use crate::machine::op::Op;
 use crate::machine::wave::{Extent, Slot};
 use crate::ops::{Action, Control};
-
-/// Keeps the chain of handlers short, should the compiler turn one into a call.
-const LONGEST_BLOCK: u32 = 64;
 
 /// A kernel's view of its code object.
 pub struct Code<'a> {
     pub bytes: &'a [u8],
     pub address: u64,
     pub vgprs: usize,
+}
+
+impl Code<'_> {
+    pub fn decode(&self, offset: u32) -> Result<Instruction, DecodeError> {
+        isa::decode(self.bytes.get(offset as usize..).unwrap_or_default())
+    }
 }
 
 struct Builder<'a> {
@@ -60,7 +71,7 @@ struct Lowered {
     written: Extent,
 }
 
-fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
+fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
     let mut builder = Builder {
         code,
         ops: Vec::new(),
@@ -73,21 +84,22 @@ fn lower_block(code: &Code<'_>, start: &State) -> Lowered {
         written: Extent::default(),
     };
     let (mut instructions, mut names) = (0, Vec::new());
+    let steps = plan::plan_block(code, liveness, start.offset);
+    let mut steps = steps.iter();
     let exit = loop {
-        if instructions >= LONGEST_BLOCK && builder.fused.is_none() {
-            break Exit::Jump(builder.next);
-        }
         builder.offset = builder.next;
-        let instruction = match isa::decode(code.bytes.get(builder.offset as usize..).unwrap_or_default()) {
-            Ok(instruction) => instruction,
-            Err(error) => break builder.fault(Cause::Decode(error)),
+        let Some(step @ Step { instruction, .. }) = steps.next() else {
+            break match code.decode(builder.next) {
+                Ok(_) => Exit::Jump(builder.next),
+                Err(error) => builder.fault(Cause::Decode(error)),
+            };
         };
         builder.next += u32::from(instruction.size);
-        instructions += u32::from(is_counted(&instruction));
+        instructions += u32::from(is_counted(instruction));
         if CONFIG.opcodes.is_some() {
-            names.extend(parts(&instruction).map(Instruction::name));
+            names.extend(parts(instruction).map(Instruction::name));
         }
-        match builder.instruction(&instruction) {
+        match builder.instruction(step, steps.as_slice()) {
             Ok(None) => {}
             Ok(Some(exit)) => break exit,
             Err(cause) => break builder.fault(cause),
@@ -149,7 +161,8 @@ impl Builder<'_> {
         }
     }
 
-    fn instruction(&mut self, instruction: &Instruction) -> Result<Option<Exit>, Cause> {
+    fn instruction(&mut self, step: &Step, following: &[Step]) -> Result<Option<Exit>, Cause> {
+        let instruction = &step.instruction;
         for part in parts(instruction) {
             self.check_registers(part)?;
             self.note_written(part);
@@ -157,17 +170,23 @@ impl Builder<'_> {
                 self.waits.issue(part)?;
             }
         }
+        for &(register, row) in &step.saves {
+            self.copy_to(row, Slot::vector(register), 1);
+        }
         self.temporaries.begin_instruction();
         match (&instruction.pair, instruction.definition.action) {
             (_, Action::Control(control)) => {
                 self.temporaries.note_writes(instruction);
                 return self.control(instruction, control);
             }
-            (Some(second), _) => self.dual(instruction, second),
-            (None, Action::Memory(access)) => self.memory(instruction, &access),
+            (Some(second), _) if step.needs == [Need::All; 2] => self.dual(instruction, second),
+            (Some(second), _) if step.needs[1] == Need::All => self.alu(second, None),
+            _ if step.needs[0] == Need::Nothing => {}
+            _ if step.needs[0] == Need::LowWord => self.low_multiply_add(instruction),
+            (None, Action::Memory(access)) => self.memory(instruction, &access, step.folded),
             (None, Action::ScalarLoad) => self.scalar_load(instruction),
-            (None, _) if self.fuse(instruction) => {}
-            (None, _) => self.alu(instruction, None),
+            (None, _) if self.fuse(instruction, following) => {}
+            _ => self.alu(instruction, None),
         }
         self.temporaries.note_writes(instruction);
         Ok(None)

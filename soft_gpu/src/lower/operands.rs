@@ -32,6 +32,8 @@ impl From<Input> for Source {
 
 /// The last temporary rows hold scalar registers that were broadcast earlier in the block.
 const BROADCAST_ROWS: usize = 8;
+/// The rows before those hold indices for later accesses.
+pub const SAVED_ROWS: usize = 16;
 
 #[derive(Default)]
 pub struct Temporaries {
@@ -49,8 +51,13 @@ impl Temporaries {
     /// Rows that last until the end of the instruction.
     pub fn take(&mut self, rows: u8) -> Slot {
         self.used += usize::from(rows);
-        debug_assert!(self.used <= TEMPORARY_ROWS - BROADCAST_ROWS);
+        debug_assert!(self.used <= TEMPORARY_ROWS - BROADCAST_ROWS - SAVED_ROWS);
         Slot::temporary(self.used - usize::from(rows))
+    }
+
+    /// One of the rows that last until the end of the block.
+    pub fn saved(number: usize) -> Slot {
+        Slot::temporary(TEMPORARY_ROWS - BROADCAST_ROWS - 1 - number)
     }
 
     /// The row for a scalar register, and whether it is there already.

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::liveness::Liveness;
 use super::waits::Waits;
 use super::{Code, Mode, lower_block};
 use crate::config::CONFIG;
 use crate::device::address_space::Region;
+use crate::isa::Location;
 use crate::machine::fault::Cause;
 use crate::machine::op::Sequence;
 use crate::machine::wave::{Extent, Slot};
@@ -67,6 +69,8 @@ pub struct Program {
     entry: State,
     pub vgprs: usize,
     first: AtomicPtr<Block>,
+    liveness: OnceLock<Liveness>,
+    exposed: OnceLock<Vec<u8>>,
     /// The scalar and vector registers that the blocks lowered so far write.
     written: [AtomicUsize; 2],
     /// Owns the blocks, which never move and are never removed.
@@ -81,6 +85,8 @@ impl Program {
             entry,
             vgprs,
             first: AtomicPtr::default(),
+            liveness: OnceLock::new(),
+            exposed: OnceLock::new(),
             written: Default::default(),
             blocks: Mutex::default(),
         }
@@ -92,6 +98,19 @@ impl Program {
 
     pub fn written(&self) -> Extent {
         Extent { scalars: self.written[0].load(Ordering::Relaxed), vectors: self.written[1].load(Ordering::Relaxed) }
+    }
+
+    fn liveness(&self) -> &Liveness {
+        self.liveness.get_or_init(|| Liveness::new(&self.code(), self.entry.offset))
+    }
+
+    /// The vector registers after v0 that a wave of 32 threads may read, in some lane, before it has written them
+    /// there. In ascending order.
+    pub fn exposed(&self) -> &[u8] {
+        self.exposed.get_or_init(|| {
+            let live = self.liveness().before(self.entry.offset).active;
+            (1..=255).take(self.vgprs - 1).filter(|&number| live.has(Location::Vector(number))).collect()
+        })
     }
 
     pub(super) fn entry(&self) -> &Block {
@@ -112,7 +131,7 @@ impl Program {
             start.waits = Waits::default();
         }
         let index = versions.iter().position(|block| block.start == start).unwrap_or_else(|| {
-            let lowered = lower_block(&self.code(), &start);
+            let lowered = lower_block(&self.code(), self.liveness(), &start);
             self.written[0].fetch_max(lowered.written.scalars, Ordering::Relaxed);
             self.written[1].fetch_max(lowered.written.vectors, Ordering::Relaxed);
             if let Some(mut file) = CONFIG.opcodes.as_ref() {

@@ -3,6 +3,7 @@
 //! Each tries to serve the whole wave from one allocation, and otherwise goes lane by lane, which is also
 //! where faults are found. Operands: `src[0]` is the vector address and `src[1]` the scalar one; `dst` is
 //! the data of a load or a store. An atomic takes its data from `src[2]` and its second value from `flags`.
+//! An access to an [`Element`] has its index in `src[2]` and the array in `flags`; its `src[0]` is a temporary.
 
 use super::fault::Cause;
 use super::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE};
@@ -10,7 +11,7 @@ use super::op::{Handlers, Op, Outcome, handler};
 use super::simd::{Simd, variants};
 use super::transfer::{prefetch, transfer};
 use super::wave::{Slot, Source, Wave};
-use super::{Row, lanes};
+use super::{LANES, Row, lanes, row_of};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Space {
@@ -33,13 +34,29 @@ pub struct Access {
     pub coherent: bool,
     /// An atomic that PCIe has.
     pub crosses_pcie: bool,
+    pub element: Option<Element>,
+}
+
+/// The address is that of `array[index + addend]`, for elements of the access's size. The sum has 32 bits.
+#[derive(Clone, Copy, Default)]
+pub struct Element {
+    pub addend: u32,
+    pub signed: bool,
 }
 
 impl Access {
     pub fn handlers(self) -> Handlers {
         macro_rules! by_rows {
             ($store:literal) => {
-                if self.space == Space::GlobalOffset {
+                if self.space == Space::Lds {
+                    handler!(<S> |wave, op, memory| if !try_lds_row::<S>(wave, op, memory, $store) {
+                        lds_lanes::<S>(wave, op, memory)?;
+                    })
+                } else if self.element.is_some() {
+                    handler!(<S> |wave, op, memory| if !try_elements::<S, $store>(wave, op, memory) {
+                        general::<S>(wave, op, memory)?;
+                    })
+                } else if self.space == Space::GlobalOffset {
                     handler!(<S> |wave, op, memory| {
                         let base = wave.get_pair(op.src[1]);
                         if !try_row::<S, $store>(wave, op, memory, base, false) {
@@ -57,7 +74,7 @@ impl Access {
             };
         }
         match self.space {
-            Space::Lds => handler!(<S> |wave, op, memory| lds::<S>(wave, op, memory)?),
+            Space::Lds if self.bytes != 4 => handler!(<S> |wave, op, memory| lds_lanes::<S>(wave, op, memory)?),
             Space::Scratch => handler!(<S> |wave, op, memory| scratch::<S>(wave, op, memory)?),
             _ if self.bytes != 4 || self.coherent => handler!(<S> |wave, op, memory| general::<S>(wave, op, memory)?),
             _ if self.store => by_rows!(true),
@@ -66,15 +83,17 @@ impl Access {
     }
 }
 
-/// The offsets of consecutive dwords.
-pub const DWORD_STEPS: Row = {
-    let (mut row, mut lane) = ([0; 32], 0);
-    while lane < 32 {
-        row[lane] = 4 * lane as u32;
+const fn steps(size: u32) -> Row {
+    let (mut row, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        row[lane] = size * lane as u32;
         lane += 1;
     }
     row
-};
+}
+
+/// The offsets of consecutive dwords.
+pub const DWORD_STEPS: Row = steps(4);
 
 fn displacement(op: &Op) -> u64 {
     op.immediate as i32 as u64
@@ -85,7 +104,9 @@ fn displacement(op: &Op) -> u64 {
 #[inline(always)]
 fn is_row<S: Simd>(wave: &Wave, op: &Op, wide: bool) -> bool {
     let [low, high, ..] = wave.rows(op.src[0]);
-    wave.get(Slot::EXEC) == !0 && low[0] <= u32::MAX - DWORD_STEPS[31] && S::in_step(low, wide.then_some(high))
+    wave.get(Slot::EXEC) == !0
+        && low[0] <= u32::MAX - DWORD_STEPS[31]
+        && S::in_step(low, &DWORD_STEPS, wide.then_some(high))
 }
 
 /// # Safety
@@ -101,15 +122,44 @@ unsafe fn move_row(wave: &mut Wave, op: &Op, place: *mut Row, store: bool) {
 #[inline(always)]
 fn try_row<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory, base: u64, wide: bool) -> bool {
     let address = base.wrapping_add(wave.get(op.src[0]).into()).wrapping_add(displacement(op));
+    is_row::<S>(wave, op, wide) && try_global_row::<STORE>(wave, op, memory, address)
+}
+
+/// Serves a whole wave whose lanes take consecutive elements of an array of dwords.
+#[inline(always)]
+fn try_elements<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory) -> bool {
+    let indices = wave.row(op.src[2]);
+    let first = indices[0].wrapping_add(op.access.element.unwrap_or_default().addend);
+    let address = wave.get_pair(op.flags).wrapping_add(4 * u64::from(first)).wrapping_add(displacement(op));
+    // No lane's index reaches the sign bit, so it does not matter whether it has one.
+    let suits = wave.get(Slot::EXEC) == !0 && first <= (1 << 31) - 32 && S::in_step(indices, &const { steps(1) }, None);
+    suits && try_global_row::<STORE>(wave, op, memory, address)
+}
+
+#[inline(always)]
+fn try_global_row<const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory, address: u64) -> bool {
     let Some(place) = memory.known_row(op, address, STORE) else { return false };
-    let suits = is_row::<S>(wave, op, wide);
-    if suits {
-        // Waves tend to go through an array in order, too slowly for the CPU to notice.
-        prefetch(place.wrapping_add(16).cast());
-        // SAFETY: the row lies in a window that allows this, and `memory` keeps it mapped.
-        unsafe { move_row(wave, op, place, STORE) };
+    // Waves tend to go through an array in order, too slowly for the CPU to notice.
+    prefetch(place.wrapping_add(16).cast());
+    // SAFETY: the row lies in a window that allows this, and `memory` keeps it mapped.
+    unsafe { move_row(wave, op, place, STORE) };
+    true
+}
+
+/// Works out each lane's address, as the instructions would have that the access stands in for.
+#[inline(always)]
+fn locate_elements(wave: &mut Wave, op: &Op, Element { addend, signed }: Element) {
+    let (base, shift) = (wave.get_pair(op.flags), op.access.bytes.trailing_zeros() % 8);
+    let (indices, extension) = (wave.row(op.src[2]), u32::from(signed).wrapping_neg() << shift);
+    let indices = row_of(|lane| indices[lane].wrapping_add(addend));
+    let low = row_of(|lane| (indices[lane] << shift).wrapping_add(base as u32));
+    let high = row_of(|lane| {
+        let upper = (indices[lane] as i32 >> 31) as u32 & extension | indices[lane] >> 1 >> (31 - shift);
+        upper.wrapping_add((base >> 32) as u32).wrapping_add((low[lane] < base as u32).into())
+    });
+    if let Some(address) = op.src[0].slot() {
+        [wave.rows_mut(address)[0], wave.rows_mut(address)[1]] = [low, high];
     }
-    suits
 }
 
 /// Any global or flat access. Kept out of line, so that the handlers stay small.
@@ -117,6 +167,9 @@ fn try_row<S: Simd, const STORE: bool>(wave: &mut Wave, op: &Op, memory: &Memory
 fn general<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     type General = unsafe fn(&mut Wave, &Op, &mut Memory) -> Outcome;
     static GENERAL: [General; 3] = variants!(S, (wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+        if let Some(element) = op.access.element {
+            locate_elements(wave, op, element);
+        }
         addressed::<S>(wave, op, memory)
     });
     // SAFETY: `S` is an extension that this CPU has.
@@ -154,22 +207,36 @@ fn addressed<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome 
     let base = match (op.access.space, upper[first]) {
         (Space::GlobalOffset, _) => wave.get_pair(op.src[1]),
         (_, shared) if mask & !S::lanes_equal(upper, shared) != 0 => return lane_by_lane(wave, op, memory),
-        (Space::Flat, SHARED_APERTURE) => return lds::<S>(wave, op, memory),
+        (Space::Flat, SHARED_APERTURE)
+            if op.access.bytes == 4 && try_lds_row::<S>(wave, op, memory, op.access.store) =>
+        {
+            return Ok(());
+        }
+        (Space::Flat, SHARED_APERTURE) => return lds_lanes::<S>(wave, op, memory),
         (Space::Flat, PRIVATE_APERTURE) => return scratch::<S>(wave, op, memory),
         (_, shared) => u64::from(shared) << 32,
     };
     global::<S>(wave, op, memory, base)
 }
 
+/// For accesses of dwords only.
 #[inline(always)]
-fn lds<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
-    let (base, start) = (memory.lds_base(), wave.get(op.src[0]).wrapping_add(op.immediate) as usize);
-    if op.access.bytes == 4 && start + size_of::<Row>() <= memory.lds_size && is_row::<S>(wave, op, false) {
+fn try_lds_row<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory, store: bool) -> bool {
+    let start = wave.get(op.src[0]).wrapping_add(op.immediate) as usize;
+    // Offsets wrap at 32 bits with the immediate, so they may also wrap without it.
+    let suits = start + size_of::<Row>() <= memory.lds_size
+        && wave.get(Slot::EXEC) == !0
+        && S::in_step(wave.row(op.src[0]), &DWORD_STEPS, None);
+    if suits {
         // SAFETY: the row lies in the workgroup's LDS.
-        unsafe { move_row(wave, op, base.add(start).cast(), op.access.store) };
-        return Ok(());
+        unsafe { move_row(wave, op, memory.lds_base().add(start).cast(), store) };
     }
-    let highest = (memory.lds_size as u32).checked_sub(op.access.bytes.into());
+    suits
+}
+
+#[inline(always)]
+fn lds_lanes<S: Simd>(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+    let (base, highest) = (memory.lds_base(), (memory.lds_size as u32).checked_sub(op.access.bytes.into()));
     // SAFETY: those offsets lie in the workgroup's LDS.
     if highest.is_some_and(|highest| unsafe { transfer::<S>(wave, op, base, op.immediate, [0, highest]) }) {
         return Ok(());

@@ -18,6 +18,14 @@ pub struct Signature {
     pub split: bool,
 }
 
+impl Signature {
+    /// Whether it has lanes of anything but 64-bit values, which must stay lined up with those.
+    const fn has_narrow_lanes(&self) -> bool {
+        let [a, b, c] = self.src;
+        self.has_flag || self.dst.words() == 1 || a.words() == 1 || b.words() == 1 || c.words() == 1
+    }
+}
+
 pub struct Kernel {
     pub signature: Signature,
     pub lane: LaneFn,
@@ -136,8 +144,10 @@ pub trait Inlined {
 }
 
 /// Computes every lane, and keeps the active ones. The immediate inverts a result that is only a flag.
+/// With `USUAL`, a flag in an active lane means that the kernel does not apply: nothing is written, and the
+/// answer is false.
 #[inline(always)]
-pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
+pub fn run_vectorised<S: Simd, K: Inlined, const USUAL: bool>(wave: &mut Wave, op: &Op) -> bool {
     let Signature { dst, has_flag, .. } = K::SIGNATURE;
     // Conditions are constant blocks, so that what a kernel does not need is never even compiled.
     macro_rules! column {
@@ -149,7 +159,7 @@ pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
                 low,
                 &rows[1],
                 if const { K::SIGNATURE.src[$index].words() > 1 && !K::SIGNATURE.split } {
-                    Some(S::join(&rows[0], &rows[1]))
+                    Some(S::join(&rows[0], &rows[1], const { K::SIGNATURE.has_narrow_lanes() }))
                 } else {
                     None
                 },
@@ -181,9 +191,12 @@ pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
         lane += 1;
     }
     if const { K::SIGNATURE.dst.words() > 1 && !K::SIGNATURE.split } {
-        halves = S::split(&wide);
+        halves = S::split(&wide, const { K::SIGNATURE.has_narrow_lanes() });
     }
     let mask = wave.get(op.mask);
+    if USUAL && S::signs(&flags) & mask != 0 {
+        return false;
+    }
     if const { K::SIGNATURE.dst.words() > 0 } {
         S::store(&mut wave.rows_mut(op.dst)[0], &halves[0], mask);
     }
@@ -194,6 +207,7 @@ pub fn run_vectorised<S: Simd, K: Inlined>(wave: &mut Wave, op: &Op) {
         let inverted = if dst.words() == 0 { op.immediate } else { 0 };
         wave.set(op.flags, (S::signs(&flags) ^ inverted) & mask);
     }
+    true
 }
 
 /// Calls the kernel for each active lane: the way of rare instructions, and of CPUs without AVX2.
@@ -229,7 +243,7 @@ macro_rules! kernel {
                 dst: <$td>::TYPE,
                 has_flag: <$td>::HAS_FLAG,
                 src: [<$ta>::TYPE, <$tb>::TYPE, <$tc>::TYPE],
-                split: <$tb>::SPLIT || <$tc>::SPLIT,
+                split: <$ta>::SPLIT || <$tb>::SPLIT || <$tc>::SPLIT,
             };
             #[inline(always)]
             fn lane(a: u64, b: u64, c: u64, _immediate: u32) -> (u64, bool) {
@@ -249,7 +263,17 @@ macro_rules! kernel {
     (@common $this:ident) => {
         $crate::machine::op::handler!(
             portable = $crate::machine::kernel::LANE_BY_LANE.0[0],
-            <S> |wave, op, memory| $crate::machine::kernel::run_vectorised::<S, $this>(wave, op)
+            <S> |wave, op, memory| $crate::machine::kernel::run_vectorised::<S, $this, false>(wave, op)
+        )
+    };
+    (@usual $this:ident) => {
+        $crate::machine::op::handler!(
+            portable = $crate::machine::kernel::LANE_BY_LANE.0[0],
+            <S> |wave, op, memory| if !$crate::machine::kernel::run_vectorised::<S, $this, true>(wave, op)
+                && let Some(general) = op.kernel
+            {
+                $crate::machine::op::run_with(general.handlers, wave, op, memory)?;
+            }
         )
     };
 }
@@ -260,6 +284,13 @@ macro_rules! common {
     ($($closure:tt)*) => { $crate::machine::kernel::kernel!(common $($closure)*) };
 }
 pub(crate) use common;
+
+/// A vectorised kernel for the inputs that an instruction usually gets. It flags the others, and a wave that has
+/// any is left to the operation's own kernel. For usual inputs, that kernel must set no flag.
+macro_rules! usual {
+    ($($closure:tt)*) => { $crate::machine::kernel::kernel!(usual $($closure)*) };
+}
+pub(crate) use usual;
 
 /// A kernel that runs lane by lane.
 macro_rules! rare {

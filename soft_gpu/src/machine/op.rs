@@ -73,9 +73,18 @@ impl Cursor<'_> {
 /// Micro-operations that end with one which returns.
 pub struct Sequence(Box<[Op]>);
 
+const END: Handlers = Handlers([|_, _, _, _| Ok(()); 3]);
+
+/// Runs one operation for one wave, with other handlers than its own.
+#[inline(never)]
+pub fn run_with(handlers: Handlers, wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+    let ops = [Op { handler: handlers.0[CONFIG.simd as usize], ..*op }, Op { handler: END.0[0], ..*op }];
+    Cursor(ops.as_ptr(), std::marker::PhantomData).run(&mut [wave], memory)
+}
+
 impl Sequence {
     pub fn new(mut ops: Vec<Op>) -> Sequence {
-        ops.push(Op::new(Handlers([|_, _, _, _| Ok(()); 3]), Slot::SINK, &[]));
+        ops.push(Op::new(END, Slot::SINK, &[]));
         Sequence(ops.into())
     }
 

@@ -1,7 +1,6 @@
 //! The few primitives that a compiler does not find by itself, for each vector extension.
 //! Everything else is a plain loop over 32 lanes, compiled once for each extension.
 
-use super::access::DWORD_STEPS;
 use super::{LANES, Row};
 
 pub type Wide = [u64; LANES];
@@ -49,9 +48,9 @@ pub trait Simd {
         super::row_of(|lane| ((mask << (31 - lane)) as i32 >> 31) as u32)
     }
 
-    /// Two registers as 64-bit values.
+    /// Two registers as 64-bit values. Unless `in_order`, the lanes may stand in any order that `split` undoes.
     #[inline(always)]
-    fn join(low: &Row, high: &Row) -> Wide {
+    fn join(low: &Row, high: &Row, _in_order: bool) -> Wide {
         let mut wide = [0; LANES];
         for (lane, value) in wide.iter_mut().enumerate() {
             *value = u64::from(high[lane]) << 32 | u64::from(low[lane]);
@@ -60,7 +59,7 @@ pub trait Simd {
     }
 
     #[inline(always)]
-    fn split(wide: &Wide) -> [Row; 2] {
+    fn split(wide: &Wide, _in_order: bool) -> [Row; 2] {
         [super::row_of(|lane| wide[lane] as u32), super::row_of(|lane| (wide[lane] >> 32) as u32)]
     }
 
@@ -70,6 +69,11 @@ pub trait Simd {
     /// Those dwords must be mapped, and writable for a store.
     #[inline(always)]
     unsafe fn move_half(memory: *mut u32, half: &mut [u32; 16], mask: u16, store: bool) {
+        if mask == !0 {
+            let place = memory.cast::<[u32; 16]>();
+            // SAFETY: the caller's promise.
+            return unsafe { if store { place.write_unaligned(*half) } else { *half = place.read_unaligned() } };
+        }
         for lane in super::lanes(mask.into()) {
             let (place, value) = (memory.wrapping_add(lane), &mut half[lane % 16]);
             // SAFETY: the caller's promise.
@@ -89,10 +93,10 @@ pub trait Simd {
         Self::lanes_where(|lane| (a[lane] < limits[0]) | (b[lane] < limits[1])) == 0
     }
 
-    /// Whether `low` holds the offsets of consecutive dwords, which may wrap, and `high` is uniform, if given.
+    /// Whether `low` is its first lane plus `steps`, which may wrap, and `high` is uniform, if given.
     #[inline(always)]
-    fn in_step(low: &Row, high: Option<&Row>) -> bool {
-        let starts = super::row_of(|lane| low[lane].wrapping_sub(DWORD_STEPS[lane]));
+    fn in_step(low: &Row, steps: &Row, high: Option<&Row>) -> bool {
+        let starts = super::row_of(|lane| low[lane].wrapping_sub(steps[lane]));
         let uniform = if let Some(high) = high { Self::lanes_equal(high, high[0]) } else { !0 };
         Self::lanes_equal(&starts, low[0]) & uniform == !0
     }
@@ -134,13 +138,75 @@ mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{DWORD_STEPS, Level, Row, Simd, Wide};
+    use super::{Level, Row, Simd, Wide};
     use crate::machine::row_of;
 
     pub struct Avx2;
 
+    /// Exchanges the middle quarters if `wanted`, which makes up for shuffles that stay within a half.
+    #[inline(always)]
+    fn middle_swapped(vector: __m256i, wanted: bool) -> __m256i {
+        // SAFETY: the CPU has AVX2 (see the module).
+        if wanted { unsafe { _mm256_permute4x64_epi64::<0xd8>(vector) } } else { vector }
+    }
+
+    /// Hides where a vector came from. A compiler that sees a blend with the old value makes a masked store of
+    /// it, which AMD's CPUs take many times longer over.
+    #[inline]
+    #[target_feature(enable = "avx")]
+    fn hidden(mut vector: __m256) -> __m256 {
+        // SAFETY: there is no instruction.
+        unsafe { std::arch::asm!("/* {} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags)) };
+        vector
+    }
+
     impl Simd for Avx2 {
         const LEVEL: Level = Level::Avx2;
+
+        #[inline(always)]
+        fn in_step(low: &Row, steps: &Row, high: Option<&Row>) -> bool {
+            // SAFETY: as in `signs`.
+            unsafe {
+                let [offsets, steps] = transmute::<[Row; 2], [[__m256i; 4]; 2]>([*low, *steps]);
+                let (first, mut wrong) = (_mm256_set1_epi32(low[0] as i32), _mm256_setzero_si256());
+                for part in 0..4 {
+                    wrong =
+                        _mm256_or_si256(wrong, _mm256_xor_si256(offsets[part], _mm256_add_epi32(first, steps[part])));
+                    if let Some(high) = high {
+                        let upper = _mm256_loadu_si256(high[8 * part..].as_ptr().cast());
+                        wrong = _mm256_or_si256(wrong, _mm256_xor_si256(upper, _mm256_set1_epi32(high[0] as i32)));
+                    }
+                }
+                _mm256_testz_si256(wrong, wrong) != 0
+            }
+        }
+
+        #[inline(always)]
+        fn join(low: &Row, high: &Row, in_order: bool) -> Wide {
+            // SAFETY: as in `signs`; and two rows are as large as the result.
+            unsafe {
+                let mut pairs = [[_mm256_setzero_si256(); 2]; 4];
+                let [low, high] = transmute::<[Row; 2], [[__m256i; 4]; 2]>([*low, *high]);
+                for (part, pair) in pairs.iter_mut().enumerate() {
+                    let (low, high) = (middle_swapped(low[part], in_order), middle_swapped(high[part], in_order));
+                    *pair = [_mm256_unpacklo_epi32(low, high), _mm256_unpackhi_epi32(low, high)];
+                }
+                transmute(pairs)
+            }
+        }
+
+        #[inline(always)]
+        fn split(wide: &Wide, in_order: bool) -> [Row; 2] {
+            // SAFETY: as in `join`.
+            unsafe {
+                let mut rows = [[_mm256_setzero_si256(); 4]; 2];
+                for (part, [a, b]) in transmute::<Wide, [[__m256; 2]; 4]>(*wide).into_iter().enumerate() {
+                    rows[0][part] = middle_swapped(_mm256_castps_si256(_mm256_shuffle_ps::<0x88>(a, b)), in_order);
+                    rows[1][part] = middle_swapped(_mm256_castps_si256(_mm256_shuffle_ps::<0xdd>(a, b)), in_order);
+                }
+                transmute(rows)
+            }
+        }
 
         #[inline(always)]
         fn lanes_equal(row: &Row, value: u32) -> u32 {
@@ -176,7 +242,7 @@ mod x86 {
                 let to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
                 for part in 0..4 {
                     let chosen = _mm256_sllv_epi32(_mm256_set1_epi32((mask >> (8 * part)) as i32), to_sign);
-                    old[part] = _mm256_blendv_ps(old[part], new[part], _mm256_castsi256_ps(chosen));
+                    old[part] = hidden(_mm256_blendv_ps(old[part], new[part], _mm256_castsi256_ps(chosen)));
                 }
                 *dst = transmute::<[__m256; 4], Row>(old);
             }
@@ -200,12 +266,12 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn in_step(low: &Row, high: Option<&Row>) -> bool {
+        fn in_step(low: &Row, steps: &Row, high: Option<&Row>) -> bool {
             /// The truth table of `a | (b ^ c)`.
             const OR_DIFFERENCE: i32 = 0xf6;
             // SAFETY: as in `signs`.
             unsafe {
-                let [offsets, steps] = transmute::<[Row; 2], [[__m512i; 2]; 2]>([*low, DWORD_STEPS]);
+                let [offsets, steps] = transmute::<[Row; 2], [[__m512i; 2]; 2]>([*low, *steps]);
                 let first = _mm512_set1_epi32(low[0] as i32);
                 let wrong = _mm512_xor_si512(offsets[0], _mm512_add_epi32(first, steps[0]));
                 let mut wrong =
@@ -237,7 +303,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn join(low: &Row, high: &Row) -> Wide {
+        fn join(low: &Row, high: &Row, _in_order: bool) -> Wide {
             let order = row_of(|at| (at / 2 + at % 2 * 16) as u32);
             // SAFETY: two rows are four half-rows, and as large as the result.
             unsafe {
@@ -248,7 +314,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn split(wide: &Wide) -> [Row; 2] {
+        fn split(wide: &Wide, _in_order: bool) -> [Row; 2] {
             let order = row_of(|at| (at % 16 * 2 + at / 16) as u32);
             // SAFETY: as in `join`.
             unsafe {

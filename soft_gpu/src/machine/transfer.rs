@@ -98,6 +98,22 @@ impl Span {
         true
     }
 
+    /// Serves half-waves whose lanes all read the same bytes.
+    #[inline(always)]
+    unsafe fn try_uniform<S: Simd, const BYTES: usize>(&self, rows: &mut [Row; WIDEST]) -> bool {
+        let leaders = self.leaders();
+        if self.mask & !S::lanes_equal(&self.distances(leaders), 0) != 0 {
+            return false;
+        }
+        // SAFETY: the leaders are active lanes, whose bytes have been checked.
+        let halves: [[u8; BYTES]; 2] = unsafe { [*self.at(leaders[0]), *self.at(leaders[1])] };
+        let halves = std::hint::black_box(&halves);
+        for (index, row) in rows.iter_mut().enumerate().take(BYTES.div_ceil(4)) {
+            S::store(row, &row_of(|lane| word(&halves[lane / 16], index)), self.mask);
+        }
+        true
+    }
+
     /// Serves half-waves that each read within 128 bytes, by loading those and picking from them.
     /// Offsets up to `highest` must be readable.
     #[inline(always)]
@@ -178,6 +194,7 @@ unsafe fn sized<S: Simd, const BYTES: usize>(
         if mask == 0
             || picks && span.try_nearby::<S, BYTES>(rows, highest)
             || BYTES == 4 && span.try_runs::<S>(&mut rows[0], store)
+            || !store && span.try_uniform::<S, BYTES>(rows)
         {
             return true;
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::{GARBAGE, LANES, Row};
 use crate::isa;
 
-pub const TEMPORARY_ROWS: usize = 32;
+pub const TEMPORARY_ROWS: usize = 48;
 const SCALAR_WORDS: usize = 160;
 const FIRST_VGPR: usize = SCALAR_WORDS + TEMPORARY_ROWS * LANES;
 const SLOTS: usize = FIRST_VGPR + 256 * LANES;
@@ -83,7 +83,13 @@ impl Source {
     /// The vector register `rows` further on. A constant stays what it is.
     #[inline(always)]
     pub fn plus(self, rows: usize) -> Source {
-        if self.absolute == 0 { Slot(self.offset as u32 / 4).plus(rows).into() } else { self }
+        self.slot().map_or(self, |slot| slot.plus(rows).into())
+    }
+
+    /// `None` for a constant.
+    #[inline(always)]
+    pub fn slot(self) -> Option<Slot> {
+        (self.absolute == 0).then_some(Slot(self.offset as u32 / 4))
     }
 
     /// A constant whose first two rows are given.
@@ -142,9 +148,13 @@ impl Wave {
     }
 
     /// Forgets the previous wave, which wrote at most `written`. The caller sets v0 and the first 32 scalars.
+    /// Vector registers get their garbage back only if they are among `exposed`, where those are known.
     #[inline(always)]
-    pub fn reset(&mut self, index: u32, vgprs: usize, written: Extent) {
-        self.words[FIRST_VGPR..].as_chunks_mut().0[1..written.vectors.clamp(1, vgprs)].fill(GARBAGE);
+    pub fn reset(&mut self, index: u32, vgprs: usize, written: Extent, exposed: Option<&[u8]>) {
+        match exposed {
+            Some(exposed) => exposed.iter().for_each(|&number| *self.row_mut(Slot::vector(number)) = GARBAGE),
+            None => self.words[FIRST_VGPR..].as_chunks_mut().0[1..written.vectors.clamp(1, vgprs)].fill(GARBAGE),
+        }
         self.words.as_chunks_mut().0[1..written.scalars.div_ceil(LANES).clamp(1, 4)].fill(GARBAGE);
         self.set_pair(Slot::VCC, u64::from(GARBAGE[1]) << 32 | u64::from(GARBAGE[0]));
         self.set(Slot::M0, GARBAGE[0]);

@@ -79,7 +79,9 @@ fn class(ty: &str) -> Option<Definition> {
         "f16" => slow!(|a: u16, classes: u16| -> Flag { in_class!(a, u16, 5, classes) })
             .typed(Type::Mask, &[Type::F16, Type::B16]),
         "f32" => fast!(|a: f32, classes: u32| -> Flag { in_class!(a.to_bits(), u32, 8, classes) }),
-        "f64" => fast!(|a: f64, classes: u32| -> Flag { in_class!(a.to_bits(), u64, 11, classes) }),
+        // Of the low word, it matters only whether it is zero.
+        "f64" => fast!(|a: Words, classes: u32| -> Flag { in_class!(a.1 | a.0.min(1), u32, 11, classes) })
+            .typed(Type::Mask, &[Type::F64, Type::B32]),
         _ => return None,
     };
     Some(definition.raw())

@@ -3,7 +3,7 @@
 use super::float::{double, single};
 use super::soft_float::{self as soft, DOUBLE, SINGLE, TOWARD_ZERO};
 use super::{Definition, Shape, fast, slow};
-use crate::machine::kernel::rare;
+use crate::machine::kernel::{Words, rare, usual};
 use crate::machine::op::{Handlers, handler};
 use crate::machine::wave::Slot;
 
@@ -30,12 +30,53 @@ const TWO_OVER_PI: [u64; 19] = [
     0x5603_3046_fc7b_0000,
 ];
 
+/// A float's bits, of which only the word with the sign and the exponent is looked at.
+trait TopWord: Copy {
+    fn top(self) -> u32;
+    fn with_top(self, top: u32) -> Self;
+}
+
+impl TopWord for u32 {
+    #[inline(always)]
+    fn top(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    fn with_top(self, top: u32) -> u32 {
+        top
+    }
+}
+
+impl TopWord for Words {
+    #[inline(always)]
+    fn top(self) -> u32 {
+        self.1
+    }
+    #[inline(always)]
+    fn with_top(self, top: u32) -> Words {
+        Words(self.0, top)
+    }
+}
+
 macro_rules! precision {
-    ($name:ident, $t:ty, $module:ident, $format:ident, shift $shift:literal, gap $gap:literal, tiny $tiny:literal) => {
+    ($name:ident, $t:ty, $bits:ty, $module:ident, $format:ident, shift $shift:literal, gap $gap:literal, tiny $tiny:literal) => {
         fn $name(operation: &str) -> Option<Definition> {
             #[inline(always)]
             fn exponent(a: $t) -> i32 {
                 (a.abs().to_bits() >> (<$t>::MANTISSA_DIGITS - 1)) as i32
+            }
+
+            /// Whether the exponent lies `reach` or more from that of one.
+            #[inline(always)]
+            fn is_beyond(a: $bits, reach: u32) -> bool {
+                let (bias, place) = (<$t>::MAX_EXP as u32 - 1, <$t>::MANTISSA_DIGITS % 32);
+                (a.top() << 1).wrapping_sub((bias - reach + 1) << place) >= (2 * reach - 1) << place
+            }
+
+            /// Other divisions need no scaling, and are none of `fixup`'s special cases.
+            #[inline(always)]
+            fn is_extreme(divisor: $bits, dividend: $bits) -> bool {
+                is_beyond(divisor, $gap / 2) | is_beyond(dividend, $gap / 2)
             }
 
             /// Scales one of the two operands of a division, so that no intermediate value is denormal.
@@ -79,8 +120,15 @@ macro_rules! precision {
             }
 
             Some(match operation {
-                "div_scale" => fast!(|a: $t, divisor: $t, dividend: $t| -> ($t, bool) { scale(a, divisor, dividend) }),
-                "div_fixup" => fast!(|a: $t, divisor: $t, dividend: $t| -> $t { fixup(a, divisor, dividend) }),
+                "div_scale" => fast!(|a: $t, divisor: $t, dividend: $t| -> ($t, bool) { scale(a, divisor, dividend) })
+                    .usually(usual!(|a: $bits, divisor: $bits, dividend: $bits| -> ($bits, bool) {
+                        (a, is_extreme(divisor, dividend))
+                    })),
+                "div_fixup" => fast!(|a: $t, divisor: $t, dividend: $t| -> $t { fixup(a, divisor, dividend) })
+                    .usually(usual!(|a: $bits, divisor: $bits, dividend: $bits| -> ($bits, bool) {
+                        let signed = a.with_top(a.top() & !0 >> 1 | (divisor.top() ^ dividend.top()) & 1 << 31);
+                        (signed, is_extreme(divisor, dividend) | is_beyond(a, $gap))
+                    })),
                 "div_fmas" => {
                     let scaled = rare!(|a: $t, b: $t, c: $t; mode| -> $t { fused(a, b, c, true, mode) });
                     $module::define("fma")?.shaped(Shape::ReadsVcc).with(|operation| operation.scaled = Some(scaled))
@@ -90,8 +138,8 @@ macro_rules! precision {
         }
     };
 }
-precision!(in_single, f32, single, SINGLE, shift 64, gap 96, tiny 23);
-precision!(in_double, f64, double, DOUBLE, shift 128, gap 768, tiny 53);
+precision!(in_single, f32, u32, single, SINGLE, shift 64, gap 96, tiny 23);
+precision!(in_double, f64, Words, double, DOUBLE, shift 128, gap 768, tiny 53);
 
 /// The lanes in which `v_div_fmas` scales its result. They are usually none.
 pub const SCALED_LANES: Handlers =

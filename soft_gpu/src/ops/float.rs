@@ -4,7 +4,7 @@ use super::environment::IEEE;
 use super::soft_float::{self as soft, DOUBLE, SINGLE, brain_to_single, half_to_single, power_of_two};
 use super::{Action, Definition, Shape, fast, slow};
 use crate::isa::Type;
-use crate::machine::kernel::{Brains, Halves, common, rare};
+use crate::machine::kernel::{Brains, Halves, common, rare, usual};
 
 pub fn define(name: &str) -> Option<Definition> {
     if let Some(definition) = special(name) {
@@ -77,6 +77,20 @@ macro_rules! precision {
                 soft::fma(a.into(), b.into(), c.into(), 0, $format, mode) as $t
             }
 
+            /// Flips the sign if the given bit of `negated` is set.
+            #[inline(always)]
+            fn signed(a: $t, negated: u32, bit: u32) -> $t {
+                <$t>::from_bits(a.to_bits() ^ if negated >> bit & 1 == 1 { <$t>::to_bits(-0.0) } else { 0 })
+            }
+
+            /// One product, and a flag if the power of two is no normal number.
+            #[inline(always)]
+            fn times_power(a: $t, scale: i32) -> ($t, bool) {
+                let exponent = scale.wrapping_add(<$t>::MAX_EXP - 1) as u32;
+                let power = <$t>::from_bits((u64::from(exponent) << FRACTION_BITS) as _);
+                (a * power, exponent.wrapping_sub(1) >= 2 * <$t>::MAX_EXP as u32 - 2)
+            }
+
             pub fn define(operation: &str) -> Option<Definition> {
                 Some(match operation {
                     "add" => fast!(|a: $t, b: $t| -> $t { a + b })
@@ -86,10 +100,13 @@ macro_rules! precision {
                     "mul" => fast!(|a: $t, b: $t| -> $t { a * b })
                         .directed(rare!(|a: $t, b: $t; mode| -> $t { soft::mul(a.into(), b.into(), 0, $format, mode) as $t })),
                     "fma" => fast!(|a: $t, b: $t, c: $t| -> $t { a.mul_add(b, c) })
+                        .negating(common!(|a: $t, b: $t, c: $t; negated| -> $t {
+                            signed(a, negated, 0).mul_add(signed(b, negated, 1), signed(c, negated, 2))
+                        }))
                         .directed(rare!(|a: $t, b: $t, c: $t; mode| -> $t { fma(a, b, c, mode) })),
-                    "ldexp" => fast!(|a: $t, scale: i32| -> $t { ldexp(a.into(), scale) as $t }).directed(rare!(
-                        |a: $t, scale: i32; mode| -> $t { soft::mul(a.into(), 1.0, scale, $format, mode) as $t }
-                    )),
+                    "ldexp" => fast!(|a: $t, scale: i32| -> $t { ldexp(a.into(), scale) as $t })
+                        .usually(usual!(|a: $t, scale: i32| -> ($t, bool) { times_power(a, scale) }))
+                        .directed(rare!(|a: $t, scale: i32; mode| -> $t { soft::mul(a.into(), 1.0, scale, $format, mode) as $t })),
                     "min" => fast!(|a: $t, b: $t; mode| -> $t { min(a, b, mode) }),
                     "max" => fast!(|a: $t, b: $t; mode| -> $t { max(a, b, mode) }),
                     "min3" => $three!(|a: $t, b: $t, c: $t; mode| -> $t { min(min(a, b, mode), c, mode) }),

@@ -2,8 +2,8 @@
 
 use super::scalar::position;
 use super::{Definition, fast, slow};
-use crate::isa::{Location, NULL, Type};
-use crate::machine::kernel::{Words, common, rare};
+use crate::isa::{Instruction, Location, NULL, Type};
+use crate::machine::kernel::{Kernel, Words, common, rare};
 use crate::machine::op::{Handlers, Op, handler};
 use crate::machine::row_of;
 use crate::machine::simd::Simd;
@@ -57,6 +57,11 @@ fn permute_byte(bytes: u64, selector: u32) -> u32 {
     }) & 0xff
 }
 
+/// Whether the count is a constant from 1 to 31.
+fn shifts_within_a_word(instruction: &Instruction) -> bool {
+    matches!(instruction.src[0].location, Location::Inline(129..160))
+}
+
 fn bits(name: &str) -> Option<Definition> {
     Some(match name {
         "mov_b32" => fast!(|a: u32| -> u32 { a }),
@@ -80,7 +85,7 @@ fn bits(name: &str) -> Option<Definition> {
             if count & 32 == 0 { Words(low, high) } else { Words(0, low) }
         })
         .shortcut(
-            |instruction| matches!(instruction.src[0].location, Location::Inline(129..160)),
+            shifts_within_a_word,
             common!(|count: u32, a: Words| -> Words {
                 Words(a.0.wrapping_shl(count), a.1.wrapping_shl(count) | a.0.wrapping_shr(count.wrapping_neg()))
             }),
@@ -88,7 +93,13 @@ fn bits(name: &str) -> Option<Definition> {
         "lshrrev_b64" => fast!(|count: u32, a: Words| -> Words {
             let (low, high) = (a.0.wrapping_shr(count) | (a.1 << 1).wrapping_shl(!count), a.1.wrapping_shr(count));
             if count & 32 == 0 { Words(low, high) } else { Words(high, 0) }
-        }),
+        })
+        .shortcut(
+            shifts_within_a_word,
+            common!(|count: u32, a: Words| -> Words {
+                Words(a.0.wrapping_shr(count) | a.1.wrapping_shl(count.wrapping_neg()), a.1.wrapping_shr(count))
+            }),
+        ),
         "ashrrev_i64" => fast!(|count: u32, a: i64| -> i64 { a.wrapping_shr(count) }),
         "bfe_u32" => fast!(|a: u32, at: u32, width: u32| -> u32 { a.wrapping_shr(at) & !u32::MAX.wrapping_shl(width) }),
         "bfe_i32" => fast!(|a: i32, at: u32, width: u32| -> i32 {
@@ -185,6 +196,16 @@ fn sums(name: &str) -> Option<Definition> {
         _ => return None,
     })
 }
+
+/// The low word of `v_mad_u64_u32` and `v_mad_i64_i32`.
+pub static MULTIPLY_ADD: &Kernel = common!(|a: u32, b: u32, c: u32| -> u32 { a.wrapping_mul(b).wrapping_add(c) });
+
+/// The same for two scalar factors, which is how a thread's number is made.
+pub const ADD_SCALAR_PRODUCT: Handlers = handler!(<S> |wave, op, memory| {
+    let (product, addends) = (wave.get(op.src[0]).wrapping_mul(wave.get(op.src[1])), wave.row(op.src[2]));
+    let (sums, exec) = (row_of(|lane| addends[lane].wrapping_add(product)), wave.get(Slot::EXEC));
+    S::store(wave.row_mut(op.dst), &sums, exec);
+});
 
 fn products(name: &str) -> Option<Definition> {
     let mad_i24 = || {

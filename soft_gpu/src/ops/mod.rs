@@ -15,7 +15,7 @@ mod soft_float;
 
 pub use cross_lane::{DPP, DPP_MASK, dpp_sources};
 pub use division::SCALED_LANES;
-pub use integer::ADD_BASE;
+pub use integer::{ADD_BASE, ADD_SCALAR_PRODUCT, MULTIPLY_ADD};
 pub use memory::{Addressing, Direction, MemoryOp};
 pub use scalar::{Condition, Control};
 
@@ -66,6 +66,10 @@ pub struct Lanewise {
     pub saturating: Option<&'static Kernel>,
     /// Serves, faster, for the instructions that pass the test.
     pub shortcut: Option<Shortcut>,
+    /// Serves, faster, for the waves in which it flags no lane.
+    pub usual: Option<&'static Kernel>,
+    /// Serves when sources are negated, which saves a step for each. Its immediate has a bit for each source.
+    pub negating: Option<&'static Kernel>,
     /// Serves in the lanes where VCC is set.
     pub scaled: Option<&'static Kernel>,
     /// Floats reach the kernel as bits: neither widened nor flushed.
@@ -152,6 +156,8 @@ impl From<&'static Kernel> for Definition {
             saturating: None,
             scaled: None,
             shortcut: None,
+            usual: None,
+            negating: None,
             raw: false,
             reversed: false,
             inverted: false,
@@ -200,6 +206,14 @@ impl Definition {
 
     fn shortcut(self, applies: fn(&Instruction) -> bool, kernel: &'static Kernel) -> Definition {
         self.with(|operation| operation.shortcut = Some((applies, kernel)))
+    }
+
+    fn usually(self, kernel: &'static Kernel) -> Definition {
+        self.with(|operation| operation.usual = Some(kernel))
+    }
+
+    fn negating(self, kernel: &'static Kernel) -> Definition {
+        self.with(|operation| operation.negating = Some(kernel))
     }
 
     fn reversed(self) -> Definition {

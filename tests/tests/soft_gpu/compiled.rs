@@ -46,6 +46,13 @@ fn matrices_modes_and_control_instructions_give_the_expected_values() {
     assert!(INSTRUCTIONS.contains("v_wmma_i32_16x16x16_iu4"));
 }
 
+#[test]
+fn the_interpreters_shortcuts_change_no_result() {
+    for simd in ["portable", "avx2", "avx512"] {
+        crate::cases("shortcuts", "-O3").env("SOFT_GPU_SIMD", simd).succeed();
+    }
+}
+
 /// `SOFT_GPU_TEST_SEED` tries other programs.
 #[test]
 fn random_programs_agree_with_the_host() {

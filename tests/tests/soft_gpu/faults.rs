@@ -33,6 +33,7 @@ faults! {
   at 0x* in its code object: global_store_b32*
   the address is 0 bytes past the end of the nearest allocation: 40 bytes at 0x*, memory of device 0";
     load_before_the_start: "memory fault", "read of 4 bytes*thread (37, 0, 0)*8 bytes before the nearest allocation: 40 bytes*";
+    index_wraps_within_a_wave: "memory fault", "write of 4 bytes at 0x*, outside every allocation*thread (48, 0, 0)*";
     use_after_free: "memory fault", "write of 4 bytes at 0x*, outside every allocation*";
     host_address_of_registered_memory: "memory fault", "write of 4 bytes at 0x*, outside every allocation*";
     peer_without_access: "memory fault", "*which this device was not granted access to*memory of device 1";
