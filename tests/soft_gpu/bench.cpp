@@ -1,5 +1,6 @@
 // Times each kernel, and the same work as scalar host code. Prints, for each: kind, name, the host's CPU
-// time, the kernel's CPU time and its wall time, in seconds. Each is the best of several runs.
+// time, the kernel's CPU time and its wall time, in seconds. Each is the best of several runs,
+// which the host and the device take in turns so that both meet the same disturbances.
 #include <math.h>
 #include <time.h>
 
@@ -14,16 +15,16 @@ static double seconds(clockid_t clock) {
     return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
-static std::pair<double, double> best_cpu_and_wall(std::function<void()> work) {
-    double best_cpu = INFINITY, best_wall = INFINITY;
-    for (int run = 0; run < 5; ++run) {
-        double cpu = seconds(CLOCK_PROCESS_CPUTIME_ID), wall = seconds(CLOCK_MONOTONIC);
+struct Best {
+    double cpu = INFINITY, wall = INFINITY;
+
+    void time(std::function<void()> work) {
+        double cpu_before = seconds(CLOCK_PROCESS_CPUTIME_ID), wall_before = seconds(CLOCK_MONOTONIC);
         work();
-        best_cpu = fmin(best_cpu, seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu);
-        best_wall = fmin(best_wall, seconds(CLOCK_MONOTONIC) - wall);
+        cpu = fmin(cpu, seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_before);
+        wall = fmin(wall, seconds(CLOCK_MONOTONIC) - wall_before);
     }
-    return {best_cpu, best_wall};
-}
+};
 
 static void matrix_product(const float* in, float* out, unsigned n) {
     for (unsigned tile = 0; tile < n * n / (kTile * kTile); ++tile) {
@@ -82,16 +83,19 @@ int main(int argc, char** argv) {
         if (argc > 2 && std::find(argv + 2, argv + argc, std::string(benchmark.name)) == argv + argc) continue;
         unsigned n = benchmark.n, square = benchmark.host == matrix_product, count = square ? n * n : n;
         Launch how = square ? Launch{{n / kTile, n / kTile}, {kTile, kTile}} : Launch{n / 256, 256};
-        double host = best_cpu_and_wall([&] { benchmark.host(in.data(), expected.data(), n); }).first;
-        auto [cpu, wall] = best_cpu_and_wall([&] {
-            module.launch(benchmark.name, how, device_in, device_out, n);
-            HIP(hipDeviceSynchronize());
-        });
+        Best host, device;
+        for (int run = 0; run < 4; ++run) {
+            host.time([&] { benchmark.host(in.data(), expected.data(), n); });
+            device.time([&] {
+                module.launch(benchmark.name, how, device_in, device_out, n);
+                HIP(hipDeviceSynchronize());
+            });
+        }
         // The device fuses products and sums, which moves a few points across the Mandelbrot set's edge.
         auto results = download(device_out, count);
         unsigned different = 0;
         for (unsigned i = 0; i < count; ++i) different += !(fabs(results[i] - expected[i]) <= 1e-4 * expected[i]);
         CHECK(different <= (benchmark.name == std::string("mandelbrot") ? count / 200 : 0));
-        printf("%s %s %f %f %f\n", benchmark.kind, benchmark.name, host, cpu, wall);
+        printf("%s %s %f %f %f\n", benchmark.kind, benchmark.name, host.cpu, device.cpu, device.wall);
     }
 }

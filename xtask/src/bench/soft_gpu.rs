@@ -1,10 +1,12 @@
 //! The software GPU against the same work as scalar host code, and two threads against one.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use testkit::{RunExt, hip_program, hip_source};
 
 const MOST_CPU_RATIO: f64 = 4.0;
 const LEAST_SPEEDUP: f64 = 1.7;
+/// How often the program runs with one thread and with two, in turns.
+const ROUNDS: usize = 4;
 
 /// Times are in seconds.
 struct Timing {
@@ -33,14 +35,28 @@ fn measure(threads: &str) -> Result<Vec<Timing>> {
     output.lines().map(timing).collect()
 }
 
+/// Other load on the machine only ever adds time, so the shortest of each is kept.
+fn keep_best(best: &mut [Timing], others: &[Timing]) {
+    for (best, other) in best.iter_mut().zip(others) {
+        best.host_cpu = best.host_cpu.min(other.host_cpu);
+        best.cpu = best.cpu.min(other.cpu);
+        best.wall = best.wall.min(other.wall);
+    }
+}
+
 pub fn run() -> Result<()> {
-    let (one, two) = (measure("1")?, measure("2")?);
+    let (mut one, mut two) = (measure("1")?, measure("2")?);
+    for _ in 1..ROUNDS {
+        keep_best(&mut one, &measure("1")?);
+        keep_best(&mut two, &measure("2")?);
+    }
     println!("| Kind | Kernel | Host (ms) | CPU time, 1 thread | CPU time, 2 threads | Speed-up with 2 threads |");
     println!("|---|---|---|---|---|---|");
     let mut misses = Vec::new();
     for (one, two) in one.iter().zip(&two) {
-        let (alone, shared, speedup) = (one.cpu / one.host_cpu, two.cpu / two.host_cpu, one.wall / two.wall);
-        let (kind, kernel, host) = (&one.kind, &one.kernel, 1e3 * one.host_cpu);
+        let host = one.host_cpu.min(two.host_cpu);
+        let (alone, shared, speedup) = (one.cpu / host, two.cpu / host, one.wall / two.wall);
+        let (kind, kernel, host) = (&one.kind, &one.kernel, 1e3 * host);
         println!("| {kind} | `{kernel}` | {host:.0} | {alone:.1} | {shared:.1} | {speedup:.2} |");
         if alone.max(shared) > MOST_CPU_RATIO {
             misses.push(format!("`{kernel}` takes over {MOST_CPU_RATIO} times the host's CPU time."));
@@ -49,6 +65,7 @@ pub fn run() -> Result<()> {
             misses.push(format!("`{kernel}` gains less than {LEAST_SPEEDUP} times from a second thread."));
         }
     }
-    println!("\nCPU times are multiples of the host's. The speed-up needs two idle cores.\n{}", misses.join("\n"));
+    println!("\nCPU times are multiples of the host's. The speed-up needs two idle cores.");
+    ensure!(misses.is_empty(), "{}", misses.join(" "));
     Ok(())
 }
