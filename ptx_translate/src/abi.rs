@@ -81,9 +81,12 @@ pub struct TensorMap {
 }
 
 impl TensorMap {
+    /// The element type that a load rounds from f32.
+    pub const TF32: u32 = 11;
+
     /// `None` if that `CUtensorMapDataType` is not supported.
     pub fn element_type(element: u32) -> Option<DataType> {
-        let names = ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32"];
+        let names = ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32", "tf32"];
         DataType::named(names.get(element as usize)?)
     }
 }

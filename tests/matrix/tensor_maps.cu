@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "../programs/check.h"
@@ -52,7 +53,7 @@ struct Tensor {
     int element_bytes;
     std::vector<cuuint64_t> sizes;
     std::vector<cuuint32_t> box, steps = {1, 1, 1, 1, 1};
-    int swizzle = 0, fill = 0;
+    int swizzle = 0, fill = 0, interleave = 0;
 
     std::vector<cuuint64_t> strides() const {
         std::vector<cuuint64_t> strides = {(sizes[0] * element_bytes + 31) / 16 * 16};
@@ -61,15 +62,24 @@ struct Tensor {
     }
     CUresult encode(CUtensorMap *map, void *address) const {
         return cuTensorMapEncodeTiled(map, type, sizes.size(), address, sizes.data(), strides().data(), box.data(), steps.data(),
-                                      CU_TENSOR_MAP_INTERLEAVE_NONE, CUtensorMapSwizzle(swizzle),
+                                      CUtensorMapInterleave(interleave), CUtensorMapSwizzle(swizzle),
                                       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CUtensorMapFloatOOBfill(fill));
     }
 };
+
+// To the nearest multiple of the last of 11 significant bits, with ties to even.
+static void round_to_tf32(float &number) {
+    double unit = std::ldexp(1.0, std::max(std::ilogb(number), -126) - 10);
+    if (std::isfinite(number)) number = std::nearbyint(number / unit) * unit;
+}
 
 static void check(const Tensor &t, Direction direction, Corner corner) {
     static int number = 0;
     std::printf("case %d\n", number++);
     auto tensor = random_numbers<int>(TENSOR_WORDS, -1e9, 1e9), box = random_numbers<int>(BOX_WORDS, -1e9, 1e9);
+    // Ties, a carry into infinity, subnormals, infinity, and a NaN that cutting off 13 bits would lose.
+    const unsigned edges[] = {0x3f801000, 0xbf803000, 0x3f801001, 0x7f7fffff, 0x00003001, 0x807fffff, 0xff800000, 0x7f800001};
+    std::memcpy(tensor.data(), edges, sizeof edges);
     DeviceArray<int> device_tensor(tensor), device_box(box);
     CUtensorMap map;
     OK(t.encode(&map, device_box.data));
@@ -87,11 +97,19 @@ static void check(const Tensor &t, Direction direction, Corner corner) {
             is_inside &= coordinate >= 0 && coordinate < long(t.sizes[axis]);
             offset += coordinate * long(axis ? t.strides()[axis - 1] : t.element_bytes);
         }
-        int place = element * t.element_bytes;
+        // With a swizzle, each row takes its whole span.
+        int place = t.swizzle ? element / counts[0] * (16 << t.swizzle) + element % counts[0] * t.element_bytes : element * t.element_bytes;
         place ^= place / 128 % (1 << t.swizzle) * 16;
         char *in_box = (char *)box.data() + place, *in_tensor = (char *)tensor.data() + (is_inside ? offset : 0);
-        if (direction == LOAD && is_inside) std::memcpy(in_box, in_tensor, t.element_bytes);
-        else if (direction == LOAD && t.fill) EXPECT((found[place / 4] & 0x7fffffff) > 0x7f800000), box[place / 4] = found[place / 4];
+        auto expect_nan = [&] { EXPECT((found[place / 4] & 0x7fffe000) > 0x7f800000), box[place / 4] = found[place / 4]; };
+        if (direction == LOAD && is_inside && t.type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32) {
+            float number;
+            std::memcpy(&number, in_tensor, sizeof number);
+            round_to_tf32(number);
+            if (std::isnan(number)) expect_nan();
+            else std::memcpy(in_box, &number, sizeof number);
+        } else if (direction == LOAD && is_inside) std::memcpy(in_box, in_tensor, t.element_bytes);
+        else if (direction == LOAD && t.fill) expect_nan();
         else if (direction == LOAD) std::memset(in_box, 0, t.element_bytes);
         else if (is_inside && direction == STORE) std::memcpy(in_tensor, in_box, t.element_bytes);
         else if (is_inside && direction == ADD) *(int *)in_tensor += *(int *)in_box;
@@ -109,7 +127,10 @@ int main() {
         check({CU_TENSOR_MAP_DATA_TYPE_FLOAT64, 8, {5, 4, 3, 4}, {4, 2, 3, 2}}, direction, {2, 1, 1, 3});
         check({HALF, 2, {20, 3, 4, 3, 5}, {16, 2, 2, 3, 2}}, direction, {8, 1, 3, 0, 2});
         for (int swizzle = 1; swizzle <= 3; swizzle++)
-            check({HALF, 2, {101, 50}, {8u << swizzle, 40}, {1, 1}, swizzle}, direction, {88, 16});
+            for (unsigned width : {8u << swizzle, (8u << swizzle) - 8, 8u})
+                check({HALF, 2, {101, 50}, {width, 40}, {1, 1}, swizzle}, direction, {88, 16});
+        check({BYTE, 1, {40, 5, 4}, {32, 3, 4}, {1, 1, 1}, 3}, direction, {16, 3, 1});
+        check({CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 4, {27, 10}, {32, 12}, {1, 1}, 3, 1}, direction, {0, 0});
     }
     check({HALF, 2, {101, 50}, {32, 16}}, LOAD, {-8, -3});
     check({CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 4, {10, 10}, {8, 8}, {1, 1}, 0, 1}, LOAD, {4, 6});
@@ -122,4 +143,9 @@ int main() {
              {INT, 4, {8}, {4}, {1}, 0, 1}, {INT, 4, {4, 1, 1, 1, 1, 1}, {4, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}}, {CUtensorMapDataType(16), 4, {8}, {4}}})
         EXPECT_STATUS(invalid.encode(&map, memory.data), CUDA_ERROR_INVALID_VALUE);
     EXPECT_STATUS((Tensor{INT, 4, {8}, {4}}.encode(&map, memory.data + 4)), CUDA_ERROR_INVALID_VALUE);
+    EXPECT_STATUS((Tensor{INT, 4, {8, 8}, {4, 4}, {1, 1}, 0, 0, 1}.encode(&map, memory.data)), CUDA_ERROR_INVALID_VALUE);
+    for (const Tensor &refused : std::vector<Tensor>{
+             {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ, 4, {8}, {4}}, {CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B, 1, {32}, {32}},
+             {INT, 4, {4, 1, 1}, {4, 1, 1}, {1, 1, 1}, 0, 0, 1}, {INT, 4, {32}, {32}, {1}, CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B}})
+        EXPECT_STATUS(refused.encode(&map, memory.data), CUDA_ERROR_NOT_SUPPORTED);
 }

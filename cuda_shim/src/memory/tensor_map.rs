@@ -9,6 +9,7 @@ const _: () = assert!(size_of::<TensorMap>() == 128);
 
 const ALIGNMENT: u64 = 16;
 const MAX_RANK: usize = 5;
+const MIN_INTERLEAVED_RANK: usize = 3;
 /// The last values of the enumerations.
 const LAST_TYPE: u32 = 15;
 const LAST_INTERLEAVE: u32 = 2;
@@ -48,18 +49,19 @@ pub fn encode_tiled(
     require(
         extents.iter().all(|extent| (1..=256).contains(extent)) && steps.iter().all(|step| (1..=8).contains(step)),
     )?;
+    require(interleave == 0 || rank >= MIN_INTERLEAVED_RANK)?;
 
-    let ty =
-        TensorMap::element_type(element).ok_or_else(|| unsupported("a tensor map of tf32 or of packed elements"))?;
-    if interleave != 0 || swizzle > SWIZZLE_128_BYTES {
-        return Err(unsupported("a tensor map that is interleaved, or swizzles more than 16 bytes at a time"));
+    let ty = TensorMap::element_type(element)
+        .ok_or_else(|| unsupported("a tensor map of packed elements, or of tf32 with flushing"))?;
+    if interleave != 0 {
+        return Err(unsupported("an interleaved tensor map"));
+    }
+    if swizzle > SWIZZLE_128_BYTES {
+        return Err(unsupported("a tensor map that swizzles more than 16 bytes at a time"));
     }
     let (element_bytes, span) = (u64::from(ty.bits / 8), ALIGNMENT << swizzle);
     let width = element_bytes * u64::from(extents[0]);
     require(width.is_multiple_of(ALIGNMENT) && (swizzle == 0 || width <= span) && (fill == 0 || !ty.is_integer()))?;
-    if width < span {
-        return Err(unsupported("a tensor map whose box is narrower than its swizzle"));
-    }
 
     let swizzle_mask = (1 << swizzle) - 1;
     let mut encoded = TensorMap { address, element, swizzle_mask, fill: fill * NAN_FILL, ..TensorMap::default() };

@@ -1,7 +1,7 @@
 //! Conversions between integers, f16, bf16, tf32, f32 and f64.
 
 use super::float::{self, flush, flushes};
-use super::rounding::{self, add_rounding_bias, narrow, narrow_to_odd};
+use super::rounding::{self, narrow, narrow_to_odd};
 use super::{Form, effect, value};
 use crate::error::Result;
 use crate::ir::intrinsic::*;
@@ -200,16 +200,9 @@ fn round_stochastically(s: &Site) -> Value {
     s.join(&[lane(2, 0), lane(1, 16)])
 }
 
-/// A tf32 is an f32 whose last 13 bits are zero.
 fn to_tf32(s: &Site) -> Value {
-    const DROPPED: u32 = 13;
-    const KEPT: u32 = u32::MAX << DROPPED;
-    let a = limit(s, s.source(1), f32::from_bits(f32::MAX.to_bits() & KEPT).into());
-    let biased = match rounding::mode(s) {
-        Some(mode) => add_rounding_bias(s, s.bits(a), DROPPED, mode),
-        None => s.add(s.bits(a), 1 << (DROPPED - 1)),
-    };
-    s.and(s.replace_if(s.is_nan(a), rounding::NAN_32, biased), KEPT)
+    let largest = f32::from_bits(f32::MAX.to_bits() & rounding::TF32_BITS);
+    rounding::to_tf32(s, limit(s, s.source(1), largest.into()), rounding::mode(s))
 }
 
 fn pack(s: &Site) -> Value {

@@ -56,6 +56,19 @@ pub fn add_rounding_bias(b: &Builder, bits: Value, dropped: u32, rounding: Round
     }
 }
 
+/// A tf32 is an f32 whose last 13 bits are zero.
+pub const TF32_BITS: u32 = u32::MAX << 13;
+
+/// An f32 as the bits of a tf32. Without a mode, it rounds to nearest with ties away from zero.
+pub fn to_tf32(b: &Builder, a: Value, rounding: Option<Rounding>) -> Value {
+    const DROPPED: u32 = TF32_BITS.trailing_zeros();
+    let biased = match rounding {
+        Some(mode) => add_rounding_bias(b, b.bits(a), DROPPED, mode),
+        None => b.add(b.bits(a), 1 << (DROPPED - 1)),
+    };
+    b.and(b.replace_if(b.is_nan(a), NAN_32, biased), TF32_BITS)
+}
+
 /// An f32 as the bits of a bf16.
 pub fn to_bf16(b: &Builder, a: Value, rounding: Rounding) -> Value {
     let rounded = b.lshr(add_rounding_bias(b, b.bits(a), 16, rounding), 16);

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use ptx_parse::ast::{Address, Operand, OperandKind, StateSpace};
 
 use super::mbarrier::complete_transactions;
+use super::rounding::to_tf32;
 use super::warpgroup::{CHUNK_BYTES, swizzle};
 use super::{Form, atomic, effect, nothing, refused};
 use crate::abi::TensorMap;
@@ -101,7 +102,7 @@ impl<'b, 'f> Transfer<'b, 'f> {
         self.b.load(self.b.offset(self.map, offset + index * ty.bytes() as usize), ty, AccessKind::Plain)
     }
 
-    /// Visits the box in the order of shared memory, and gives its size in bytes.
+    /// Visits the box in the order of shared memory, and gives the bytes of its elements.
     fn each_chunk(&self, visit: &dyn Fn(&Chunk)) -> Value {
         let b = self.b;
         let axis = |axis: usize| Axis {
@@ -114,13 +115,15 @@ impl<'b, 'f> Transfer<'b, 'f> {
         let (inner, outer): (_, Vec<_>) = (axis(0), (1..self.corner.len()).map(axis).collect());
         let mask = self.field(offset_of!(TensorMap, swizzle_mask), I32, 0);
         let width = b.mul(inner.count, b.unsigned(inner.stride, I32));
+        // A row that is narrower than its swizzle is followed by a gap.
+        let pitch = b.max(width, b.mul(b.add(mask, 1), CHUNK_BYTES), false);
         let [left, row_bytes] = [b.resize(inner.start, I64, true), b.unsigned(inner.size, I64)]
             .map(|elements| b.mul(elements, inner.stride));
 
         let pointer = b.pointer(self.field(offset_of!(TensorMap, address), I64, 0), Space::Global);
         each_row(b, &outer, Row { number: b.word(0), pointer, is_inside: b.boolean(true) }, &|row| {
             b.count_up(width, CHUNK_BYTES, |offset| {
-                let address = b.add(self.shared, b.add(b.mul(row.number, width), offset));
+                let address = b.add(self.shared, b.add(b.mul(row.number, pitch), offset));
                 let position = b.add(left, b.unsigned(offset, I64));
                 visit(&Chunk {
                     shared: b.pointer(swizzle(b, address, mask, 0), Space::Shared),
@@ -190,8 +193,15 @@ impl Chunk {
 fn load(s: &Site) -> Result<()> {
     let transfer = Transfer::new(s, 1, 0)?;
     let fill = s.vector(&[transfer.field(offset_of!(TensorMap, fill), I32, 0); 4]);
+    let is_tf32 = s.eq(transfer.field(offset_of!(TensorMap, element), I32, 0), TensorMap::TF32);
     let bytes = transfer.each_chunk(&|chunk| {
         chunk.copy(s, chunk.shared, chunk.global, || s.store(chunk.shared, fill, AccessKind::Plain));
+        let round = |offset| {
+            let element = s.offset(chunk.shared, offset);
+            let rounded = to_tf32(s, s.load(element, F32, AccessKind::Plain), Some(Rounding::Nearest));
+            s.store(element, rounded, AccessKind::Plain);
+        };
+        s.when(is_tf32, || chunk.each_piece(s, F32.bytes(), round));
     });
     complete_transactions(s, s.pointer_in(2, Some(StateSpace::Shared))?, bytes);
     Ok(())
