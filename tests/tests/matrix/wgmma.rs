@@ -1,8 +1,11 @@
 //! `wgmma`, with its factors in the canonical layouts of the PTX manual.
 
-use crate::case::{Case, check};
+use crate::case::{Case, SHARED_BYTES, check};
 use crate::host::{Form, Matrix};
 use crate::mma::{factor_place, sum_place};
+
+/// A is before it in shared memory.
+const B_START: usize = 8192;
 
 /// A way to lay a factor out.
 #[derive(Clone, Copy)]
@@ -63,7 +66,7 @@ fn product(seed: usize, form: Form, a_storage: Option<Storage>, b_storage: Stora
         None => case.input(&[a], &|thread, i| in_warp(thread, factor_place(a.element, 16, thread, i))).to_string(),
     };
     // Some patterns start off their boundary.
-    let start = 8192 + if b_storage.span == 128 { 128 * case.random.below(3) } else { 0 };
+    let start = B_START + if b_storage.span == 128 { 128 * case.random.below(3) } else { 0 };
     let second = describe(&mut case, "%b", b, false, b_storage, start);
     let sums = case.input(&[c], &sum_layout);
 
@@ -88,18 +91,56 @@ fn product(seed: usize, form: Form, a_storage: Option<Storage>, b_storage: Stora
 
 const SPANS: [usize; 4] = [16, 32, 64, 128];
 
+/// The four spans, and then the same transposed.
+fn storage(index: usize) -> Storage {
+    Storage { span: SPANS[index % 4], is_transposed: index % 8 >= 4 }
+}
+
 #[test]
 fn every_layout() {
-    let storages = [false, true].map(|is_transposed| SPANS.map(|span| Storage { span, is_transposed })).concat();
-    let forms = Form::all(&["64x72x16 f32 f16 f16 f32"]);
-    let case = |index: usize| product(index, forms[0], Some(storages[(index + 3) % 8]), storages[index]);
-    check("wgmma_layouts", "sm_90a", &(0..8).map(case).collect::<Vec<_>>());
+    let forms = Form::all(&["64x72x16 f32 f16 f16 f32", "64x24x16 f32 bf16 bf16 f32"]);
+    let case = |index: usize| product(index, forms[index / 8], Some(storage(index + 3)), storage(index));
+    check("wgmma_layouts", "sm_90a", &(0..16).map(case).collect::<Vec<_>>());
+}
+
+/// `form` with another width, if it has that one.
+fn product_of_width(seed: usize, form: Form, width: usize) -> Option<Case> {
+    let storage = |index: usize| storage(if form.shape.2 == 16 { index } else { index % 4 });
+    let fits = |b: &Storage| b.is_transposed || B_START + 256 + width * b.span <= SHARED_BYTES;
+    let (a, b) = (seed.is_multiple_of(2).then(|| storage(seed / 2)), (seed..).map(storage).find(fits)?);
+    let exists = form.types[0] != "s32" || width <= 32 || width.is_multiple_of(16);
+    exists.then(|| product(seed, Form { shape: (64, width, form.shape.2), ..form }, a, b))
+}
+
+/// The types take turns, among those that the two lowerings treat differently. With `CUDA_SHIM_TEST_ALL_WIDTHS` set,
+/// each kind of type has each width.
+#[test]
+fn every_width() {
+    let mut forms = Form::all(&[
+        "64x8x16 f32 f16 f16 f32",
+        "64x8x32 s32 s8 s8 s32",
+        "64x8x16 f32 bf16 bf16 f32",
+        "64x8x32 s32 u8 u8 s32 .satfinite",
+        "64x8x16 f16 f16 f16 f16",
+        "64x8x32 f32 e5m2 e4m3 f32",
+    ]);
+    let widths = (8..=256).step_by(8).enumerate();
+    let cases: Vec<Case> = if std::env::var_os("CUDA_SHIM_TEST_ALL_WIDTHS").is_some() {
+        forms.extend(Form::all(&["64x8x8 f32 tf32 tf32 f32", "64x8x256 s32 b1 b1 s32 .and.popc"]));
+        let pairs = forms.iter().flat_map(|&form| widths.clone().map(move |(_, width)| (form, width)));
+        pairs.enumerate().filter_map(|(seed, (form, width))| product_of_width(seed + seed / 32, form, width)).collect()
+    } else {
+        // Only every second width has integers, and those fall on their turns.
+        let case = |(turn, width)| product_of_width(turn + turn / 8, forms[turn % forms.len()], width).unwrap();
+        widths.map(case).collect()
+    };
+    check("wgmma_widths", "sm_90a", &cases);
 }
 
 #[test]
 fn every_type() {
     let forms = Form::all(&[
-        "64x8x16|64x256x16 f16 f16 f16 f16",
+        "64x8x16 f16 f16 f16 f16",
         "64x24x16 f32 bf16 bf16 f32",
         "64x16x8 f32 tf32 tf32 f32",
         "64x16x32 f32 e4m3|e5m2 e4m3|e5m2 f32",
@@ -107,7 +148,7 @@ fn every_type() {
         "64x16x32 s32 s8|u8 s8|u8 s32 |.satfinite",
         "64x24x256 s32 b1 b1 s32 .and.popc",
     ]);
-    let storage = |index: usize| Storage { span: SPANS[index % 4], is_transposed: false };
+    let storage = |index: usize| storage(index % 4);
     let both = |(index, form): (usize, Form)| {
         [product(index, form, None, storage(index)), product(index + 1, form, Some(storage(index + 2)), storage(index))]
     };
