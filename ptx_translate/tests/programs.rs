@@ -40,6 +40,29 @@ fn a_refusal_names_the_kernel_the_line_and_the_construct() {
 }
 
 #[test]
+fn the_warps_of_a_warpgroup_wait_for_each_other_only_if_a_factor_can_change_before_a_barrier() {
+    let has_counts = |after: &str| {
+        let ir = ir_of(&format!("again: wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; {after}"));
+        assert!(!ir.contains("addrspace(3) global [") || after.contains(", 64"), "{ir}");
+        ir.contains("committed_groups")
+    };
+    let dangers = [
+        "st.shared.u32 [%r0], %r0;",
+        "mbarrier.arrive.shared.b64 _, [%r0];",
+        "st.volatile.global.u32 [%d0], %r0;",
+        "membar.cta;",
+        "bar.arrive 1, 64;",
+        "bar.sync 1, 64;",
+    ];
+    for danger in dangers {
+        assert!(has_counts(danger), "{danger}");
+        assert!(has_counts(&format!("setp.eq.u32 %p0, %r0, 0; @%p0 bra on; bar.sync 0; on: {danger}")), "{danger}");
+        assert!(!has_counts(&format!("bar.sync 0; {danger} bra again;")), "{danger}");
+    }
+    assert!(!has_counts("st.global.u32 [%d0], %r0;"));
+}
+
+#[test]
 fn an_undefined_name_fails_only_the_kernels_that_reach_it() {
     let module = ".extern .func missing(); .global .u64 table = missing; .global .u64 outer = generic(table);
         .entry calls() { call missing; }

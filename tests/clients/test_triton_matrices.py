@@ -26,10 +26,10 @@ def product(a, b, c, depth, b_step, b_column, m: tl.constexpr, n: tl.constexpr, 
 
 
 @triton.jit
-def product_with_tensor_maps(a, b, c, depth, m: tl.constexpr, n: tl.constexpr, k: tl.constexpr):
+def product_with_tensor_maps(a, b, c, depth, m: tl.constexpr, n: tl.constexpr, k: tl.constexpr, roles: tl.constexpr):
     row = tl.program_id(0) * m
     sums = tl.zeros((m, n), tl.float32)
-    for step in range(0, depth, k):
+    for step in tl.range(0, depth, k, warp_specialize=roles):
         sums = tl.dot(a.load([row, step]), b.load([step, 0]), sums)
     c.store([row, 0], sums)
 
@@ -97,26 +97,45 @@ def causal_attention():
     return kernel
 
 
-def tensor_maps():
-    """No size is a multiple of its block's."""
-    a, b = whole_numbers((100, 104), np.float16), whole_numbers((104, 56), np.float16)
-    buffers = [Buffer(array) for array in (a, b, np.zeros((100, 56), np.float32))]
+def check_tensor_maps(a, b, expected, m, roles=False, **options):
+    buffers = [Buffer(array) for array in (a, b, np.zeros(expected.shape, np.float32))]
     maps = [
-        TensorDescriptor(buffer, buffer.array.shape, (buffer.array.shape[1], 1), block)
-        for buffer, block in zip(buffers, ([64, 32], [32, 64], [64, 64]), strict=True)
+        TensorDescriptor(buffer, buffer.array.shape, (buffer.array.shape[1], 1), block, **options)
+        for buffer, block in zip(buffers, ([m, 32], [32, 64], [m, 64]), strict=True)
     ]
-    kernel = product_with_tensor_maps[(2,)](*maps, 104, 64, 64, 32, num_stages=2)
-    np.testing.assert_array_equal(buffers[2].get(), a.astype(np.float64) @ b)
+    kernel = product_with_tensor_maps[(triton.cdiv(len(a), m),)](*maps, len(b), m, 64, 32, roles, num_stages=2)
+    np.testing.assert_array_equal(buffers[2].get(), expected)
     assert "cp.async.bulk.tensor" in kernel.asm["ptx"]
     return kernel
 
 
+def tensor_maps():
+    """No size is a multiple of its block's."""
+    a, b = whole_numbers((100, 104), np.float16), whole_numbers((104, 56), np.float16)
+    return check_tensor_maps(a, b, a.astype(np.float64) @ b, 64)
+
+
+def producer_and_consumers():
+    a, b = whole_numbers((128, 256), np.float16), whole_numbers((256, 64), np.float16)
+    kernel = check_tensor_maps(a, b, a.astype(np.float64) @ b, 64, roles=True)
+    assert "setmaxnreg" in kernel.asm["ptx"]
+    return kernel
+
+
+def tf32_maps():
+    """Each factor is just short of a whole number, so that rounding gives that and cutting off does not."""
+    a, b = whole_numbers((64, 64), np.float32), whole_numbers((64, 64), np.float32)
+    short = np.float32(1 - 2**-14)
+    return check_tensor_maps(a * short, b * short, a @ b, 64, round_f32_to_tf32=True)
+
+
 CASES = ["f16_product", "int8_product", "tf32_product", "product_in_all_shared_memory", "causal_attention"]
+HOPPER_CASES = [*CASES, "tensor_maps", "producer_and_consumers", "tf32_maps"]
 
 
 @pytest.mark.parametrize("lowering", ["wmma", "portable"])
 @pytest.mark.parametrize(
-    ("capability", "case"), [*(("8.0", case) for case in CASES), *(("9.0", case) for case in [*CASES, "tensor_maps"])]
+    ("capability", "case"), [*(("8.0", case) for case in CASES), *(("9.0", case) for case in HOPPER_CASES)]
 )
 def test_kernel(capability, case, lowering):
     """A process has one capability."""

@@ -78,6 +78,7 @@ impl<'b, 'f> Transfer<'b, 'f> {
     fn new(s: &'b Site<'_, 'f>, tensor: usize, shared: usize) -> Result<Self> {
         // The form fixes the spaces, and a tile is the only mode.
         s.ignore(&["shared::cta", "tile"]);
+        s.kernel.swizzles.set(true);
         let rank = s.pick(&[("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)]).unwrap_or(1);
         let fault = || s.malformed("expected a tensor map and coordinates, as in `[map, {x, y}]`");
         let OperandKind::Tuple(parts) = &s.operand(tensor)?.kind else { return Err(fault()) };

@@ -1,4 +1,4 @@
-//! Hopper's products. Each warp of a warpgroup computes its own 16 rows at once, so there is nothing to wait for.
+//! Hopper's products. Each warp of a warpgroup computes its own 16 rows at once, so a wait is only for the others.
 
 use ptx_parse::ast::OperandKind;
 
@@ -9,7 +9,6 @@ use crate::ir::*;
 use crate::lower::Site;
 use crate::syntax::{DataType, Matrix};
 
-const COMPLETE: &str = "Every product is complete already.";
 /// D, A in registers or its descriptor, B's descriptor, and whether to add D. Then the signs of A and B, and whether
 /// A (if it is in memory) and B are transposed.
 const INTEGERS: &str = "={D}, <%d1>, b64, pred";
@@ -23,8 +22,9 @@ pub const FORMS: &[Form] = &[
     effect("wgmma.mma_async sync aligned $m64k32 f16|f32 e4m3|e5m2 e4m3|e5m2", FLOATS, multiply),
     effect("wgmma.mma_async sync aligned $m64k32_int [satfinite] s32 s8|u8 s8|u8", INTEGERS, multiply),
     effect("wgmma.mma_async sync aligned $m64k256 s32 b1 b1 and popc", INTEGERS, multiply),
-    nothing("wgmma.fence|commit_group sync aligned", "", COMPLETE),
-    nothing("wgmma.wait_group sync aligned", "#", COMPLETE),
+    nothing("wgmma.fence sync aligned", "", "A product reads and writes its registers at once."),
+    effect("wgmma.commit_group sync aligned", "", commit),
+    effect("wgmma.wait_group sync aligned", "#", wait),
     refused("wgmma sp", "wgmma.sp", "sparse matrices are not translated"),
 ];
 
@@ -80,6 +80,7 @@ fn is_negated(s: &Site, index: usize) -> Result<bool> {
 
 fn multiply(s: &Site) -> Result<()> {
     s.converge();
+    s.kernel.swizzles.set(true);
     let (a, element) = (s.operand(1)?, s.element_of(Matrix::A));
     let is_in_registers = matches!(a.kind, OperandKind::Vector(_));
     let [transposes_a, transposes_b] = [6, 7].map(|index| s.optional(index).map(|flag| s.as_constant(flag) == Some(1)));
@@ -106,5 +107,15 @@ fn multiply(s: &Site) -> Result<()> {
     let columns = pairs.flat_map(|tiles| [vec![tiles[0], tiles[2]], vec![tiles[1], tiles[3]]]).take(count as usize);
     let tiles = Tiles { rows: vec![a], columns: columns.collect(), row_tiles: 2 };
     multiply_tiles(s, tiles, s.old_values(0)?, s.source(3));
+    Ok(())
+}
+
+fn commit(s: &Site) -> Result<()> {
+    s.collective(Collective::CommitProducts, VOID, &[s.word(0)]);
+    Ok(())
+}
+
+fn wait(s: &Site) -> Result<()> {
+    s.collective(Collective::AwaitProducts, VOID, &[s.word(0), s.unsigned(s.source(0), I32)]);
     Ok(())
 }

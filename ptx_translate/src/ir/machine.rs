@@ -55,9 +55,12 @@ impl Builder<'_> {
         self.linear(Self::thread_id, Self::block_size)
     }
 
+    pub fn threads_in_block(&self) -> Value {
+        self.mul(self.mul(self.block_size(0), self.block_size(1)), self.block_size(2))
+    }
+
     pub fn warps_in_block(&self) -> Value {
-        let threads = self.mul(self.mul(self.block_size(0), self.block_size(1)), self.block_size(2));
-        self.lshr(self.add(threads, WARP_SIZE - 1), WARP_SIZE.ilog2())
+        self.lshr(self.add(self.threads_in_block(), WARP_SIZE - 1), WARP_SIZE.ilog2())
     }
 
     /// Lets other waves run, for about 64 cycles.

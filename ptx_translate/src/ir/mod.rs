@@ -82,6 +82,8 @@ pub enum GlobalKind {
     /// [`crate::abi::ADDRESS_TABLE`].
     AddressTable,
     Bytes(Vec<u8>),
+    /// Global memory in the code object, which all launches of the kernel share. It starts as zeros.
+    Zeros,
 }
 
 /// The 32-bit words that a thread keeps across calls, by their offsets. The kernel sets those that it uses.
@@ -94,10 +96,13 @@ pub enum ThreadState {
     StackLimit = 8,
     /// The phase of the cluster barrier in which the thread last arrived.
     ClusterPhase = 12,
+    /// The groups of products that the warp has committed, and where it publishes that count.
+    CommittedGroups = 16,
+    CountOffset = 20,
 }
 
 impl ThreadState {
-    pub const WORDS: u32 = 4;
+    pub const WORDS: u32 = 6;
 }
 
 #[derive(Clone, Debug)]

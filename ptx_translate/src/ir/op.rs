@@ -261,6 +261,10 @@ pub enum Collective {
     ClusterArrive,
     /// `mask`
     ClusterWait,
+    /// `mask`. Ends a group of a warpgroup's products. The `warpgroups` pass removes these.
+    CommitProducts,
+    /// `mask, pending`. Waits until all four warps have ended this warp's groups, but for the last `pending`.
+    AwaitProducts,
 }
 
 impl Collective {

@@ -59,6 +59,7 @@ fn write_global(out: &mut String, module: &Module, global: Global) -> fmt::Resul
     write!(out, "{} = ", GlobalName(module, global))?;
     match kind {
         GlobalKind::Shared => write!(out, "internal addrspace(3) global [{size} x i8] undef")?,
+        GlobalKind::Zeros => write!(out, "internal addrspace(1) global [{size} x i8] zeroinitializer")?,
         GlobalKind::DynamicShared => write!(out, "external addrspace(3) global [0 x i8]")?,
         // Not zero, or it would have no bytes in the file to patch.
         GlobalKind::AddressTable => {

@@ -47,6 +47,8 @@ pub struct KernelLowering<'l, 'a> {
     address_slots: RefCell<FxHashMap<u32, usize>>,
     linkage: RefCell<KernelLinkage>,
     pub needs_f32_denormals: Cell<bool>,
+    /// Whether an instruction swizzles addresses in shared memory.
+    pub swizzles: Cell<bool>,
     uses_alloca: Cell<bool>,
 }
 
@@ -70,6 +72,7 @@ pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> 
         address_slots: RefCell::default(),
         linkage: RefCell::default(),
         needs_f32_denormals: Cell::default(),
+        swizzles: Cell::default(),
         uses_alloca: Cell::default(),
     };
     context.reach(kernel);
@@ -83,6 +86,9 @@ pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> 
     }
     if context.uses_alloca.get() {
         module.functions[FunctionId::KERNEL].prepend(create_stack);
+    }
+    if context.swizzles.get() {
+        context.align_dynamic_shared();
     }
     let aligns = outline.signature.parameters.iter().filter_map(|parameter| parameter.align);
     let size = u64::from(context.trailer_offset) + size_of::<Trailer>() as u64;
@@ -129,6 +135,18 @@ impl KernelLowering<'_, '_> {
         });
         self.declared_globals.borrow_mut().insert((unit, name.span), global);
         Ok(global)
+    }
+
+    /// On NVIDIA's GPUs it follows the program's own variables, which start on a boundary of the widest swizzle.
+    /// Triton and CUTLASS rely on that without declaring it, so what we add to shared memory must not shift it.
+    fn align_dynamic_shared(&self) {
+        const SWIZZLE_PERIOD: u64 = 1024;
+        let Some(dynamic) = self.dynamic_shared.get() else { return };
+        let (mut globals, declared) = (self.globals.borrow_mut(), self.declared_globals.borrow());
+        let shared = declared.values().map(|&global| &globals[global]).filter(|data| data.kind == GlobalKind::Shared);
+        let start = shared.map(|data| data.layout.size).sum::<u64>();
+        globals[dynamic].layout.align =
+            globals[dynamic].layout.align.max(1 << (start | SWIZZLE_PERIOD).trailing_zeros());
     }
 
     /// The address of a variable that the driver allocates.

@@ -92,7 +92,7 @@ fn word(b: &Builder, array: Option<Global>, index: impl IntoValue) -> Value {
     b.offset(base, b.shl(b.word(index), 2))
 }
 
-fn hardware_barrier(b: &Builder) {
+pub fn hardware_barrier(b: &Builder) {
     b.fence(Order::Release, Scope::Block);
     b.call(BLOCK_BARRIER, VOID, &[]);
     b.fence(Order::Acquire, Scope::Block);

@@ -12,6 +12,7 @@ mod safeguards;
 mod schedule;
 mod slots;
 mod ssa;
+mod warpgroups;
 mod warps;
 
 use crate::Options;
@@ -30,6 +31,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("origins", Pass::EachFunction(origins::run)),
     ("promote slots", Pass::EachFunction(slots::promote)),
     ("type slots", Pass::EachFunction(slots::give_types)),
+    ("needless waits", Pass::Module(warpgroups::remove_needless_waits)),
     ("matrices", Pass::ForTarget(matrices::run)),
     ("exits", Pass::Module(exits::run)),
     ("schedule", Pass::Module(schedule::run)),
@@ -38,6 +40,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("atomics", Pass::EachFunction(atomics::run)),
     ("warps", Pass::EachFunction(warps::run)),
     ("barriers", Pass::Module(barriers::run)),
+    ("warpgroups", Pass::Module(warpgroups::run)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
 ];
 

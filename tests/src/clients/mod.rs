@@ -126,7 +126,7 @@ pub static CLIENTS: [Client; 12] = [
         name: "triton",
         versions: "3.9.0",
         method: "A fused softmax agrees with NumPy. So do matrix products and attention, for capabilities 8.0 and 9.0 and \
-                 with both [lowerings](tensor-cores.md). It runs without PyTorch.",
+                 with both [lowerings](tensor-cores.md), and a warp-specialised product. It runs without PyTorch.",
         run: |run| run.pytest("triton", &["test_triton.py", "test_triton_matrices.py"], "", &[]),
         ..ALL_MUST_PASS
     },

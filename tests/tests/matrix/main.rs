@@ -56,3 +56,12 @@ fn tensor_maps() {
     let program = CUDA_12.build(&source("tests/matrix/tensor_maps.cu"), &["-arch=compute_90", "-lcuda"]);
     preloaded(program).env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").succeed();
 }
+
+#[test]
+fn one_thread_releases_a_stage_for_its_warpgroup() {
+    let program = CUDA_12.build(&source("tests/matrix/pipelines.cu"), &["-gencode=arch=compute_90a,code=compute_90a"]);
+    for (_, matrix_units) in LOWERINGS {
+        let mut run = preloaded(&program);
+        run.env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
+    }
+}
