@@ -165,9 +165,13 @@ fn write_bits(memory: &mut [u8], start: usize, width: usize, code: u64) {
 
 /// Runs the cases with both lowerings.
 pub fn check(name: &str, target: &str, cases: &[Case]) {
+    check_in_version("8.7", name, target, cases);
+}
+
+pub fn check_in_version(version: &str, name: &str, target: &str, cases: &[Case]) {
     let [module, memory] = ["ptx", "bin"].map(|extension| scratch("matrix").join(name).with_extension(extension));
     let kernels: String = cases.iter().enumerate().map(|(index, case)| case.kernel(index)).collect();
-    fs::write(&module, format!(".version 8.7\n.target {target}\n.address_size 64\n{kernels}")).unwrap();
+    fs::write(&module, format!(".version {version}\n.target {target}\n.address_size 64\n{kernels}")).unwrap();
     let runner = CUDA_12.build(&source("tests/matrix/run.cpp"), &["-lcuda", "--cudart=none"]);
     let mut failures = Vec::new();
     for (lowering, matrix_units) in crate::LOWERINGS {

@@ -180,6 +180,9 @@ impl Form {
                 _ if rounds => c.code(sign * 3.0 * 2f64.powi(59)),
                 _ if self.is_extreme => 0,
                 "s32" => c.code(sign * (f64::from(i32::MAX) - random.below(200) as f64)),
+                _ if self.modifier == ".satfinite" && random.below(4) == 0 => {
+                    c.code(sign * [f64::INFINITY, f64::NAN][random.below(2)])
+                }
                 _ => c.tame_code(random),
             }
         });
@@ -196,7 +199,12 @@ impl Form {
             // Near the addends of these forms, doubles are 256 apart.
             let rounded = |round: fn(f64) -> f64| addend + 256.0 * round(products / 256.0);
             d.code(match self.modifier {
-                ".satfinite" => (products + addend).clamp(i32::MIN.into(), i32::MAX.into()),
+                ".satfinite" if addend.is_nan() => 0.0,
+                ".satfinite" => match d.0 {
+                    "f16" => (products + addend + 0.0).clamp(-65504.0, 65504.0),
+                    "f32" => (products + addend + 0.0).clamp(f32::MIN.into(), f32::MAX.into()),
+                    _ => (products + addend).clamp(i32::MIN.into(), i32::MAX.into()),
+                },
                 ".rm" => rounded(f64::floor),
                 ".rp" => rounded(f64::ceil),
                 ".rz" => rounded(if addend > 0.0 { f64::floor } else { f64::ceil }),

@@ -64,7 +64,9 @@ fn floats_of_six_and_four_bits() {
     let forms = [
         "16x8x32 f32 e3m2|e2m3|e2m1 e4m3|e5m2|e3m2|e2m3|e2m1 f32",
         "16x8x32 f32 e3m2|e2m3|e2m1 e2m1 f32 extreme",
-        "16x8x32 f16 e4m3|e5m2|e2m1 e3m2|e2m3|e2m1 f16",
+        "16x8x32 f32 e4m3|e5m2 e3m2|e2m3|e2m1 f32",
+        "16x8x32 f16 e3m2|e2m3|e2m1 e4m3|e5m2|e3m2|e2m3|e2m1 f16",
+        "16x8x32 f16 e4m3|e5m2 e3m2|e2m3|e2m1 f16",
     ];
     check_products("mma_narrow", "sm_120a", &forms);
 }
@@ -114,7 +116,7 @@ fn scaled_product(seed: usize, form: Form, blocks: usize, scale_type: &str) -> C
 #[test]
 fn scaled_blocks() {
     let kinds = [
-        ("16x8x32 f32 e4m3|e3m2|e2m1 e5m2|e2m3 f32 .kind::mxf8f6f4", 1, "ue8m0"),
+        ("16x8x32 f32 e4m3|e5m2|e3m2|e2m3|e2m1 e4m3|e5m2|e3m2|e2m3|e2m1 f32 .kind::mxf8f6f4", 1, "ue8m0"),
         ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4|.kind::mxf4nvf4", 2, "ue8m0"),
         ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4nvf4", 4, "ue8m0"),
         ("16x8x64 f32 fp4 fp4 f32 .kind::mxf4nvf4", 4, "ue4m3"),

@@ -1,7 +1,7 @@
 //! `wmma`, from memory to memory, since its fragments are opaque.
 
 use crate::LAYOUTS;
-use crate::case::{Case, Registers, SHARED_BYTES, check};
+use crate::case::{Case, Registers, SHARED_BYTES, check, check_in_version};
 use crate::host::{Form, Matrix};
 
 /// Puts matrix `index` of A, B, C and D in memory, in some space and with some stride.
@@ -69,6 +69,14 @@ fn floats() {
         "8x8x4 f64 f64 f64 f64 |.rn|.rz|.rm|.rp",
     ];
     check_products("wmma_floats", &forms, &LAYOUTS);
+}
+
+/// PTX 6.5 removed these forms.
+#[test]
+fn saturated_floats() {
+    let forms = Form::all(&["16x16x16|8x32x16|32x8x16 f16|f32 f16 f16 f16|f32 .satfinite"]);
+    let cases = forms.into_iter().enumerate().map(|(seed, form)| product(seed, form, LAYOUTS[seed / 3]));
+    check_in_version("6.3", "wmma_saturated", "sm_70", &cases.collect::<Vec<_>>());
 }
 
 #[test]
