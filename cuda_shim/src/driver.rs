@@ -30,6 +30,7 @@ const RUNNING: u8 = 0;
 const EXITING: u8 = 1;
 const FORKED: u8 = 2;
 
+#[inline]
 pub fn get() -> Result<&'static Driver> {
     require_running()?;
     DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or_else(|| Code::NOT_INITIALIZED.into())
@@ -97,6 +98,7 @@ extern "C" fn enter_forked_child() {
 
 extern "C" fn begin_exit() {
     if PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+        crate::launch::recent::close();
         hip::close();
         CONTEXTS.all().iter().for_each(|context| context.services.flush_output());
     }

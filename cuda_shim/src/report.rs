@@ -24,6 +24,7 @@ pub fn tell_once(message: &str) {
     }
 }
 
+#[inline]
 pub fn start_log() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {

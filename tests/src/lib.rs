@@ -7,6 +7,7 @@
 pub mod clients;
 mod hip_program;
 mod process;
+pub mod start_up;
 mod toolkit;
 
 use std::ffi::OsStr;

@@ -25,7 +25,16 @@ macro_rules! programs {
     )*};
 }
 
-programs!(contexts, modules, memory, streams, graphs, fault, threads);
+programs!(contexts, modules, memory, streams, graphs, fault, threads, repeated_launches);
+
+#[test]
+fn a_repeated_launch_allocates_no_more_than_hip_does() {
+    let costs = testkit::start_up::launch_costs(3);
+    assert_eq!(costs.len(), 6);
+    for same_stream in costs.chunks(3) {
+        assert!(same_stream.iter().all(|cost| cost.allocations == same_stream[0].allocations), "{costs:?}");
+    }
+}
 
 #[test]
 fn peers() {

@@ -1,14 +1,17 @@
 //! `cargo xtask bench`. Every figure is a ratio of two measurements from the same run.
 
+mod launch;
 mod matrices;
 mod soft_gpu;
+mod start;
 
 use anyhow::{Result, ensure};
 
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 2] = [("soft-gpu", soft_gpu::run), ("matrices", matrices::run)];
+const SECTIONS: [(&str, Section); 4] =
+    [("soft-gpu", soft_gpu::run), ("matrices", matrices::run), ("start", start::run), ("launch", launch::run)];
 
 #[derive(clap::Args)]
 pub struct Bench {

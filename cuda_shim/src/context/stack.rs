@@ -16,7 +16,8 @@ thread_local! {
     static STACK: RefCell<ManuallyDrop<SmallVec<[Handle; 8]>>> = RefCell::default();
 }
 
-fn top() -> Option<Handle> {
+#[inline]
+pub fn top() -> Option<Handle> {
     STACK.with_borrow(|stack| stack.last().copied())
 }
 

@@ -46,6 +46,7 @@ impl Context {
     fn fail(&self, code: Code, cause: &str) -> Error {
         self.services.flush_output();
         let code = *self.sticky_error.get_or_init(|| code);
+        crate::launch::recent::outdate();
         code.because(format!("{cause}. The context cannot be used again. CUDA_LAUNCH_BLOCKING=1 finds the launch."))
     }
 

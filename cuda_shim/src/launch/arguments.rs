@@ -1,14 +1,14 @@
 //! The one block that a translated kernel takes: its parameters in CUDA's layout, then the trailer.
 
-use jit::KernelInterface;
 use jit::abi::{Trailer, trailer_offset};
+use jit::{KernelInterface, Parameter};
 use smallvec::{SmallVec, smallvec};
 
 use crate::abi::constants::launch_extra;
 use crate::abi::{Array, Code};
 use crate::error::{Result, require};
 
-/// Few kernels take more, so a launch seldom allocates.
+/// Few kernels take more, so even a first launch seldom allocates.
 const INLINE_BYTES: usize = 512;
 /// The compiler may round the block's size up to its alignment, and HIP copies that much.
 const PADDING_BYTES: usize = 64;
@@ -22,18 +22,35 @@ pub struct Arguments {
 impl Arguments {
     pub fn pack(kernel: &KernelInterface, parameters: Array<Array<u8>>, extra: Array<Array<u8>>) -> Result<Self> {
         let trailer_offset = trailer_offset(kernel.parameter_bytes()) as usize;
-        let mut block: SmallVec<_> = smallvec![0; trailer_offset + size_of::<Trailer>() + PADDING_BYTES];
-        if extra.is_null() {
-            for (parameter, value) in kernel.parameters.iter().zip(parameters.slice(kernel.parameters.len())?) {
-                let size = parameter.size as usize;
-                block[parameter.offset as usize..][..size].copy_from_slice(value.slice(size)?);
-            }
-        } else {
+        let block = smallvec![0; trailer_offset + size_of::<Trailer>() + PADDING_BYTES];
+        let mut arguments = Self { block, trailer_offset };
+        arguments.set_parameters(&kernel.parameters, parameters, extra).map(|()| arguments)
+    }
+
+    #[inline(always)]
+    pub fn set_parameters(
+        &mut self,
+        layout: &[Parameter],
+        parameters: Array<Array<u8>>,
+        extra: Array<Array<u8>>,
+    ) -> Result {
+        let block = &mut self.block[..];
+        if !extra.is_null() {
             require(parameters.is_null())?;
-            let size = kernel.parameter_bytes() as usize;
+            let size = layout.last().map_or(0, |last| last.offset + last.size) as usize;
             block[..size].copy_from_slice(packed_by_caller(extra)?.get(..size).ok_or(Code::INVALID_VALUE)?);
+            return Ok(());
         }
-        Ok(Self { block, trailer_offset })
+        for (parameter, value) in layout.iter().zip(parameters.slice(layout.len())?) {
+            let room = &mut block[parameter.offset as usize..];
+            // A copy of a constant size is one instruction, and not a call.
+            match parameter.size as usize {
+                4 => room[..4].copy_from_slice(value.slice(4)?),
+                8 => room[..8].copy_from_slice(value.slice(8)?),
+                size => room[..size].copy_from_slice(value.slice(size)?),
+            }
+        }
+        Ok(())
     }
 
     pub fn set_trailer(&mut self, trailer: Trailer) {

@@ -3,11 +3,13 @@
 pub mod api;
 mod arguments;
 pub mod occupancy;
+pub mod recent;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 pub use arguments::Arguments;
-use hip_backend::hip::Geometry;
+use hip_backend::hip::{self, Geometry};
 
 use crate::abi::{Array, Code};
 use crate::device::attributes::{MAX_BLOCK, MAX_GRID};
@@ -36,6 +38,16 @@ fn block_threads(geometry: &Geometry) -> u32 {
     volume(geometry.block) as u32
 }
 
+#[inline]
+fn is_within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
+    (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
+}
+
+#[inline]
+fn is_grid_valid(geometry: &Geometry) -> bool {
+    is_within(geometry.grid, MAX_GRID) && geometry.grid[0].checked_mul(geometry.block[0]).is_some()
+}
+
 impl Launch {
     pub fn new(
         function: Function,
@@ -57,14 +69,12 @@ impl Launch {
 
     fn check_geometry(&self) -> Result {
         let (Geometry { grid, block, dynamic_shared_bytes, cooperative }, function) = (self.geometry, &self.function);
-        let is_within =
-            |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
         require(is_within(grid, MAX_GRID) && is_within(block, MAX_BLOCK))?;
         let compiled = function.compiled()?;
         require(volume(block) <= compiled.max_block_threads.into())?;
         require(function.interface().required_block.is_none_or(|required| required == block))?;
         require(dynamic_shared_bytes <= compiled.max_dynamic_shared_bytes.load(Ordering::Relaxed))?;
-        if grid[0].checked_mul(block[0]).is_none() {
+        if !is_grid_valid(&self.geometry) {
             return Err(unsupported("a launch with 2^32 or more threads along x"));
         }
         if cooperative {
@@ -87,6 +97,13 @@ impl Launch {
         // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out.
         unsafe { function.launch(&stream.queue.hip, &self.geometry, self.arguments.bytes()) }?;
         if driver::get()?.launches_block { stream.wait() } else { Ok(()) }
+    }
+
+    /// The kernel, if [`Self::run`] does nothing but hand it to HIP.
+    fn plain_code(&self) -> Result<Option<Arc<hip::Function>>> {
+        let (function, code) = self.function.loaded(block_threads(&self.geometry))?;
+        let needs_more = self.geometry.cooperative || code.resources.dynamic_stack || driver::get()?.launches_block;
+        Ok((!needs_more).then(|| function.clone()))
     }
 
     fn provide_stack(&self) -> Result {

@@ -16,9 +16,9 @@ use crate::abi::constants::{cache_preference, shared_bank};
 use crate::abi::{Argument, Code as Status, Out};
 use crate::context::{self, Context};
 use crate::device::Device;
-use crate::driver;
 use crate::error::{Result, require, unsupported};
 use crate::handles::{Handle, Table, new_handle};
+use crate::{driver, launch};
 
 pub static FUNCTIONS: Table<Function> = Table::new(Status::INVALID_HANDLE);
 
@@ -31,8 +31,8 @@ pub struct Function {
 #[derive(Default)]
 pub struct LoadedKernel {
     handle: OnceCell<Handle>,
-    general: OnceCell<hip::Function>,
-    small: OnceCell<hip::Function>,
+    general: OnceCell<Arc<hip::Function>>,
+    small: OnceCell<Arc<hip::Function>>,
 }
 
 impl Function {
@@ -67,7 +67,7 @@ impl Function {
     }
 
     /// The build that serves blocks of this size, on the device.
-    pub fn loaded(&self, block_threads: u32) -> Result<(&hip::Function, &CodeObject)> {
+    pub fn loaded(&self, block_threads: u32) -> Result<(&Arc<hip::Function>, &CodeObject)> {
         let (compiled, loaded) = (self.compiled()?, &self.module.kernels[self.index]);
         let (slot, code) = match compiled.small_build_for(block_threads) {
             Some(build) => (&loaded.small, compiled.small(build)?),
@@ -78,6 +78,7 @@ impl Function {
             // SAFETY: the code object came from the compiler, and was checked.
             unsafe { hip::Module::load(self.device().hip, code.bound(&self.module.variables.addresses)) }?
                 .into_function(&symbol)
+                .map(Arc::new)
         })?;
         Ok((function, code))
     }
@@ -142,7 +143,13 @@ pub fn set_kernel_attribute(attribute: u32, value: i32, kernel: AnyKernel, devic
                 compiled.dynamic_shared_room(device)
             )))
         }
-        MAX_DYNAMIC_SHARED_SIZE_BYTES => require(value >= 0).map(|()| compiled.max_dynamic_shared_bytes.store(value as u32, Relaxed)),
+        MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+            require(value >= 0)?;
+            if compiled.max_dynamic_shared_bytes.swap(value as u32, Relaxed) > value as u32 {
+                launch::recent::outdate();
+            }
+            Ok(())
+        }
         PREFERRED_SHARED_MEMORY_CARVEOUT => require((-1..=100).contains(&value)).map(|()| compiled.shared_carveout.store(value, Relaxed)),
         REQUIRED_CLUSTER_WIDTH..=REQUIRED_CLUSTER_DEPTH if value > 1 => Err(unsupported("a cluster of more than one block")),
         REQUIRED_CLUSTER_WIDTH..=REQUIRED_CLUSTER_DEPTH | NON_PORTABLE_CLUSTER_SIZE_ALLOWED | CLUSTER_SCHEDULING_POLICY_PREFERENCE => {

@@ -17,9 +17,9 @@ use variables::{Block, Variables};
 use crate::abi::constants::loading;
 use crate::abi::{Array, Code, Out, Text};
 use crate::context::{self, Context};
-use crate::driver;
 use crate::error::{Result, require};
 use crate::handles::{Handle, handle_table, new_handle};
+use crate::{driver, launch};
 
 handle_table!(MODULES: Arc<Module>, INVALID_HANDLE);
 
@@ -49,6 +49,7 @@ impl Module {
     /// Unloads the modules that meet `condition`. Their kernels must have finished.
     fn forget_where(condition: impl Fn(&Module) -> bool) {
         FUNCTIONS.remove_where(|function| condition(&function.module));
+        launch::recent::forget_all();
         MODULES.remove_where(|module| condition(module));
     }
 

@@ -21,6 +21,7 @@ pub fn create_with_priority(handle: Out<Handle>, flags: u32, priority: i32) -> R
 
 pub fn destroy(handle: Handle) -> Result {
     let stream = STREAMS.remove(handle)?;
+    crate::launch::recent::forget_all();
     super::capture::leave(&stream);
     drop(stream.queue);
     release_unused_queues(&stream.context);

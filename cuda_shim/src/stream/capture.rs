@@ -17,8 +17,13 @@ use crate::graph::memory::GraphMemory;
 use crate::graph::{EdgeData, Graph};
 use crate::handles::Handle;
 
-/// Lets work in the legacy stream skip the search for a captured one.
+/// Lets work skip the search for a capture.
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub fn is_any_open() -> bool {
+    OPEN_CAPTURES.load(Ordering::Relaxed) > 0
+}
 
 pub struct Capture {
     id: u64,
@@ -118,7 +123,7 @@ impl Queue {
 }
 
 fn captures_in(context: &Context, condition: impl Fn(&Queue) -> bool) -> Vec<Arc<Capture>> {
-    if OPEN_CAPTURES.load(Ordering::Relaxed) == 0 {
+    if !is_any_open() {
         return Vec::new();
     }
     context.queues.lock().iter().filter(|queue| condition(queue)).filter_map(|queue| queue.capture()).collect()

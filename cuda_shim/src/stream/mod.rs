@@ -87,12 +87,9 @@ impl Stream {
     }
 
     pub fn from_handle(handle: Handle) -> Result<Self> {
-        match handle {
+        match explicit_handle(handle) {
             PER_THREAD_HANDLE => per_thread::stream(context::current()?),
-            0 if per_thread::is_default() => per_thread::stream(context::current()?),
-            0 | LEGACY_HANDLE => {
-                context::current().map(|context| Self { queue: context.legacy_queue.clone(), context })
-            }
+            LEGACY_HANDLE => context::current().map(|context| Self { queue: context.legacy_queue.clone(), context }),
             _ => STREAMS.get(handle).and_then(|stream| stream.context.check().map(|()| stream)),
         }
     }
@@ -108,6 +105,21 @@ impl Stream {
     pub fn wait(&self) -> Result {
         self.context.wait_for(&self.queue.hip.mark(false)?)
     }
+}
+
+/// Replaces the null handle by what it stands for in this call.
+#[inline]
+pub fn explicit_handle(handle: Handle) -> Handle {
+    match handle {
+        0 if per_thread::is_default() => PER_THREAD_HANDLE,
+        0 => LEGACY_HANDLE,
+        _ => handle,
+    }
+}
+
+#[inline]
+pub fn is_of_current_context(handle: Handle) -> bool {
+    handle <= PER_THREAD_HANDLE
 }
 
 impl Argument for Stream {

@@ -41,6 +41,7 @@ impl Device {
     }
 
     /// Makes this the thread's current device. Some HIP calls abort when another one is.
+    #[inline]
     pub(super) fn select(self) -> Result<()> {
         // SAFETY: takes only a number.
         if self.is_only { Ok(()) } else { unsafe { call!(hipSetDevice(self.ordinal)) } }

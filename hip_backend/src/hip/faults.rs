@@ -58,6 +58,7 @@ fn record(fault: Fault) {
 }
 
 /// The first fault on any GPU of this process.
+#[inline]
 pub fn fault() -> Option<Fault> {
     FIRST_FAULT.get().copied()
 }

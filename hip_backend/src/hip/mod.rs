@@ -19,7 +19,7 @@ pub use device::{Device, Properties};
 pub use faults::{Fault, fault, give_up, on_fault};
 pub use memory::Memory;
 pub use module::{Function, Geometry, Module};
-pub use shutdown::{abandon, close};
+pub use shutdown::{EXIT_PATIENCE, abandon, close};
 pub use stream::{Event, Rows, Stream, Width};
 pub use virtual_memory::{Mapping, PhysicalMemory, Reservation};
 

@@ -1,8 +1,10 @@
 //! Loaded code objects and launches.
 
 use std::ffi::CStr;
+use std::ptr::null;
 
-use super::{Device, Result, Stream, call, ffi, query, release};
+use super::shutdown::unless_closed;
+use super::{API, Device, Error, Result, Stream, ffi, query, release};
 
 #[derive(Debug)]
 pub struct Module {
@@ -63,27 +65,40 @@ impl Function {
     /// # Safety
     /// The kernel must have one explicit argument, no larger than `argument`. It may write whatever it can reach.
     pub unsafe fn launch(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
+        // SAFETY: the same contract, and `close` waits for this.
+        let status = unless_closed(|| unsafe { self.launch_status(stream, geometry, argument) });
+        launch_outcome(status)
+    }
+
+    /// The same without counting the call, which takes a twentieth of a launch's time.
+    ///
+    /// # Safety
+    /// As [`Self::launch`], and [`super::close`] must wait until this returns.
+    #[inline]
+    pub unsafe fn launch_uncounted(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
+        // SAFETY: the same contract.
+        launch_outcome(unsafe { self.launch_status(stream, geometry, argument) })
+    }
+
+    #[inline(always)]
+    unsafe fn launch_status(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> u32 {
         let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, cooperative } = *geometry;
-        let (stream, arguments) = (stream.selected()?, &argument.as_ptr());
-        // SAFETY: the caller vouches for the argument, which HIP copies before it returns.
-        unsafe {
-            if cooperative {
-                call!(hipModuleLaunchCooperativeKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, arguments))
-            } else {
-                call!(hipModuleLaunchKernel(
-                    self.handle,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared,
-                    stream,
-                    arguments,
-                    std::ptr::null()
-                ))
-            }
+        let (api, kernel, arguments) = (API.wait(), self.handle, &argument.as_ptr());
+        match stream.selected() {
+            Err(error) => error.code,
+            // SAFETY: the caller vouches for the argument, which HIP copies before it returns.
+            Ok(stream) if cooperative => unsafe {
+                (api.hipModuleLaunchCooperativeKernel)(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments)
+            },
+            // SAFETY: as above.
+            Ok(stream) => unsafe {
+                (api.hipModuleLaunchKernel)(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, null())
+            },
         }
     }
+}
+
+#[inline]
+fn launch_outcome(code: u32) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error { function: "hipModuleLaunchKernel", code }) }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// A call that takes longer is stuck, and exit must not hang with it.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 static ABANDONED: AtomicBool = AtomicBool::new(false);
 static CLOSED: AtomicBool = AtomicBool::new(false);
@@ -24,7 +24,7 @@ pub fn close() {
     abandon();
     CLOSED.store(true, Ordering::SeqCst);
     let start = Instant::now();
-    while CALLS_IN_PROGRESS.load(Ordering::SeqCst) > 0 && start.elapsed() < PATIENCE {
+    while CALLS_IN_PROGRESS.load(Ordering::SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
         std::thread::sleep(Duration::from_micros(200));
     }
 }

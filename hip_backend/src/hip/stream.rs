@@ -63,6 +63,7 @@ impl Stream {
         Ok(Self { handle: unsafe { query!(hipStreamCreateWithPriority(flags, priority)) }?, device, kind })
     }
 
+    #[inline]
     pub(super) fn selected(&self) -> Result<ffi::Handle> {
         self.device.select().map(|()| self.handle)
     }

@@ -54,6 +54,10 @@ impl Wheels {
         self.0.join("bin").join(name)
     }
 
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.join(path)
+    }
+
     /// A path in what NVIDIA's wheels install.
     pub fn nvidia(&self, path: &str) -> PathBuf {
         self.0.join("lib/python3.11/site-packages/nvidia").join(path)
