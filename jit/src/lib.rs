@@ -13,12 +13,14 @@ mod target;
 pub mod worker;
 
 pub use build::Build;
+pub use cache::entry as cache_entry;
 pub use cache::{Cache, CacheUsage};
 pub use code_object::{CodeObject, Resources};
 pub use compiler::{Compiler, Emit, Module};
 pub use error::{Error, ErrorKind};
 pub use image::{Image, Ptx, PtxSet, image_at, is_binary_image, ptx_bundle};
 pub use installation::Installation;
+pub use key::Key;
 pub use ptx_translate::{
     KernelInterface, KernelLinkage, ModuleInterface, Parameter, Relocation, Variable, VariableSpace, abi,
 };

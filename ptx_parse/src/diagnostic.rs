@@ -40,7 +40,8 @@ impl Diagnostic {
         // The library would count the column within the excerpt, so the place is written here.
         let indent = " ".repeat(line_number.ilog10() as usize + 1);
         let name = name.replace(char::is_control, "\u{fffd}");
-        rendered.replacen(
+        // The library replaces only ASCII's control characters, and terminals obey others too.
+        rendered.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}").replacen(
             &format!("\n{indent} |"),
             &format!("\n{indent}--> {name}:{line_number}:{column}\n{indent} |"),
             1,

@@ -1,5 +1,5 @@
 // Threads load, launch, allocate and free at random, in the shared context and in their own, and check every result.
-// Takes the number of rounds for each thread.
+// Each does 20 rounds, and goes on for as many seconds as the argument says.
 
 #include "driver.h"
 
@@ -30,14 +30,16 @@ static void one_round(std::mt19937 &random) {
 }
 
 int main(int count, char **arguments) {
-    int rounds = count > 1 ? std::atoi(arguments[1]) : 20;
+    auto end = std::chrono::steady_clock::now() + std::chrono::seconds(count > 1 ? std::atoi(arguments[1]) : 0);
+    static std::atomic<long> rounds{0};
     std::vector<std::thread> threads;
     for (unsigned seed = 0; seed < 32; seed++) {
         threads.emplace_back([=] {
             start();
             std::mt19937 random(seed);
-            for (int round = 0; round < rounds; round++) one_round(random);
+            for (int round = 0; round < 20 || std::chrono::steady_clock::now() < end; round++, rounds++) one_round(random);
         });
     }
     for (auto &thread : threads) thread.join();
+    std::printf("%ld rounds gave the right results\n", rounds.load());
 }

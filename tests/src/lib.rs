@@ -5,6 +5,7 @@
 #![allow(clippy::panic, reason = "a panic is how a test fails")]
 
 pub mod clients;
+mod fuzz_seeds;
 mod hip_program;
 mod process;
 pub mod start_up;
@@ -14,6 +15,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt};
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};

@@ -1,5 +1,5 @@
 // first_launch IMAGE KERNEL [HIP]: loads an image and launches one kernel, through the driver API or else through HIP.
-// Prints the seconds that this took, and the peak memory in bytes apart from the program's own copy of the image.
+// Prints the seconds that this took, and the peak memory in bytes.
 
 #include "direct_hip.h"
 
@@ -41,7 +41,7 @@ int main(int count, char **arguments) {
         OK(cuLaunchKernel(function_of(module, kernel), 1, 1, 1, 1, 1, 1, 0, stream, parameters.data(), nullptr));
     }
     double time = seconds(CLOCK_MONOTONIC) - start_time;
-    std::printf("%f %ld\n", time, peak_bytes() - long(image.size()));
+    std::printf("%f %ld\n", time, peak_bytes());
     std::fflush(stdout);
     std::_Exit(0);
 }

@@ -25,7 +25,7 @@ macro_rules! programs {
     )*};
 }
 
-programs!(contexts, modules, memory, streams, graphs, fault, threads, repeated_launches);
+programs!(contexts, modules, memory, streams, graphs, fault, threads, cycles, repeated_launches);
 
 #[test]
 fn a_repeated_launch_allocates_no_more_than_hip_does() {

@@ -4,6 +4,7 @@ mod bench;
 mod clients;
 mod demo;
 mod dist;
+mod fuzzing;
 mod random_programs;
 mod test;
 mod translator;
@@ -29,6 +30,8 @@ enum Task {
     RandomPrograms(random_programs::RandomPrograms),
     /// Compare the translator's instruction forms with ptxas, and write docs/ptx-support.md
     Forms(translator::Forms),
+    /// Fuzz the parsers, through to translation
+    Fuzz(fuzzing::Fuzz),
     /// Run the tests with LLVM 22 in place of comgr
     Llvm22(translator::Llvm22),
     /// Check formatting and lints, and run the tests
@@ -43,6 +46,7 @@ fn main() -> Result<()> {
         Task::Dist => dist::build(),
         Task::RandomPrograms(programs) => programs.run(),
         Task::Forms(forms) => forms.run(),
+        Task::Fuzz(fuzz) => fuzz.run(),
         Task::Llvm22(tests) => tests.run(),
         Task::Test(test) => test.run(),
     }

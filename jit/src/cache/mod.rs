@@ -1,6 +1,6 @@
 //! Compiled kernels and module interfaces on disk. Any trouble here costs a recompile and nothing more.
 
-mod entry;
+pub mod entry;
 mod eviction;
 mod lock;
 

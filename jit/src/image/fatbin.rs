@@ -1,6 +1,6 @@
 //! NVIDIA's container for the builds of one module. It is little-endian throughout.
 
-use super::ptx::{Compression, Ptx};
+use super::ptx::{Compression, Ptx, copy_of};
 use crate::{Error, ErrorKind};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -29,7 +29,7 @@ impl Entry<'_> {
     }
 
     pub fn to_ptx(&self) -> Ptx {
-        Ptx { compression: self.compression, bytes: self.payload.to_vec() }
+        Ptx { compression: self.compression, bytes: copy_of(self.payload) }
     }
 }
 
@@ -67,7 +67,7 @@ pub(super) fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
         let compression = if flags & FLAG_LZ4 != 0 {
             Compression::Lz4 { text_bytes: number(header, 56, 8)? }
         } else if flags & FLAG_ZSTD != 0 {
-            Compression::Zstd
+            Compression::Zstd { text_bytes: number(header, 56, 8)? }
         } else {
             Compression::None
         };

@@ -88,6 +88,7 @@ fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) 
     } else if file.starts_with(cubin::MAGIC) {
         Ok(cubin::source(file)?.map(|text| PtxSet::from_text(&text)).into_iter().collect())
     } else if ptx::is_text(file) {
+        ptx::within_limit(file.len() as u64)?;
         Ok(vec![PtxSet::from_text(file)])
     } else {
         Err(ErrorKind::InvalidImage.because("the image is not PTX, a fatbin or a cubin"))

@@ -20,7 +20,7 @@ const BUNDLE_SEPARATOR: &[u8] = b"\n// cuda-shim: next module\n";
 pub(super) enum Compression {
     None,
     Lz4 { text_bytes: u64 },
-    Zstd,
+    Zstd { text_bytes: u64 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,25 +44,43 @@ impl Compression {
         let damaged = |cause: &dyn ToString| {
             ErrorKind::InvalidImage.because(format!("the fatbin's PTX cannot be decompressed: {}", cause.to_string()))
         };
-        let too_large =
-            || ErrorKind::InvalidImage.because(format!("the PTX is larger than {} MiB", MAX_TEXT_BYTES >> 20));
-        let text = match self {
-            Compression::None => bytes,
-            Compression::Lz4 { text_bytes } if text_bytes > MAX_TEXT_BYTES => return Err(too_large()),
+        match self {
+            Compression::None => Ok(bytes),
             Compression::Lz4 { text_bytes } => {
-                let capacity = text_bytes.min(bytes.len() as u64 * MAX_LZ4_RATIO);
-                lz4_flex::block::decompress(&bytes, capacity as usize).map_err(|cause| damaged(&cause))?
+                let capacity = within_limit(text_bytes)?.min(bytes.len() as u64 * MAX_LZ4_RATIO);
+                lz4_flex::block::decompress(&bytes, capacity as usize).map_err(|cause| damaged(&cause))
             }
-            Compression::Zstd => {
-                let mut text = Vec::new();
+            Compression::Zstd { text_bytes } => {
+                let (limit, mut text) = (within_limit(text_bytes)?, Vec::new());
                 zstd::Decoder::with_buffer(&bytes[..])
-                    .and_then(|decoder| decoder.single_frame().take(MAX_TEXT_BYTES + 1).read_to_end(&mut text))
+                    .and_then(|decoder| decoder.single_frame().take(limit + 1).read_to_end(&mut text))
                     .map_err(|cause| damaged(&cause))?;
-                text
+                if text.len() as u64 > limit { Err(damaged(&"it is longer than its header says")) } else { Ok(text) }
             }
-        };
-        if text.len() as u64 > MAX_TEXT_BYTES { Err(too_large()) } else { Ok(text) }
+        }
     }
+}
+
+pub(super) fn within_limit(text_bytes: u64) -> Result<u64, Error> {
+    let too_large = || ErrorKind::InvalidImage.because(format!("the PTX is larger than {} MiB", MAX_TEXT_BYTES >> 20));
+    (text_bytes <= MAX_TEXT_BYTES).then_some(text_bytes).ok_or_else(too_large)
+}
+
+/// `bytes.to_vec()`, without the page faults that are most of a large copy's time.
+pub(super) fn copy_of(bytes: &[u8]) -> Vec<u8> {
+    let mut copy = Vec::<u8>::with_capacity(bytes.len());
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = copy.as_ptr().align_offset(HUGE_PAGE);
+        let length = bytes.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if length > 0 {
+            // SAFETY: the range lies in the allocation, and this advice changes no content.
+            unsafe { libc::madvise(copy.as_mut_ptr().add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+        }
+    }
+    copy.extend_from_slice(bytes);
+    copy
 }
 
 /// The PTX modules that are linked into one CUDA module.
@@ -82,7 +100,7 @@ impl PtxSet {
         let mut modules = Vec::new();
         let mut start = 0;
         for end in memmem::find_iter(text, BUNDLE_SEPARATOR).chain([text.len()]) {
-            modules.push(Ptx { compression: Compression::None, bytes: text[start..end].to_vec() });
+            modules.push(Ptx { compression: Compression::None, bytes: copy_of(&text[start..end]) });
             start = end + BUNDLE_SEPARATOR.len();
         }
         Self::new(modules)

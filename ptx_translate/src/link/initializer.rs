@@ -8,8 +8,9 @@ use crate::lower::{constant_bits, refuse_short_address};
 use crate::syntax::DataType;
 use crate::{Relocation, Variable, VariableSpace};
 
-/// A short list in a huge array of arrays would otherwise take the array's size on the host.
-const MAX_INITIALIZED_BYTES: u64 = 1 << 30;
+/// The zeros that short lists leave between the values of one module's arrays. A few bytes of text could otherwise take
+/// any amount of the host's memory.
+const MAX_GAP_BYTES: u64 = 128 << 20;
 
 #[derive(Default)]
 pub struct Image {
@@ -39,11 +40,13 @@ impl Linked<'_> {
             self.data[index].allocated = Some(position as u32);
         }
 
+        let mut gap_room = MAX_GAP_BYTES;
         let mut faulty = Vec::new();
         let mut pointed_at_by = vec![Vec::new(); allocated.len()];
         for (position, &(_, index)) in allocated.iter().enumerate() {
             let (unit, variable) = (self.data[index].unit, &self.data[index].variable);
-            let described = layout::of(variable).and_then(|layout| Ok((layout, self.image(unit, variable)?)));
+            let described =
+                layout::of(variable).and_then(|layout| Ok((layout, self.image_within(unit, variable, &mut gap_room)?)));
             let (layout, image) = described.unwrap_or_else(|fault| {
                 faulty.push((position, fault.in_unit(unit)));
                 (layout::of(variable).unwrap_or_default(), Image::default())
@@ -70,7 +73,11 @@ impl Linked<'_> {
     }
 
     pub fn image(&self, unit: usize, variable: &ast::Variable) -> Result<Image> {
-        let mut writer = Writer { linked: self, unit, variable, image: Image::default() };
+        self.image_within(unit, variable, &mut { MAX_GAP_BYTES })
+    }
+
+    fn image_within(&self, unit: usize, variable: &ast::Variable, gap_room: &mut u64) -> Result<Image> {
+        let mut writer = Writer { linked: self, unit, variable, gap_room, image: Image::default() };
         if let Some(initializer) = &variable.initializer {
             let lanes = (variable.lanes > 1).then_some(variable.lanes.into());
             writer.write(initializer, 0, &layout::dimensions(variable).chain(lanes).collect::<Vec<_>>())?;
@@ -83,6 +90,7 @@ struct Writer<'w, 'a> {
     linked: &'w Linked<'a>,
     unit: usize,
     variable: &'w ast::Variable<'w>,
+    gap_room: &'w mut u64,
     image: Image,
 }
 
@@ -138,9 +146,10 @@ impl Writer<'_, '_> {
     }
 
     fn put(&mut self, offset: u64, bits: u64, width: u32) -> Result<()> {
-        if offset > MAX_INITIALIZED_BYTES {
-            return Err(self.fault("is too large"));
-        }
+        let room = self.gap_room.checked_sub(offset.saturating_sub(self.image.bytes.len() as u64));
+        let too_sparse =
+            || self.fault(&format!("takes the module's skipped elements past {} MiB", MAX_GAP_BYTES >> 20));
+        *self.gap_room = room.ok_or_else(too_sparse)?;
         self.image.bytes.resize(offset as usize, 0);
         self.image.bytes.extend(&u128::from(bits).to_le_bytes()[..width as usize]);
         Ok(())
