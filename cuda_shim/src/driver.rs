@@ -22,6 +22,8 @@ pub struct Driver {
     pub compute_capability: u32,
     pub launches_block: bool,
     pub loads_eagerly: bool,
+    /// Major and minor.
+    pub hip_version: (u32, u32),
 }
 
 static DRIVER: OnceCell<Result<Driver>> = OnceCell::new();
@@ -87,6 +89,7 @@ fn start() -> Result<Driver> {
         compute_capability,
         launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
         loads_eagerly: loads_eagerly(),
+        hip_version: runtime.version,
     })
 }
 

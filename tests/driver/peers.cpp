@@ -16,6 +16,16 @@ int main() {
     OK(launch_scale(scale_on_second, on_second, 3, 0));
     EXPECT(read_words(on_second) == all(6));
 
+    // Every other row of four words, before any access is granted.
+    CUdeviceptr striped = filled(9);
+    CUDA_MEMCPY3D_PEER rows = {};
+    rows.srcMemoryType = rows.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+    rows.srcDevice = on_first, rows.srcContext = first, rows.dstDevice = striped, rows.dstContext = second;
+    rows.WidthInBytes = 16, rows.srcPitch = rows.dstPitch = 32, rows.Height = bytes / 32, rows.Depth = 1;
+    OK(cuMemcpy3DPeer(&rows));
+    Words stripes = read_words(striped);
+    for (unsigned index = 0; index < words; index++) EXPECT(stripes[index] == (index % 8 < 4 ? 2 : 9));
+
     int can_access, ordinal;
     OK(cuDeviceCanAccessPeer(&can_access, 1, 0));
     OK(cuPointerGetAttribute(&ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, on_second));

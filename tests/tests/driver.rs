@@ -72,6 +72,19 @@ fn exit_is_safe_while_other_threads_are_in_the_driver() {
 }
 
 #[test]
+fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
+    let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
+    let program = CUDA_12.build(&source("tests/driver/hardware_quirks.cpp"), &flags);
+    for quirk in ["setenv", "no_atomics", "aperture_violation", "illegal_instruction", "no_scratch", "endless_work"] {
+        let mut command = preloaded(&program);
+        command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
+        let finished = command.finish_within(std::time::Duration::from_secs(60));
+        assert_eq!(finished.status.code(), Some(42), "{finished}");
+        assert_eq!(finished.stdout, "the program's exit handler ran\n", "{finished}");
+    }
+}
+
+#[test]
 fn a_driver_on_the_programs_rpath_loses_to_the_shim() {
     // NVIDIA's stub fails every call with error 34.
     let decoys = testkit::scratch("decoy");

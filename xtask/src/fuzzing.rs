@@ -34,20 +34,25 @@ impl Fuzz {
         crate::prepare()?;
         let (tool, findings) = (scratch("fuzz/tool"), scratch("fuzz/findings"));
         run(cargo().args(["install", CARGO_FUZZ, "--locked", "--debug", "--root"]).arg(&tool))?;
+        let cargo_fuzz = |action| {
+            let mut command = Command::new(tool.join("bin/cargo-fuzz"));
+            // The parsers are safe code, and a sanitizer would need a nightly compiler.
+            command.current_dir(source("")).args([
+                action,
+                "--sanitizer=none",
+                "--features=libfuzzer",
+                "--codegen-units=16",
+            ]);
+            command
+        };
+        run(&mut cargo_fuzz("build"))?;
         let is_wanted = |name: &&str| self.targets.is_empty() || self.targets.iter().any(|wanted| wanted == name);
         for name in fuzz::TARGETS.map(|(name, _)| name).into_iter().filter(is_wanted) {
             let corpus = scratch(&format!("fuzz/corpus/{name}"));
             let seeds =
                 fuzz_seeds(name).into_iter().chain((name == "ptx").then(instruction_seeds).into_iter().flatten());
             seeds.enumerate().try_for_each(|(index, seed)| fs::write(corpus.join(format!("seed-{index}")), seed))?;
-            let mut fuzzer = Command::new(tool.join("bin/cargo-fuzz"));
-            // The parsers are safe code, and a sanitizer would need a nightly compiler.
-            fuzzer.current_dir(source("")).args([
-                "run",
-                "--sanitizer=none",
-                "--features=libfuzzer",
-                "--codegen-units=16",
-            ]);
+            let mut fuzzer = cargo_fuzz("run");
             fuzzer.arg(name).arg(&corpus).arg("--").args(OPTIONS.split(' '));
             fuzzer.arg(format!("-max_total_time={}", self.minutes * 60));
             fuzzer.arg(format!("-artifact_prefix={}/{name}-", findings.display()));

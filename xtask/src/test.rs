@@ -15,7 +15,16 @@ impl Test {
     pub fn run(self) -> Result<()> {
         if self.selection.is_empty() {
             run(cargo().args(["fmt", "--all", "--check"]))?;
-            run(cargo().args(["clippy", "--release", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+            run(cargo().args([
+                "clippy",
+                "--release",
+                "--workspace",
+                "--all-targets",
+                "--features=fuzz/targets",
+                "--",
+                "-D",
+                "warnings",
+            ]))?;
             run(testkit::clients::ruff().args(["format", "--check"]))?;
             run(testkit::clients::ruff().arg("check"))?;
         }

@@ -12,6 +12,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::memory::internal::zeroed_device_memory;
 
+pub const DEFAULT_STACK_BYTES: u64 = 1 << 10;
 const GRID_SYNC_BYTES: u64 = 256;
 
 pub struct Services {
@@ -36,7 +37,7 @@ impl Services {
             grid_sync: OnceCell::new(),
             print_bytes: AtomicU64::new(8 << 20),
             heap_bytes: AtomicU64::new(8 << 20),
-            stack_bytes: AtomicU64::new(1 << 10),
+            stack_bytes: AtomicU64::new(DEFAULT_STACK_BYTES),
         };
         services.status_word().store(0, Ordering::Relaxed);
         Ok(services)
@@ -82,6 +83,7 @@ impl Services {
             trailer.grid_sync = self.grid_sync.get_or_try_init(make)?.device_address();
         }
         if needs.prints {
+            self.device.require_host_atomics("`printf` or `assert` in a kernel")?;
             let make = || PrintBuffer::new(self.device, self.print_bytes.load(Ordering::Relaxed));
             trailer.print_buffer = self.print_buffer.get_or_try_init(make)?.device_address();
         }

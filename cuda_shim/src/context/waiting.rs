@@ -23,9 +23,13 @@ const GRACE_AFTER_TRAP: Duration = Duration::from_secs(2);
 pub fn explain(fault: hip::Fault) -> (Code, String) {
     match fault {
         hip::Fault::Memory { address } => {
-            (Code::ILLEGAL_ADDRESS, format!("a kernel made an illegal memory access at {address:#x}"))
+            let place = address.map_or(String::new(), |address| format!(" at {address:#x}"));
+            (Code::ILLEGAL_ADDRESS, format!("a kernel made an illegal memory access{place}"))
         }
         hip::Fault::Exception => (Code::LAUNCH_FAILED, "the GPU stopped a kernel".to_owned()),
+        hip::Fault::OutOfResources => {
+            (Code::LAUNCH_OUT_OF_RESOURCES, "the GPU has no room for a kernel's local memory".to_owned())
+        }
         hip::Fault::GivenUp => (Code::LAUNCH_FAILED, "a kernel that failed earlier still holds the GPU".to_owned()),
     }
 }

@@ -46,6 +46,9 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         L2_CACHE_SIZE => gpu.l2_cache_bytes,
         // Windows resets a GPU that does not answer within two seconds.
         KERNEL_EXEC_TIMEOUT => cfg!(windows).into(),
+        MANAGED_MEMORY | CONCURRENT_MANAGED_ACCESS => gpu.host_atomics.into(),
+        // These versions grant access only to a reservation's first mappings, so a pool that grows would fail.
+        VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => (!matches!(driver::get()?.hip_version, (7, 0..=2))).into(),
         ASYNC_ENGINE_COUNT => 2,
         SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO => 32,
         NUMA_ID | HOST_NUMA_ID => return Ok(-1),
@@ -56,10 +59,7 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         | STREAM_PRIORITIES_SUPPORTED
         | GLOBAL_L1_CACHE_SUPPORTED
         | LOCAL_L1_CACHE_SUPPORTED
-        | MANAGED_MEMORY
-        | CONCURRENT_MANAGED_ACCESS
         | HOST_REGISTER_SUPPORTED
-        | VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
         | MEMORY_POOLS_SUPPORTED
         | CAN_USE_64_BIT_STREAM_MEM_OPS
         | CAN_USE_STREAM_WAIT_VALUE_NOR

@@ -55,6 +55,21 @@ impl Device {
         Location { kind: location::DEVICE, id: self.ordinal }
     }
 
+    pub fn require_host_atomics(&self, feature: &str) -> Result {
+        if self.properties.host_atomics {
+            return Ok(());
+        }
+        Err(Code::NOT_SUPPORTED.because(format!(
+            "{feature} needs PCIe atomics, which this GPU's connection lacks. \
+             Use a slot that the CPU drives, or enable them in the virtual machine."
+        )))
+    }
+
+    pub fn managed_memory(&self, bytes: u64) -> Result<hip::Memory> {
+        self.require_host_atomics("managed memory")?;
+        Ok(hip::Memory::managed(self.hip, bytes)?)
+    }
+
     pub fn can_access(&self, peer: &Device) -> Result<bool> {
         Ok(self != peer && self.hip.can_access(peer.hip)?)
     }

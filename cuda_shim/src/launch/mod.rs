@@ -12,6 +12,7 @@ pub use arguments::Arguments;
 use hip_backend::hip::{self, Geometry};
 
 use crate::abi::{Array, Code};
+use crate::context::services::DEFAULT_STACK_BYTES;
 use crate::device::attributes::{MAX_BLOCK, MAX_GRID};
 use crate::driver;
 use crate::error::{Result, require, unsupported};
@@ -92,7 +93,7 @@ impl Launch {
         }
         let (function, code) = self.function.loaded(block_threads(&self.geometry))?;
         if code.resources.dynamic_stack {
-            self.provide_stack()?;
+            self.provide_stack(code.resources.scratch_bytes.into())?;
         }
         // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out.
         unsafe { function.launch(&stream.queue.hip, &self.geometry, self.arguments.bytes()) }?;
@@ -106,19 +107,18 @@ impl Launch {
         Ok((!needs_more).then(|| function.clone()))
     }
 
-    fn provide_stack(&self) -> Result {
+    /// HIP takes its limit for the whole stack, the kernel's own frame included.
+    fn provide_stack(&self, frame_bytes: u64) -> Result {
         let wanted = self.function.module.context.services.stack_bytes.load(Ordering::Relaxed);
-        if wanted > MAX_STACK_BYTES {
+        if wanted > MAX_STACK_BYTES || frame_bytes + DEFAULT_STACK_BYTES > MAX_STACK_BYTES {
             return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(format!(
-                "kernel `{}` recurses or calls through pointers with a stack limit of {wanted} bytes, \
-                 and HIP gives a thread at most {MAX_STACK_BYTES}. Lower cudaLimitStackSize.",
+                "kernel `{}` recurses or calls through pointers, with a frame of {frame_bytes} bytes and a stack limit \
+                 of {wanted}, and HIP gives such a thread at most {MAX_STACK_BYTES}. Lower the limit, or use \
+                 smaller local arrays.",
                 self.function.interface().name
             )));
         }
-        Ok(self
-            .function
-            .device()
-            .hip
-            .set_stack_bytes((wanted.max(1024) * STACK_GROWTH).min(MAX_STACK_BYTES) as usize)?)
+        let bytes = (frame_bytes + wanted.max(DEFAULT_STACK_BYTES) * STACK_GROWTH).min(MAX_STACK_BYTES);
+        Ok(self.function.device().hip.set_stack_bytes(bytes as usize)?)
     }
 }

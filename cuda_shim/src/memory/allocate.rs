@@ -49,7 +49,7 @@ pub fn pitched(address: Out<u64>, pitch: Out<u64>, row_bytes: u64, rows: u64, el
 
 pub fn managed(address: Out<u64>, bytes: u64, flags: u32) -> Result {
     require(flags == attach::GLOBAL || flags == attach::HOST)?;
-    allocate(address, bytes, Kind::Managed, |device| Ok(hip::Memory::managed(device.hip, bytes)?))
+    allocate(address, bytes, Kind::Managed, |device| device.managed_memory(bytes))
 }
 
 pub fn pinned(address: Out<u64>, bytes: u64) -> Result {

@@ -26,6 +26,8 @@ struct Side {
     is_pageable: bool,
     is_on_host: bool,
     is_managed: bool,
+    /// The ordinal of the device that holds it.
+    device: Option<i32>,
 }
 
 impl Side {
@@ -55,11 +57,13 @@ impl Side {
                 is_pageable: true,
                 is_on_host: true,
                 is_managed: false,
+                device: None,
             });
         }
         let allocation = registry::range(address, bytes as u64)?.allocation;
         let (is_on_host, is_managed) = (allocation.host_address != 0, allocation.is_managed());
-        Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: false, is_on_host, is_managed })
+        let device = (!is_on_host).then_some(allocation.device.ordinal);
+        Ok(Self { address, pitch: side.pitch, slice_pitch, is_pageable: false, is_on_host, is_managed, device })
     }
 
     fn rows_from(&self, slice: u64, row: u64, byte: u64) -> Rows {
@@ -135,7 +139,9 @@ impl Copy {
         };
         let is_whole = |side: &Side| {
             let bytes = (rows - 1) * side.pitch + row_bytes;
-            registry::piece_bytes(side.rows_from(slice, 0, 0).address, bytes) == bytes
+            // Only a linear copy gets a way round through the host where one device cannot reach another.
+            let is_foreign = side.device.is_some_and(|device| device != stream.context.device.ordinal);
+            !is_foreign && registry::piece_bytes(side.rows_from(slice, 0, 0).address, bytes) == bytes
         };
         if is_whole(&self.to) && is_whole(&self.from) {
             return Ok(copy(0, 0, row_bytes, rows)?);

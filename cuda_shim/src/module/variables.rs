@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Once};
 
-use hip_backend::hip;
 use jit::{ModuleInterface, Relocation, Variable, VariableSpace};
 
 use crate::abi::Code;
@@ -25,7 +24,7 @@ impl Block {
     /// It needs no context, so addresses of other variables in its values are filled in later.
     pub fn managed(interface: &ModuleInterface, device: &'static Device) -> Result<Self> {
         let block = Self::new(interface, true, |bytes| {
-            let memory = hip::Memory::managed(device.hip, bytes)?;
+            let memory = device.managed_memory(bytes)?;
             // SAFETY: the memory is new, has that size, and the host can reach it.
             unsafe { (memory.host_address() as *mut u8).write_bytes(0, bytes as usize) };
             Ok(Allocation::of(memory, bytes, device, Kind::Variables))

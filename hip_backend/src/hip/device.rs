@@ -28,6 +28,8 @@ pub struct Properties {
     pub integrated: bool,
     pub ecc_enabled: bool,
     pub cooperative_launch: bool,
+    /// Whether the bus carries the GPU's atomics to host memory. Some virtual machines' does not.
+    pub host_atomics: bool,
     /// Domain, bus and device.
     pub pci_address: [u32; 3],
     pub memory_clock_khz: u32,
@@ -66,6 +68,8 @@ impl Device {
             integrated: raw.integrated != 0,
             ecc_enabled: raw.ecc_enabled != 0,
             cooperative_launch: raw.cooperative_launch != 0,
+            // Only HIP on Linux finds this out.
+            host_atomics: raw.host_atomics != 0 || cfg!(windows),
             pci_address: [raw.pci_domain, raw.pci_bus, raw.pci_device],
             memory_clock_khz: raw.memory_clock_rate,
             memory_bus_bits: raw.memory_bus_width,

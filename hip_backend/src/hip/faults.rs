@@ -12,6 +12,7 @@ use crate::{SetupError, function_table, load_error};
 
 const MEMORY_FAULT_EVENT: u32 = 0;
 const HARDWARE_EXCEPTION_EVENT: u32 = 1;
+const FAILED_FREE_EVENT: u32 = 2;
 const STATUS_SUCCESS: u32 = 0;
 const STATUS_ERROR: u32 = 0x1000;
 
@@ -30,9 +31,11 @@ function_table!(Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Memory {
-        address: u64,
+        address: Option<u64>,
     },
     Exception,
+    /// Mostly scratch memory.
+    OutOfResources,
     /// Work that will never end holds a queue.
     GivenUp,
 }
@@ -50,7 +53,7 @@ pub fn give_up() {
     record(Fault::GivenUp);
 }
 
-fn record(fault: Fault) {
+pub(super) fn record(fault: Fault) {
     super::abandon();
     if FIRST_FAULT.set(fault).is_ok() {
         LISTENER.get().inspect(|listener| listener(fault));
@@ -75,8 +78,10 @@ pub(super) fn watch(hsa: &Library) -> Result<(), SetupError> {
 
 extern "C" fn claim(event: &SystemEvent, _data: *mut c_void) -> u32 {
     let fault = match event.kind {
-        MEMORY_FAULT_EVENT => Fault::Memory { address: event.address },
+        MEMORY_FAULT_EVENT => Fault::Memory { address: Some(event.address) },
         HARDWARE_EXCEPTION_EVENT => Fault::Exception,
+        // The call that failed returns its own error.
+        FAILED_FREE_EVENT => return STATUS_SUCCESS,
         _ => return STATUS_ERROR,
     };
     record(fault);

@@ -69,6 +69,8 @@ function_table!(Api {
 
 pub const ERROR_DEINITIALIZED: u32 = 4;
 pub const ERROR_NOT_READY: u32 = 600;
+/// From an illegal address to a failed launch.
+pub const ERRORS_OF_KERNELS: std::ops::RangeInclusive<u32> = 700..=719;
 pub const LIMIT_STACK_SIZE: u32 = 0;
 pub const COPY_DEFAULT: u32 = 4;
 pub const ATTACH_GLOBAL: u32 = 1;
@@ -126,7 +128,9 @@ pub struct DeviceProperties {
     pub threads_per_multiprocessor: u32,
     _features: [u32; 3],
     _shared_memory_per_multiprocessor: u64,
-    _registers_to_registration: [u32; 10],
+    _registers_to_board_group: [u32; 4],
+    pub host_atomics: u32,
+    _precision_to_registration: [u32; 5],
     pub cooperative_launch: u32,
     _more_features: [u32; 117],
     pub arch_name: [u8; 256],
@@ -174,6 +178,7 @@ mod tests {
             memory_bus_width = memoryBusWidth,
             l2_cache_size = l2CacheSize,
             threads_per_multiprocessor = maxThreadsPerMultiProcessor,
+            host_atomics = hostNativeAtomicSupported,
             cooperative_launch = cooperativeLaunch,
             arch_name = gcnArchName
         );
@@ -185,6 +190,7 @@ mod tests {
     fn constants_match_the_headers() {
         assert_eq!(ERROR_DEINITIALIZED, amd::hipError_t_hipErrorDeinitialized);
         assert_eq!(ERROR_NOT_READY, amd::hipError_t_hipErrorNotReady);
+        assert_eq!(ERRORS_OF_KERNELS, amd::hipError_t_hipErrorIllegalAddress..=amd::hipError_t_hipErrorLaunchFailure);
         assert_eq!(LIMIT_STACK_SIZE, amd::hipLimit_t_hipLimitStackSize);
         assert_eq!(COPY_DEFAULT, amd::hipMemcpyKind_hipMemcpyDefault);
         assert_eq!(ATTACH_GLOBAL, amd::hipMemAttachGlobal);

@@ -6,6 +6,8 @@ mod faults;
 mod ffi;
 mod memory;
 mod module;
+#[cfg(unix)]
+mod queue_errors;
 mod shutdown;
 mod stream;
 mod virtual_memory;
@@ -88,8 +90,10 @@ pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Re
         let hip = Box::leak(Box::new(platform::open(&rocm.hip)?));
         ffi::Api::load(hip).map_err(|cause| load_error(&rocm.hip, cause))
     })?;
+    #[cfg(unix)]
+    queue_errors::catch(API.wait().hipInit as *const ());
     // SAFETY: these calls take only numbers and pointers to locals.
-    let (count, version) = environment::with_our_settings(|| unsafe {
+    let (count, version) = environment::with_our_settings(gpu, || unsafe {
         call!(hipInit(0))?;
         Ok((query!(hipGetDeviceCount())?, query!(hipRuntimeGetVersion())?))
     })

@@ -6,8 +6,8 @@ use std::ffi::c_void;
 
 use parking_lot::Mutex;
 
-use super::shutdown::is_abandoned;
-use super::{Device, Result, call, ffi, query, release};
+use super::shutdown::{is_abandoned, note_null_stream};
+use super::{Device, Fault, Result, call, faults, ffi, query, release};
 
 #[derive(Debug)]
 pub struct Stream {
@@ -40,6 +40,12 @@ pub enum Width {
 fn readiness(status: Result<()>) -> Result<bool> {
     match status {
         Err(error) if error.code == ffi::ERROR_NOT_READY => Ok(false),
+        // HIP 7 reports a queue's error in this way, as does HIP on Windows.
+        Err(error) if ffi::ERRORS_OF_KERNELS.contains(&error.code) => {
+            let is_of_memory = error.code == *ffi::ERRORS_OF_KERNELS.start();
+            faults::record(if is_of_memory { Fault::Memory { address: None } } else { Fault::Exception });
+            Ok(false)
+        }
         other => other.map(|()| true),
     }
 }
@@ -65,6 +71,9 @@ impl Stream {
 
     #[inline]
     pub(super) fn selected(&self) -> Result<ffi::Handle> {
+        if self.handle == 0 {
+            note_null_stream(self.device);
+        }
         self.device.select().map(|()| self.handle)
     }
 

@@ -1,11 +1,15 @@
 //! ROCm's names and places on Linux, and the dynamic loader. `windows.rs` has the same items.
 
+#[path = "imports.rs"]
+mod imports;
+
 use std::env;
 use std::ffi::{CStr, CString, OsStr, OsString, c_char};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+pub use imports::redirect_import;
 use libloading::Library;
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_NOW};
 
@@ -93,19 +97,30 @@ pub fn with_environment<T>(changes: Vec<(&str, Option<OsString>)>, work: impl Fn
     unsafe extern "C" {
         static environ: AtomicPtr<*mut c_char>;
     }
-    let is_kept = |(name, _): &(OsString, _)| changes.iter().all(|(changed, _)| name != changed);
-    let mut variables: Vec<_> = env::vars_os().filter(is_kept).collect();
-    variables.extend(changes.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
-
     // `setenv` could free the list under a thread that is reading it. A whole new list, never freed, harms no reader.
-    let line = |(name, value): (OsString, OsString)| CString::new([name, value].join("=".as_ref()).into_vec()).ok();
-    let lines = variables.into_iter().filter_map(line).map(CString::into_raw).chain([std::ptr::null_mut()]);
-    let ours = lines.collect::<Vec<_>>().leak().as_mut_ptr();
+    let list_with = |changes: &[(&str, Option<OsString>)]| {
+        let kept = env::vars_os().filter(|(name, _)| changes.iter().all(|(changed, _)| name != changed));
+        let set = changes.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        let line = |(name, value): (OsString, OsString)| CString::new([name, value].join("=".as_ref()).into_vec()).ok();
+        let lines = kept.chain(set).filter_map(line).map(CString::into_raw).chain([std::ptr::null_mut()]);
+        lines.collect::<Vec<_>>().leak().as_mut_ptr()
+    };
+    let undoing: Vec<_> = changes.iter().map(|&(name, _)| (name, env::var_os(name))).collect();
     // SAFETY: the C library defines this pointer, and it always points to a whole list.
     let current = unsafe { &environ };
+    let ours = list_with(&changes);
     let programs = current.swap(ours, Ordering::SeqCst);
     let result = work();
-    // A variable that another thread has set meanwhile must not be lost.
-    current.compare_exchange(ours, programs, Ordering::SeqCst, Ordering::SeqCst).ok();
+    // AMD's builds set variables as they start, and so may another thread. The program's list may then be gone.
+    if current.compare_exchange(ours, programs, Ordering::SeqCst, Ordering::SeqCst).is_err() {
+        current.store(list_with(&undoing), Ordering::SeqCst);
+    }
     result
+}
+
+/// A function as the loader binds it for HIP: the process's own first, and then that of HIP's HSA runtime.
+pub fn hsa_function(name: &CStr) -> Option<usize> {
+    let libraries = [unix::Library::this().into(), open_with(Path::new(HSA_NAME), libc::RTLD_NOLOAD).ok()?];
+    // SAFETY: the symbol serves only as an address.
+    libraries.iter().find_map(|library: &Library| Some(unsafe { *library.get(name.to_bytes_with_nul()).ok()? }))
 }

@@ -86,9 +86,22 @@ __global__ void reads_parameters(char first, Mixed copy, const __grid_constant__
     out[threadIdx.x] = element(copy, 2) * 100 + element(constant, threadIdx.x);
 }
 
+// The kernel's own frame is larger than the default stack.
+__host__ __device__ __forceinline__ int with_large_frame(int index) {
+    volatile int table[1500];
+    for (int entry = 0; entry < 1500; entry++) table[entry] = entry + index;
+    int trail[3] = {index, 2, 3}, result = down_even(3, trail);
+    return result + table[index * 37 % 1500];
+}
+__global__ void has_large_frame(int *out) { out[threadIdx.x] = with_large_frame(threadIdx.x); }
+
 int main() {
-    CUDA(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
     int *out = managed<int>(THREADS);
+    has_large_frame<<<1, THREADS>>>(out);
+    FINISH();
+    CHECK_EACH(THREADS, out[i], with_large_frame(i));
+
+    CUDA(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
     calls_directly<<<1, THREADS>>>(out);
     FINISH();
     CHECK_EACH(THREADS, out[i], direct(i));
