@@ -78,7 +78,8 @@ impl Job {
         }
         // Runs shrink only near the end, since short ones make threads fetch each other's cache lines.
         let share = self.total.saturating_sub(self.next.load(Relaxed)) / (8 * CONFIG.threads as u64);
-        let run = share.min(self.total / 1024).clamp(1, 64);
+        let longest = if self.total < 2048 { 1 } else { (self.total / 256).min(256) };
+        let run = share.clamp(1, longest);
         let first = self.next.fetch_add(run, Relaxed);
         first..(first + run).min(self.total)
     }
