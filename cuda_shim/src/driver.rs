@@ -101,8 +101,7 @@ extern "C" fn enter_forked_child() {
 
 extern "C" fn begin_exit() {
     if PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
-        crate::launch::recent::close();
-        hip::close();
+        hip::close(!crate::launch::recent::close());
         CONTEXTS.all().iter().for_each(|context| context.services.flush_output());
     }
 }

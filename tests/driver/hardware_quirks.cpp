@@ -12,6 +12,8 @@ static std::string quirk;
 static std::atomic<QueueCallback> queue_callback;
 static void *queue_data, *last_queue;
 
+static bool is_setenv() { return quirk == "setenv" || quirk == "setenv_again"; }
+
 template <class Function> static Function *real(Function *, const char *name) {
     return (Function *)dlsym(dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD), name);
 }
@@ -20,7 +22,7 @@ template <class Function> static Function *real(Function *, const char *name) {
 extern "C" {
 int hsa_init() {
     // AMD's own builds of HIP and ROCr set variables for their logging as they start.
-    if (quirk == "setenv") setenv("SET_BY_THE_RUNTIME", "1", 1);
+    if (is_setenv()) setenv("SET_BY_THE_RUNTIME", "1", 1);
     return REAL(hsa_init)();
 }
 
@@ -69,11 +71,13 @@ int main(int, char **arguments) {
     quirk = arguments[1];
     std::atexit([] { std::puts("the program's exit handler ran"); });
     setenv("CUDA_VISIBLE_DEVICES", "1", 1);
+    if (quirk == "setenv_again") setenv("SET_BY_THE_RUNTIME", "0", 1);
     start();
-    if (quirk == "setenv") {
+    if (is_setenv()) {
         int devices;
         OK(cuDeviceGetCount(&devices));
-        EXPECT(devices == 1 && getenv("CUDA_VISIBLE_DEVICES") && getenv("SET_BY_THE_RUNTIME") && !getenv("HIP_SKIP_ABORT_ON_GPU_ERROR"));
+        EXPECT(devices == 1 && getenv("CUDA_VISIBLE_DEVICES") && !getenv("HIP_SKIP_ABORT_ON_GPU_ERROR"));
+        EXPECT(getenv("SET_BY_THE_RUNTIME") == std::string("1"));
     }
     if (quirk == "no_atomics") no_atomics();
     if (quirk == "aperture_violation") queue_error(41, CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -84,6 +88,16 @@ int main(int, char **arguments) {
         CUfunction scale = function_of(load_module(), "scale");
         new Gate(nullptr);
         OK(launch_scale(scale, flag, 1, 1));
+    }
+    if (quirk == "full_queue") {
+        static std::atomic<long> launches{0};
+        new Gate(nullptr);
+        std::thread([] {
+            start();
+            CUfunction count = function_of(load_module(), "count");
+            while (!cuLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr)) launches++;
+        }).detach();
+        for (long before = -1; launches == 0 || launches != before; usleep(300000)) before = launches;
     }
     return 42;
 }

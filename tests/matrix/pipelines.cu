@@ -45,6 +45,7 @@ __device__ void fill(Shared &shared, const Tile *tiles, int round) {
 template <Release release, int pending> __global__ void pipeline(const Tile *tiles, int rounds, int4 *results) {
     extern __shared__ Shared memory[];
     if (rounds == 0) return;
+    if (rounds < 0) __trap();
     Shared &shared = memory[0];
     const int thread = threadIdx.x, groups = blockDim.x / GROUP;
     tiles += blockIdx.x % 3;
@@ -124,4 +125,10 @@ int main() {
     // More blocks than can be resident, and a launch that has no shared memory and uses none.
     check<MBARRIER, 0>(1100, 1, 3, sizeof(Shared));
     check<MBARRIER, 0>(1, 1, 0, 0);
+
+    // Blocks that trap must not keep the later ones waiting, or the whole process would be given up.
+    pipeline<FLAG, 0><<<1100, GROUP + 32, sizeof(Shared)>>>(nullptr, -1, nullptr);
+    EXPECT_STATUS(cudaDeviceSynchronize(), cudaErrorLaunchFailure);
+    OK(cudaDeviceReset());
+    check<MBARRIER, 0>(3, 1, MAX_ROUNDS, ALL_SHARED_BYTES);
 }

@@ -10,7 +10,7 @@ use crate::{CUDA_12, RunExt, cli, preloaded, scratch, source};
 /// One way to launch.
 #[derive(Debug)]
 pub struct LaunchCost {
-    /// `hip`, or the driver API's `function` or `kernel`.
+    /// `hip`, or the driver API's `function` or `kernel`, or `first` for a function in a shape that is new each time.
     pub handle: String,
     /// `stream` or `default`.
     pub stream: String,

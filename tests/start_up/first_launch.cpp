@@ -1,5 +1,5 @@
 // first_launch IMAGE KERNEL [HIP]: loads an image and launches one kernel, through the driver API or else through HIP.
-// Prints the seconds that this took, and the peak memory in bytes.
+// Prints the seconds that this took, those of the load alone, and the peak memory in bytes.
 
 #include "direct_hip.h"
 
@@ -20,7 +20,7 @@ int main(int count, char **arguments) {
     static char zeroes[1 << 16];
     std::vector<void *> parameters(4096, zeroes);
     Hold hold;
-    double start_time;
+    double start_time, load_time;
     if (count > 3) {
         DirectHip hip(arguments[3]);
         void *stream, *module, *function;
@@ -29,6 +29,7 @@ int main(int count, char **arguments) {
         hold.await();
         start_time = seconds(CLOCK_MONOTONIC);
         OK(hip.load(&module, image.data()));
+        load_time = seconds(CLOCK_MONOTONIC);
         OK(hip.get_function(&function, module, kernel));
         OK(hip.launch(function, 1, 1, 1, 1, 1, 1, 0, stream, parameters.data(), nullptr));
     } else {
@@ -38,10 +39,11 @@ int main(int count, char **arguments) {
         start_time = seconds(CLOCK_MONOTONIC);
         CUmodule module;
         OK(cuModuleLoadData(&module, image.data()));
+        load_time = seconds(CLOCK_MONOTONIC);
         OK(cuLaunchKernel(function_of(module, kernel), 1, 1, 1, 1, 1, 1, 0, stream, parameters.data(), nullptr));
     }
     double time = seconds(CLOCK_MONOTONIC) - start_time;
-    std::printf("%f %ld\n", time, peak_bytes());
+    std::printf("%f %f %ld\n", time, load_time - start_time, peak_bytes());
     std::fflush(stdout);
     std::_Exit(0);
 }

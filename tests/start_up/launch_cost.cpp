@@ -77,9 +77,13 @@ int main(int, char **arguments) {
                    [&, function, stream] { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, stream, parameters, nullptr); },
                    [=] { return cuStreamSynchronize(stream); }};
     };
+    // More shapes than the shim keeps ready.
+    Way first = shimmed("first stream", function, stream);
+    first.launch = [&, shape = 0u]() mutable { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, shape++ % 4096, stream, parameters, nullptr); };
     Way ways[] = {
         direct("hip stream", hip_stream),  shimmed("function stream", function, stream),   shimmed("kernel stream", (CUfunction)kernel, stream),
         direct("hip default", nullptr), shimmed("function default", function, nullptr), shimmed("kernel default", (CUfunction)kernel, nullptr),
+        first,
     };
     // In a fixed order, the same way would always meet the same state of HIP's heap and rings.
     std::vector<Way *> order;

@@ -30,8 +30,8 @@ programs!(contexts, modules, memory, streams, graphs, fault, threads, cycles, re
 #[test]
 fn a_repeated_launch_allocates_no_more_than_hip_does() {
     let costs = testkit::start_up::launch_costs(3);
-    assert_eq!(costs.len(), 6);
-    for same_stream in costs.chunks(3) {
+    assert_eq!(costs.len(), 7);
+    for same_stream in costs.chunks_exact(3) {
         assert!(same_stream.iter().all(|cost| cost.allocations == same_stream[0].allocations), "{costs:?}");
     }
 }
@@ -75,7 +75,10 @@ fn exit_is_safe_while_other_threads_are_in_the_driver() {
 fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
     let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
     let program = CUDA_12.build(&source("tests/driver/hardware_quirks.cpp"), &flags);
-    for quirk in ["setenv", "no_atomics", "aperture_violation", "illegal_instruction", "no_scratch", "endless_work"] {
+    for quirk in
+        "setenv setenv_again no_atomics aperture_violation illegal_instruction no_scratch endless_work full_queue"
+            .split(' ')
+    {
         let mut command = preloaded(&program);
         command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
         let finished = command.finish_within(std::time::Duration::from_secs(60));

@@ -80,6 +80,7 @@ impl Context {
         if CONTEXTS.remove(self.handle).is_err() {
             return;
         }
+        crate::launch::recent::outdate();
         // After a sticky error too, this returns only when nothing runs or nothing will be freed.
         self.wait_for_all().ok();
         stream::forget_context(self);

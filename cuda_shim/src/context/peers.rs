@@ -10,9 +10,15 @@ use crate::abi::Code;
 use crate::device::Device;
 use crate::error::{Result, require};
 
+/// The ordinals of a device and of one whose memory it can reach.
+static CONNECTED: Mutex<BTreeSet<(i32, i32)>> = Mutex::new(BTreeSet::new());
+
+pub fn reaches(device: &Device, owner: i32) -> bool {
+    device.ordinal == owner || CONNECTED.lock().contains(&(device.ordinal, owner))
+}
+
 /// HIP grants access between devices, not contexts. Since others may rely on it, it is never taken back.
 pub fn connect(device: &Device, owner: &Device) -> Result {
-    static CONNECTED: Mutex<BTreeSet<(i32, i32)>> = Mutex::new(BTreeSet::new());
     let mut connected = CONNECTED.lock();
     if !connected.contains(&(device.ordinal, owner.ordinal)) {
         Code::PEER_ACCESS_UNSUPPORTED.unless(device.can_access(owner)?)?;

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use hip_backend::hip;
 use once_cell::sync::OnceCell;
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 pub use visibility::visible;
 
 use crate::abi::constants::{affinity, location, peer_attribute};
@@ -31,12 +31,23 @@ pub struct Device {
     pub pools: DevicePools,
     /// For the shim's own copies.
     pub service_stream: OnceCell<hip::Stream>,
+    stack_bytes: Mutex<u64>,
 }
 
 impl Device {
     fn new(ordinal: i32, hip: hip::Device, properties: hip::Properties, target: jit::Target) -> Self {
-        let (primary, pools, service_stream) = Default::default();
-        Self { ordinal, hip, properties, target, primary_handle: new_handle(), primary, pools, service_stream }
+        let (primary, pools, service_stream, stack_bytes) = Default::default();
+        Self {
+            ordinal,
+            hip,
+            properties,
+            target,
+            primary_handle: new_handle(),
+            primary,
+            pools,
+            service_stream,
+            stack_bytes,
+        }
     }
 
     pub fn at(ordinal: i32) -> Result<&'static Self> {
@@ -53,6 +64,16 @@ impl Device {
 
     pub fn location(&self) -> Location {
         Location { kind: location::DEVICE, id: self.ordinal }
+    }
+
+    /// HIP has one limit for a device and reads it at each launch, so lowering it could starve another thread's kernel.
+    pub fn raise_stack_to(&self, bytes: u64) -> Result {
+        let mut limit = self.stack_bytes.lock();
+        if bytes > *limit {
+            self.hip.set_stack_bytes(bytes as usize)?;
+            *limit = bytes;
+        }
+        Ok(())
     }
 
     pub fn require_host_atomics(&self, feature: &str) -> Result {

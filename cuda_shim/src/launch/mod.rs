@@ -119,6 +119,6 @@ impl Launch {
             )));
         }
         let bytes = (frame_bytes + wanted.max(DEFAULT_STACK_BYTES) * STACK_GROWTH).min(MAX_STACK_BYTES);
-        Ok(self.function.device().hip.set_stack_bytes(bytes as usize)?)
+        self.function.device().raise_stack_to(bytes)
     }
 }

@@ -17,8 +17,7 @@ use super::{Arguments, Launch, is_grid_valid};
 use crate::abi::Array;
 use crate::context::stack;
 use crate::handles::Handle;
-use crate::module::function::Function;
-use crate::stream::{self, Stream, capture};
+use crate::stream::{self, Queue, Stream, capture};
 
 const MOST_REMEMBERED: usize = 896;
 
@@ -64,9 +63,8 @@ struct Ready {
     arguments: Arguments,
     parameters: SmallVec<[Parameter; 16]>,
     code: Arc<hip::Function>,
-    stream: Stream,
-    /// Keeps the module's variables.
-    _function: Function,
+    /// Without its context or the module: this may be the last holder, and freeing their memory waits for the GPU.
+    queue: Arc<Queue>,
 }
 
 /// A launch as the program names it, at the time of its call.
@@ -109,7 +107,7 @@ impl Request {
                 recent.launches.clear();
             }
             recent.generation = self.generation;
-            recent.launches.insert(self.key, Ready { arguments, parameters, code, stream, _function: function });
+            recent.launches.insert(self.key, Ready { arguments, parameters, code, queue: stream.queue });
         };
         // An exiting thread has nowhere to keep it.
         RECENT.try_with(remember).ok();
@@ -123,7 +121,7 @@ impl Ready {
             && self.arguments.set_parameters(&self.parameters, parameters, extra).is_ok()
             // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out. At exit,
             // `close` waits for this thread's lock.
-            && unsafe { self.code.launch_uncounted(&self.stream.queue.hip, geometry, self.arguments.bytes()) }.is_ok()
+            && unsafe { self.code.launch_uncounted(&self.queue.hip, geometry, self.arguments.bytes()) }.is_ok()
     }
 }
 
@@ -139,18 +137,22 @@ pub fn forget_all() {
     clear_idle_threads();
 }
 
-/// Waits for the launches in progress, and lets no other start here.
-pub fn close() {
+/// Waits for the launches in progress, and lets no other start here. Returns whether they all ended.
+pub fn close() -> bool {
     let start = Instant::now();
-    while !clear_idle_threads() && start.elapsed() < hip::EXIT_PATIENCE {
+    while !clear_idle_threads() {
+        if start.elapsed() > hip::EXIT_PATIENCE {
+            return false;
+        }
         std::thread::sleep(Duration::from_micros(200));
     }
+    true
 }
 
 /// Returns whether that was all of them.
 fn clear_idle_threads() -> bool {
     let threads: Vec<_> = THREADS.lock().iter().filter_map(Weak::upgrade).collect();
-    // The objects are dropped outside the lock: dropping may wait for the GPU.
+    // The objects are dropped outside the locks.
     let taken: Vec<_> =
         threads.iter().filter_map(|thread| Some(thread.try_lock()?.launches.drain().collect::<Vec<_>>())).collect();
     taken.len() == threads.len()

@@ -7,7 +7,7 @@ use hip_backend::hip::Rows;
 use super::{registry, staging};
 use crate::abi::constants::memory_type::{ARRAY, DEVICE, HOST, UNIFIED};
 use crate::abi::{Code, In, Memcpy2d, Memcpy3d, Side2d, Side3d};
-use crate::context::Context;
+use crate::context::{Context, peers};
 use crate::error::{Result, require, unsupported};
 use crate::stream::{Operation, Stream};
 
@@ -140,7 +140,9 @@ impl Copy {
         let is_whole = |side: &Side| {
             let bytes = (rows - 1) * side.pitch + row_bytes;
             // Only a linear copy gets a way round through the host where one device cannot reach another.
-            let is_foreign = side.device.is_some_and(|device| device != stream.context.device.ordinal);
+            let is_linear = self.to.pitch == row_bytes && self.from.pitch == row_bytes;
+            let is_foreign =
+                !is_linear && side.device.is_some_and(|owner| !peers::reaches(stream.context.device, owner));
             !is_foreign && registry::piece_bytes(side.rows_from(slice, 0, 0).address, bytes) == bytes
         };
         if is_whole(&self.to) && is_whole(&self.from) {

@@ -24,15 +24,19 @@ pub(super) fn is_abandoned() -> bool {
 }
 
 /// Must come before HIP's exit handlers, which would crash any thread that is in HIP or enters it later.
-pub fn close() {
+///
+/// `is_held_up` says that a call which is not counted here has not returned.
+pub fn close(is_held_up: bool) {
     abandon();
     CLOSED.store(true, Ordering::SeqCst);
     let start = Instant::now();
     while CALLS_IN_PROGRESS.load(Ordering::SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
         std::thread::sleep(Duration::from_micros(200));
     }
-    #[cfg(unix)]
-    if CALLS_IN_PROGRESS.load(Ordering::SeqCst) > 0 || super::fault().is_some() || has_pending_work() {
+    // A call that is held up has the lock that a query needs. HIP on Windows tears nothing down.
+    let is_held_up = is_held_up || CALLS_IN_PROGRESS.load(Ordering::SeqCst) > 0;
+    if cfg!(unix) && (is_held_up || super::fault().is_some() || has_pending_work()) {
+        #[cfg(unix)]
         skip_teardown();
     }
 }
@@ -45,7 +49,6 @@ pub(super) fn note_null_stream(device: Device) {
     }
 }
 
-#[cfg(unix)]
 fn has_pending_work() -> bool {
     let (api, used) = (super::API.wait(), USED_NULL_STREAMS.load(Ordering::Relaxed));
     // SAFETY: these take only numbers, and HIP's exit handlers have not run yet.

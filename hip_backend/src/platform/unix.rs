@@ -110,9 +110,12 @@ pub fn with_environment<T>(changes: Vec<(&str, Option<OsString>)>, work: impl Fn
     let current = unsafe { &environ };
     let ours = list_with(&changes);
     let programs = current.swap(ours, Ordering::SeqCst);
+    let before: Vec<_> = env::vars_os().collect();
     let result = work();
     // AMD's builds set variables as they start, and so may another thread. The program's list may then be gone.
-    if current.compare_exchange(ours, programs, Ordering::SeqCst, Ordering::SeqCst).is_err() {
+    let is_untouched = env::vars_os().eq(before)
+        && current.compare_exchange(ours, programs, Ordering::SeqCst, Ordering::SeqCst).is_ok();
+    if !is_untouched {
         current.store(list_with(&undoing), Ordering::SeqCst);
     }
     result

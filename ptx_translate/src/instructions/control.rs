@@ -53,11 +53,10 @@ fn label(s: &Site, operand: &Operand) -> Result<Block> {
 /// Reports to the host, and ends the whole wave. The hardware's own trap would make HIP abort the program.
 fn trap(s: &Site) {
     let status = s.pointer(s.kernel.trailer(s, offset_of!(Trailer, status), I64), Space::Global);
-    s.emit(
-        Op::CompareExchange(Order::Release, Scope::System),
-        I32,
-        &[status, s.word(0), s.word(Status::Trapped as u32)],
-    );
+    // An earlier status stays. Some machines' buses carry no atomics, and either status is true if two race.
+    let earlier = s.load(status, I32, AccessKind::Atomic(Order::Relaxed, Scope::System));
+    let first = s.select(s.eq(earlier, 0), s.word(Status::Trapped as u32), earlier);
+    s.store(status, first, AccessKind::Atomic(Order::Release, Scope::System));
     s.call(END_WAVE, VOID, &[]);
     s.terminate(Terminator::default());
 }

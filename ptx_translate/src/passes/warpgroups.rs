@@ -187,24 +187,31 @@ impl Table {
         let with_new_row = || {
             // The program has not begun, so its shared memory can carry the row's number to the other threads.
             let message = b.pointer(b.emit(Op::HiddenZero, I32, &[]), Space::Shared);
-            b.when(b.eq(thread, 0), || b.store(message, self.claim_row(b, threads), RELAXED));
+            b.when(b.eq(thread, 0), || b.store(message, self.claim_row(b, threads, trailer), RELAXED));
             hardware_barrier(b);
-            let start = b.mul(b.load(message, I32, RELAXED), ROW_BYTES);
-            let own = b.add(start, b.shl(b.lshr(thread, WARP_SIZE.ilog2()), 2));
-            b.store(self.count_at(b, own), b.word(0), RELAXED);
+            let row = b.load(message, I32, RELAXED);
+            let own = b.add(b.mul(row, ROW_BYTES), b.shl(b.lshr(thread, WARP_SIZE.ilog2()), 2));
+            let has_row = b.ne(row, NO_ROW);
+            b.when(has_row, || b.store(self.count_at(b, own), b.word(0), RELAXED));
             hardware_barrier(b);
-            own
+            b.select(has_row, own, b.word(NO_ROW))
         };
         let own = b.choose(needs_row, with_new_row, || b.word(NO_ROW));
         b.store(b.thread_state(ThreadState::CountOffset), own, AccessKind::Plain);
         b.store(b.thread_state(ThreadState::CommittedGroups), b.word(0), AccessKind::Plain);
     }
 
-    fn claim_row(&self, b: &Builder, threads: Value) -> Value {
+    /// A block that traps keeps its row. The launch has then failed, so the blocks after it run without one.
+    fn claim_row(&self, b: &Builder, threads: Value, trailer: usize) -> Value {
+        let status = b.load(b.offset(b.arguments(), trailer + offset_of!(Trailer, status)), I64, AccessKind::Invariant);
+        let status = b.pointer(status, Space::Global);
         let [row] = b.repeat([b.linear(Builder::block_id, Builder::grid_size)], |[previous]| {
             let row = b.and(b.add(previous, 1), ROWS - 1);
             let claim = Op::CompareExchange(Order::Acquire, Scope::Device);
-            (b.ne(b.emit(claim, I32, &[self.holders_of(b, row), b.word(0), threads]), 0), [row])
+            let is_taken = b.ne(b.emit(claim, I32, &[self.holders_of(b, row), b.word(0), threads]), 0);
+            let reported = || b.load(status, I32, AccessKind::Atomic(Order::Relaxed, Scope::System));
+            let fault = b.choose(is_taken, reported, || b.word(0));
+            (b.and(is_taken, b.eq(fault, 0)), [b.select(b.eq(fault, 0), row, b.word(NO_ROW))])
         });
         row
     }

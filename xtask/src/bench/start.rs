@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use testkit::clients::Wheels;
 use testkit::start_up::{code_object, hip, program};
 use testkit::{CUDA_13, RunExt, scratch};
@@ -23,13 +23,16 @@ const RUNS: usize = 5;
 #[derive(Clone, Copy)]
 struct Start {
     seconds: f64,
+    /// The part that does not include compiling the kernel.
+    load_seconds: f64,
     peak_bytes: f64,
 }
 
 fn start(command: &mut Command) -> Result<Start> {
     let output = command.succeed().stdout;
-    let (seconds, peak_bytes) = output.trim().split_once(' ').context("cannot read the measurement")?;
-    Ok(Start { seconds: seconds.parse()?, peak_bytes: peak_bytes.parse()? })
+    let figures = output.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    let [seconds, load_seconds, peak_bytes] = figures[..] else { bail!("cannot read `{output}`") };
+    Ok(Start { seconds, load_seconds, peak_bytes })
 }
 
 fn median(mut measure: impl FnMut() -> Result<Start>) -> Result<Start> {
@@ -62,10 +65,10 @@ fn median_kernel(text: &str) -> Result<(&str, usize)> {
     Ok((kernels.get(kernels.len() / 2).context("the module has no kernels")?.name.text, kernels.len()))
 }
 
-/// The module, and linked with it copies whose C++ names differ.
-fn grown(text: &str) -> Vec<u8> {
-    let copies = (1..GROWTH).map(|copy| text.replace("_Z", &format!("_{copy}")));
-    jit::ptx_bundle(&[text.to_owned()].into_iter().chain(copies).collect::<Vec<_>>())
+/// One module with that many copies of everything, under other C++ names.
+fn grown(text: &str) -> Result<String> {
+    let (_, items) = text.split_once(".address_size 64").context("the module has no header")?;
+    Ok((1..GROWTH).fold(text.to_owned(), |grown, copy| grown + &items.replace("_Z", &format!("_{copy}"))))
 }
 
 fn ptxas_seconds(text: &str, file: &Path) -> Result<f64> {
@@ -85,22 +88,22 @@ pub fn run() -> Result<()> {
     let text = jit::Image::texts_in(fatbin, u32::MAX)?.remove(0);
     let (kernel, kernel_count) = median_kernel(&text)?;
     let (fatbin, plain) = (save("module.fatbin", fatbin)?, save("module.ptx", &text)?);
-    let large = save("large.ptx", grown(&text))?;
+    let large = save("large.ptx", grown(&text)?)?;
     println!("CuPy's Thrust module has {kernel_count} kernels in {:.1} MB of PTX.\n", text.len() as f64 / 1e6);
 
     let native = code_object(&plain, kernel);
     let direct = median(|| start(program("first_launch").arg(&native).arg(kernel).arg(hip())))?;
     let mut misses = Vec::new();
     println!(
-        "| Image | Cold (ms) | Warm (ms) | Warm, beyond HIP (ms) | Peak memory beyond HIP's (MB) | Memory goal (MB) |"
+        "| Image | Cold (ms) | Of that, loading | Warm (ms) | Warm, beyond HIP (ms) | Peak memory beyond HIP's (MB) | Memory goal (MB) |"
     );
-    println!("|---|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|");
     let mut measure = |title: &str, image: &Path, text_bytes: usize| -> Result<[Start; 2]> {
         let [cold, warm] = cold_and_warm(image, kernel)?;
         let memory = cold.peak_bytes.max(warm.peak_bytes) - direct.peak_bytes;
         let allowed = MOST_MEMORY.0 * text_bytes as f64 + MOST_MEMORY.1;
-        let times =
-            [cold.seconds, warm.seconds, warm.seconds - direct.seconds].map(|time| format!("{:.1}", time * 1e3));
+        let times = [cold.seconds, cold.load_seconds, warm.seconds, warm.seconds - direct.seconds]
+            .map(|time| format!("{:.1}", time * 1e3));
         println!("| {title} | {} | {:.0} | {:.0} |", times.join(" | "), memory / 1e6, allowed / 1e6);
         if memory > allowed {
             misses.push(format!("{title}: the peak memory is over its goal"));
@@ -116,10 +119,13 @@ pub fn run() -> Result<()> {
     let ptxas = ptxas_seconds(&text, &plain)?;
     println!("`ptxas` takes {ptxas:.1} s, so the fatbin's cold start is 1/{:.0} of that.", ptxas / cold.seconds);
     let is_linear =
-        |(usual, tenfold): (&Start, &Start)| tenfold.seconds <= usual.seconds * GROWTH as f64 * LINEAR_SLACK;
+        |(usual, tenfold): (&Start, &Start)| tenfold.load_seconds <= usual.load_seconds * GROWTH as f64 * LINEAR_SLACK;
     let goals = [
         (ptxas / cold.seconds >= LEAST_COLD_GAIN, "the cold start is over 1/50 of ptxas's time"),
-        (warm.seconds - direct.seconds <= MOST_WARM_SECONDS, "the warm start is over 20 ms longer than HIP's"),
+        (
+            warm.seconds.max(usual[1].seconds) - direct.seconds <= MOST_WARM_SECONDS,
+            "a warm start is over 20 ms longer than HIP's",
+        ),
         (usual.iter().zip(&tenfold).all(is_linear), "the time grows faster than the module"),
     ];
     misses.extend(goals.iter().filter(|(holds, _)| !holds).map(|(_, miss)| miss.to_string()));
