@@ -1,7 +1,11 @@
 //! `cuda-shim cache`.
 
+use std::fmt;
+
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
+
+use crate::output::{self, Format};
 
 /// Show or clear the cache of compiled kernels
 #[derive(clap::Args)]
@@ -9,6 +13,8 @@ use indicatif::HumanBytes;
 pub struct Cache {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(clap::Subcommand)]
@@ -25,13 +31,30 @@ impl Cache {
         if let Some(Action::Clear) = self.action {
             cache.clear().with_context(|| format!("cannot clear {}", cache.folder().display()))?;
         }
-        println!("{}", summary(&cache)?);
-        Ok(())
+        let summary = Summary::of(&cache)?;
+        if self.format.json { output::json(&summary) } else { output::line(summary) }
     }
 }
 
-pub fn summary(cache: &jit::Cache) -> Result<String> {
-    let folder = cache.folder().display();
-    let usage = cache.usage().with_context(|| format!("cannot read {folder}"))?;
-    Ok(format!("{folder}: {} entries, {} of {}", usage.entries, HumanBytes(usage.bytes), HumanBytes(cache.max_bytes())))
+#[derive(serde::Serialize)]
+pub struct Summary {
+    folder: String,
+    entries: usize,
+    bytes: u64,
+    max_bytes: u64,
+}
+
+impl Summary {
+    pub fn of(cache: &jit::Cache) -> Result<Self> {
+        let folder = cache.folder().display().to_string();
+        let usage = cache.usage().with_context(|| format!("cannot read {folder}"))?;
+        Ok(Self { folder, entries: usage.entries, bytes: usage.bytes, max_bytes: cache.max_bytes() })
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (used, limit) = (HumanBytes(self.bytes), HumanBytes(self.max_bytes));
+        write!(formatter, "{}: {} entries, {used} of {limit}", self.folder, self.entries)
+    }
 }

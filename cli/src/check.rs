@@ -1,19 +1,21 @@
-//! `cuda-shim check`, and the report that it shares with `precompile`.
+//! `cuda-shim check`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use jit::{Compiler, Module, Target};
+use jit::Target;
+use serde::Serialize;
 
-use crate::inputs::{self, Outcome, Refusal};
+use crate::output::{self, BAD, DOUBTFUL, Format, GOOD};
+use crate::survey::Survey;
 
-const NAMES_SHOWN: usize = 5;
-
-/// Tell which kernels translate, and why the others do not. Exits with 0 if all do
+/// Tell whether a program will run: its PTX, the kernels that are refused, and the NVIDIA libraries that it needs
+///
+/// The libraries that a program is linked with are examined too. Exits with 1 if any kernel is refused.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cuda-shim check ./app\n  cuda-shim check kernel.ptx .venv")]
+#[command(after_help = "Examples:\n  cuda-shim check ./app\n  cuda-shim check kernel.ptx .venv\n  \
+    cuda-shim check --json ./app | jq -r .verdict")]
 pub struct Check {
     /// PTX, fatbins, programs, libraries or folders
     #[arg(required = true)]
@@ -21,59 +23,87 @@ pub struct Check {
     /// The GPU to translate for
     #[arg(long, default_value = "gfx1100")]
     arch: Target,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Yes,
+    Partly,
+    No,
+    Unknown,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    verdict: Verdict,
+    reason: String,
+    #[serde(flatten)]
+    survey: &'a Survey,
 }
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let compiler = crate::machine::compiler(Path::new(""))?;
-        report(&compiler, &self.paths, "translate", |module, kernel| {
+        let compiler = crate::machine::translator()?;
+        let survey = Survey::of(&self.paths, &compiler, |module, kernel| {
             compiler.check(module, module.build(kernel, &self.arch))
-        })
+        })?;
+        let answer = Answer::from(&survey);
+        if self.format.json {
+            output::json(&answer)?
+        } else {
+            answer.print()?
+        }
+        Ok(survey.exit_code())
     }
 }
 
-/// Does `work` for every kernel under `paths`, and prints how many `verb`.
-pub fn report(
-    compiler: &Compiler,
-    paths: &[PathBuf],
-    verb: &str,
-    work: impl Fn(&Module, usize) -> Result<(), jit::Error> + Sync,
-) -> Result<ExitCode> {
-    let (mut kernels, mut passed, mut is_clean) = (0, 0, true);
-    for file in inputs::files(paths)? {
-        let outcome = inputs::for_each_kernel(compiler, &file, &work)?;
-        if outcome.kernels > 0 || !outcome.refusals.is_empty() {
-            println!("{}: {} of {} kernels {verb}", file.display(), outcome.passed(), outcome.kernels);
-            print_refusals(&outcome);
-        } else if paths.contains(&file) {
-            println!("{}: no kernels", file.display());
+impl<'a> From<&'a Survey> for Answer<'a> {
+    fn from(survey: &'a Survey) -> Self {
+        let libraries = &survey.nvidia_libraries;
+        let lacking: Vec<_> =
+            libraries.iter().filter(|library| !library.supported).map(|library| library.name).collect();
+        let compiles_later = libraries.iter().any(|library| library.makes_kernels);
+        let is_refused = survey.exit_code() != ExitCode::SUCCESS;
+
+        let mut limits = Vec::from_iter(is_refused.then(|| "what is refused above".to_owned()));
+        limits.extend((!lacking.is_empty()).then(|| format!("calls to {}", lacking.join(", "))));
+        let (verdict, mut reason) = if is_refused && survey.passed == 0 && !compiles_later {
+            (Verdict::No, "None of its GPU code can be translated.".to_owned())
+        } else if !limits.is_empty() {
+            (Verdict::Partly, format!("It fails where it needs {}.", limits.join(", or ")))
+        } else if survey.kernels == 0 {
+            (Verdict::Unknown, "It holds no kernels, but may load or compile some as it runs.".to_owned())
+        } else {
+            (Verdict::Yes, "Every kernel translates.".to_owned())
+        };
+        if compiles_later && !matches!(verdict, Verdict::Unknown) {
+            reason += " Kernels that it compiles as it runs were not seen.";
         }
-        kernels += outcome.kernels;
-        passed += outcome.passed();
-        is_clean &= outcome.refusals.is_empty();
+        Self { verdict, reason, survey }
     }
-    if paths.len() > 1 || paths[0].is_dir() {
-        println!("In all, {passed} of {kernels} kernels {verb}");
-    }
-    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn print_refusals(outcome: &Outcome) {
-    let mut groups: BTreeMap<&str, Vec<&Refusal>> = BTreeMap::new();
-    for refusal in &outcome.refusals {
-        let reason = refusal.error.construct.as_deref().or(refusal.error.cause.lines().next());
-        groups.entry(reason.unwrap_or_default()).or_default().push(refusal);
-    }
-    for group in groups.values() {
-        let first = &group[0].error;
-        let names: Vec<_> = group.iter().filter_map(|refusal| refusal.kernel.as_deref()).collect();
-        let subject =
-            first.construct.as_ref().map_or_else(|| "refused".to_owned(), |construct| format!("`{construct}`"));
-        match names.len() {
-            0 => println!("  {subject}: {} whole module(s)", group.len()),
-            count if count <= NAMES_SHOWN => println!("  {subject}: {}", names.join(", ")),
-            count => println!("  {subject}: {} and {} more", names[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
+impl Answer<'_> {
+    fn print(&self) -> Result<()> {
+        self.survey.print("translate")?;
+        for library in &self.survey.nvidia_libraries {
+            let (style, state) = if library.supported { (GOOD, "runs") } else { (BAD, "is not supported") };
+            let whereabouts = match &library.needed_by[..] {
+                [] => format!("found as {}", library.found.join(", ")),
+                [one] => format!("needed by {one}"),
+                [first, others @ ..] => format!("needed by {first} and {} more", others.len()),
+            };
+            output::line(format_args!("{} {style}{state}{style:#}: {whereabouts}", library.name))?;
         }
-        first.to_string().lines().for_each(|line| println!("    {line}"));
+        let (style, word) = match self.verdict {
+            Verdict::Yes => (GOOD, "Yes"),
+            Verdict::Partly => (DOUBTFUL, "Partly"),
+            Verdict::No => (BAD, "No"),
+            Verdict::Unknown => (DOUBTFUL, "Unknown"),
+        };
+        output::line(format_args!("Will it run? {style}{word}.{style:#} {}", self.reason))
     }
 }

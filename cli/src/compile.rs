@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use hip_backend::Rocm;
 use jit::{Compiler, Emit, Module, Target};
 
-use crate::{inputs, machine};
+use crate::output::{self, Format};
+use crate::{machine, survey};
 
 /// Leaves room for a suffix within the usual limit of 255 bytes.
 const MAX_STEM_CHARS: usize = 200;
@@ -32,6 +32,14 @@ pub struct Compile {
     /// The file to write; for several kernels, a folder that gets a file for each
     #[arg(short, long)]
     output: PathBuf,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(serde::Serialize)]
+struct Written<'a> {
+    kernel: &'a str,
+    path: String,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -46,8 +54,10 @@ enum Output {
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let compiler = machine::compiler(&Rocm::find()?.comgr)?;
-        let modules = inputs::modules(&compiler, &self.file)?.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let (compiler, mut modules) = (machine::compiler()?, Vec::new());
+        for choices in survey::ptx_in(&survey::content(&self.file)?, survey::capability()?) {
+            modules.push(compiler.describe_best(choices?)?.0);
+        }
         let all = || {
             modules
                 .iter()
@@ -55,26 +65,36 @@ impl Compile {
         };
         let chosen: Vec<_> =
             all().filter(|(_, (_, kernel))| self.kernel.as_ref().is_none_or(|name| *name == kernel.name)).collect();
-        match (&chosen[..], &self.kernel) {
+        let paths = match (&chosen[..], &self.kernel) {
             ([], Some(name)) => {
                 let names: Vec<_> = all().map(|(_, (_, kernel))| &kernel.name[..]).collect();
                 bail!("{} has no kernel `{name}`. It has: {}", self.file.display(), names.join(", "))
             }
             ([], None) => bail!("{} has no kernels", self.file.display()),
-            (&[(module, (index, _))], _) if !self.output.is_dir() => self.write(&compiler, module, index, &self.output),
-            _ => {
-                fs::create_dir_all(&self.output)
-                    .with_context(|| format!("cannot create the folder {}", self.output.display()))?;
-                let mut stems = HashSet::new();
-                chosen.iter().enumerate().try_for_each(|(position, &(module, (index, kernel)))| {
-                    let mut stem: String = kernel.name.chars().take(MAX_STEM_CHARS).collect();
-                    if !stems.insert(stem.clone()) {
-                        stem = format!("{stem}-{position}");
-                    }
-                    self.write(&compiler, module, index, &self.output.join(stem).with_added_extension(self.extension()))
-                })
+            ([_], _) if !self.output.is_dir() => vec![self.output.clone()],
+            _ => self.paths_in_folder(chosen.iter().map(|(_, (_, kernel))| &kernel.name[..]))?,
+        };
+        let jobs: Vec<_> = chosen.into_iter().zip(paths).collect();
+        let written = survey::on_all_cores(&jobs, "kernels", |&((module, (index, kernel)), ref path)| {
+            self.write(&compiler, module, index, path)?;
+            Ok(Written { kernel: &kernel.name, path: path.display().to_string() })
+        });
+        let written = written.into_iter().collect::<Result<Vec<_>>>()?;
+        if self.format.json { output::json(&written) } else { Ok(()) }
+    }
+
+    fn paths_in_folder<'a>(&self, kernels: impl Iterator<Item = &'a str>) -> Result<Vec<PathBuf>> {
+        fs::create_dir_all(&self.output)
+            .with_context(|| format!("cannot create the folder {}", self.output.display()))?;
+        let mut stems = HashSet::new();
+        let path = |(position, kernel): (usize, &str)| {
+            let mut stem: String = kernel.chars().take(MAX_STEM_CHARS).collect();
+            if !stems.insert(stem.clone()) {
+                stem = format!("{stem}-{position}");
             }
-        }
+            self.output.join(stem).with_added_extension(self.extension())
+        };
+        Ok(kernels.enumerate().map(path).collect())
     }
 
     fn extension(&self) -> &'static str {

@@ -3,13 +3,17 @@
 mod cache;
 mod check;
 mod compile;
+mod completions;
+mod conformance;
 mod doctor;
-mod inputs;
 mod machine;
+mod output;
 mod precompile;
 mod run;
 mod setup;
+mod survey;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -17,7 +21,11 @@ use clap::{Parser, Subcommand};
 
 /// Runs unmodified CUDA programs on AMD GPUs.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  cuda-shim setup\n  cuda-shim run -- ./app")]
+#[command(
+    version,
+    after_help = "Examples:\n  cuda-shim setup\n  cuda-shim doctor\n  cuda-shim check ./app\n  \
+    cuda-shim run -- ./app"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -32,13 +40,16 @@ enum Command {
     Compile(compile::Compile),
     Precompile(precompile::Precompile),
     Cache(cache::Cache),
+    Completions(completions::Completions),
+    #[command(name = doctor::probe::SUBCOMMAND, hide = true)]
+    Probe(doctor::probe::Probe),
     #[command(name = jit::worker::SUBCOMMAND, hide = true)]
     Worker,
 }
 
 fn main() -> ExitCode {
     dispatch(Arguments::parse().command).unwrap_or_else(|error| {
-        eprintln!("cuda-shim: {error:#}");
+        writeln!(std::io::stderr(), "cuda-shim: {error:#}").ok();
         ExitCode::FAILURE
     })
 }
@@ -52,6 +63,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Setup(setup) => setup.run()?,
         Command::Compile(compile) => compile.run()?,
         Command::Cache(cache) => cache.run()?,
+        Command::Completions(completions) => completions.run()?,
+        Command::Probe(probe) => probe.run()?,
         // SAFETY: no thread has been started and no file opened.
         Command::Worker => unsafe { jit::worker::main() }?,
     }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hip_backend::Rocm;
 use jit::{Cache, Target};
 
 use crate::machine;
+use crate::output::{self, Format};
+use crate::survey::Survey;
 
 /// Compile every kernel into the cache, so that the first run waits for none
 #[derive(clap::Args)]
@@ -19,6 +20,8 @@ pub struct Precompile {
     /// The GPUs to compile for [default: those of this machine]
     #[arg(long)]
     arch: Vec<Target>,
+    #[command(flatten)]
+    format: Format,
 }
 
 impl Precompile {
@@ -26,8 +29,8 @@ impl Precompile {
         let cache = Cache::from_environment().context("the cache is turned off by CUDA_CACHE_DISABLE")?;
         cache.check().with_context(|| format!("the cache {} cannot be used", cache.folder().display()))?;
         let targets = if self.arch.is_empty() { machines_targets()? } else { self.arch };
-        let compiler = machine::compiler(&Rocm::find()?.comgr)?;
-        crate::check::report(&compiler, &self.paths, "are in the cache", |module, kernel| {
+        let compiler = machine::compiler()?;
+        let survey = Survey::of(&self.paths, &compiler, |module, kernel| {
             targets.iter().try_for_each(|target| {
                 let build = module.build(kernel, target);
                 let code = compiler.compile(module, build.clone())?;
@@ -35,7 +38,13 @@ impl Precompile {
                     .for_small_blocks(&code.resources)
                     .map_or(Ok(()), |small| compiler.compile(module, small).map(drop))
             })
-        })
+        })?;
+        if self.format.json {
+            output::json(&survey)?
+        } else {
+            survey.print("are in the cache")?
+        }
+        Ok(survey.exit_code())
     }
 }
 

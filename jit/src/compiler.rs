@@ -20,7 +20,7 @@ pub enum Emit {
 pub struct Compiler {
     cache: Option<Cache>,
     workers: Pool,
-    backend_identity: Key,
+    backend_identity: Option<Key>,
 }
 
 /// Linked PTX whose kernels and variables are known. It belongs to no device.
@@ -46,11 +46,20 @@ impl Compiler {
             Some(clang) => Backend::Clang(clang),
             None => Backend::Comgr(comgr.into()),
         };
+        Self::with(command, Some(backend), cache)
+    }
+
+    /// It can only describe and check.
+    pub fn without_backend(command: PathBuf, cache: Option<Cache>) -> Self {
+        Self::with(command, None, cache)
+    }
+
+    fn with(command: PathBuf, backend: Option<Backend>, cache: Option<Cache>) -> Self {
         let dump = std::env::var_os("CUDA_SHIM_DUMP").and_then(|folder| std::path::absolute(folder).ok());
         Self {
             // What comes from the cache would never be dumped.
             cache: cache.filter(|_| dump.is_none()),
-            backend_identity: file_identity(backend.path()),
+            backend_identity: backend.as_ref().map(|backend| file_identity(backend.path())),
             workers: Pool::new(command, backend, dump),
         }
     }
@@ -70,7 +79,7 @@ impl Compiler {
     }
 
     pub fn compile(&self, module: &Module, build: Build) -> Result<CodeObject, Error> {
-        self.cached(&module.ptx, &Job::Compile(build), Some(self.backend_identity))
+        self.cached(&module.ptx, &Job::Compile(build), self.backend_identity)
     }
 
     /// Whether a kernel translates. This needs no comgr.

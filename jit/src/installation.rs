@@ -1,8 +1,15 @@
-//! Where the parts of cuda-shim are: `bin` and `lib` side by side, or all in one folder as cargo leaves them.
-//! On Windows they are always in one folder.
+//! Where the parts of cuda-shim are.
+//!
+//! | Layout | Command | Libraries |
+//! |---|---|---|
+//! | On Windows, and as cargo leaves them | `.` | `.` |
+//! | The tarball | `bin` | `lib` |
+//! | A wheel, in a prefix whose `lib` every program may search | `bin` | `lib/cuda-shim` |
 
 use std::io;
 use std::path::{Path, PathBuf};
+
+const OWN_LIBRARIES: &str = "lib/cuda-shim";
 
 #[derive(Clone, Debug)]
 pub struct Installation {
@@ -30,7 +37,9 @@ impl Installation {
     }
 
     fn part(&self, usual_folder: &str, name: &str) -> PathBuf {
-        let beside = self.folder.join(name);
-        if cfg!(windows) || beside.exists() { beside } else { self.folder.with_file_name(usual_folder).join(name) }
+        let depth = if self.folder.ends_with(OWN_LIBRARIES) { 2 } else { 1 };
+        let prefix = self.folder.ancestors().nth(depth).unwrap_or(&self.folder);
+        let mut places = [self.folder.join(name), prefix.join(OWN_LIBRARIES).join(name)].into_iter();
+        places.find(|place| cfg!(windows) || place.exists()).unwrap_or_else(|| prefix.join(usual_folder).join(name))
     }
 }

@@ -1,77 +1,113 @@
 //! `cuda-shim doctor`.
 
-mod test_kernel;
+mod examinations;
+mod loader;
+pub mod probe;
+mod report;
 
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hip_backend::{Gpu, Rocm};
-use indicatif::HumanBytes;
-use jit::{Cache, Target};
+use report::{CaseResult, Finding, Report, Status};
 
-use crate::machine;
+use crate::conformance::{CASES, Case};
+use crate::output::{self, Format};
 
 /// Show what was found, run a kernel, and say what to do about anything that is wrong
 #[derive(clap::Args)]
-pub struct Doctor {}
-
-type Examination = fn() -> Result<String>;
+#[command(after_help = "Examples:\n  cuda-shim doctor\n  cuda-shim doctor --thorough\n  \
+    CUDA_VISIBLE_DEVICES=1 cuda-shim doctor --thorough --only atomics --only locks --report second-gpu.txt")]
+pub struct Doctor {
+    /// Also run the conformance cases on the first visible GPU, and write a report. Some fault the GPU on purpose
+    #[arg(long)]
+    thorough: bool,
+    /// Only the cases whose names contain this
+    #[arg(long, requires = "thorough", value_name = "TEXT")]
+    only: Vec<String>,
+    /// Where the report goes
+    #[arg(long, requires = "thorough", default_value = "cuda-shim-report.txt", value_name = "FILE")]
+    report: PathBuf,
+    /// A step that takes longer has hung
+    #[arg(long, default_value_t = 120, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
+    #[command(flatten)]
+    format: Format,
+}
 
 impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
-        let foundations: [(&str, Examination); 3] =
-            [("cuda-shim", installation), ("ROCm", rocm), ("GPU choice", choice)];
-        let failures = foundations.iter().filter(|(subject, examine)| !show(subject, examine())).count();
-        let runs_kernels = failures == 0 && show("Devices", devices()) && show("Test kernel", test_kernel::run());
-        let is_healthy = show("Cache", cache()) && runs_kernels;
-        Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        let cases = self.chosen_cases()?;
+        let unwritable = || format!("cannot write the report {}; name another with --report", self.report.display());
+        let mut file = self.thorough.then(|| File::create(&self.report)).transpose().with_context(unwritable)?;
+        // Each line is saved at once, since a GPU that hangs can take the machine with it.
+        let mut tell = |text: &str| -> Result<()> {
+            if let Some(file) = &mut file {
+                let plain = anstream::adapter::strip_str(text);
+                writeln!(file, "{plain}").with_context(unwritable)?;
+                file.sync_data().ok();
+            }
+            if self.format.json { Ok(()) } else { output::line(text) }
+        };
+
+        let (mut report, limit) = (Report::default(), Duration::from_secs(self.timeout));
+        let mut note = |finding: Finding| {
+            tell(&finding.to_string())?;
+            report.findings.push(finding);
+            Ok(())
+        };
+        let (inventory, runs_kernels) = examinations::all(limit, &mut note)?;
+        report.inventory = inventory;
+
+        if self.thorough && runs_kernels {
+            tell("")?;
+            let progress = output::progress(cases.len(), "cases");
+            for case in cases {
+                progress.set_message(case.name);
+                let result = run_case(case, limit);
+                progress.suspend(|| tell(&result.to_string()))?;
+                progress.inc(1);
+                report.cases.push(result);
+            }
+        }
+        if self.thorough {
+            let passed = report.cases.iter().filter(|case| case.status == Status::Ok).count();
+            let summary = match report.cases.len() {
+                0 => "No case was run, since no kernel runs.".to_owned(),
+                count => format!("{passed} of {count} cases passed."),
+            };
+            tell(&format!("\n{summary} This report is in {}.", self.report.display()))?;
+        }
+
+        let statuses = report.findings.iter().map(|finding| finding.status);
+        report.healthy =
+            statuses.chain(report.cases.iter().map(|case| case.status)).all(|status| status != Status::Fail);
+        if self.format.json {
+            output::json(&report)?;
+        }
+        Ok(if report.healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn chosen_cases(&self) -> Result<Vec<&'static Case>> {
+        for text in &self.only {
+            let names = || CASES.iter().map(|case| case.name).collect::<Vec<_>>().join(", ");
+            ensure!(
+                CASES.iter().any(|case| case.name.contains(text)),
+                "no case matches `{text}`. They are: {}",
+                names()
+            );
+        }
+        let is_chosen = |case: &&Case| self.only.is_empty() || self.only.iter().any(|text| case.name.contains(text));
+        Ok(CASES.iter().filter(is_chosen).collect())
     }
 }
 
-fn show(subject: &str, finding: Result<String>) -> bool {
-    let is_well = finding.is_ok();
-    let text = finding.unwrap_or_else(|error| format!("{error:#}"));
-    let text = text.replace('\n', &format!("\n{:18}", ""));
-    println!("{:4} {subject:12} {text}", if is_well { "ok" } else { "FAIL" });
-    is_well
-}
-
-fn installation() -> Result<String> {
-    let installation = machine::installation()?;
-    for library in [installation.shim()].into_iter().chain(cfg!(unix).then(|| installation.software_gpu())) {
-        ensure!(library.exists(), "{} is missing. Keep the `bin` and `lib` folders together.", library.display());
-    }
-    Ok(format!("{}, {}", env!("CARGO_PKG_VERSION"), installation.shim().display()))
-}
-
-fn rocm() -> Result<String> {
-    let rocm = Rocm::find()?;
-    Ok(format!("{}\n{}", rocm.hip.canonicalize()?.display(), rocm.comgr.canonicalize()?.display()))
-}
-
-fn choice() -> Result<String> {
-    Ok(match Gpu::choose()? {
-        Gpu::Hardware => "AMD hardware".to_owned(),
-        Gpu::Software => "the software GPU, which runs kernels on the CPU".to_owned(),
-    })
-}
-
-fn devices() -> Result<String> {
-    let runtime = machine::start_hip()?;
-    let mut lines = vec![format!("HIP {}.{} sees", runtime.version.0, runtime.version.1)];
-    for device in runtime.devices {
-        let gpu = device.properties()?;
-        let note = if gpu.arch.parse::<Target>().is_ok() { "" } else { ": not supported, so programs do not see it" };
-        lines.push(format!("{} ({}, {}){note}", gpu.name, gpu.arch, HumanBytes(gpu.total_memory)));
-    }
-    Ok(lines.join("\n"))
-}
-
-fn cache() -> Result<String> {
-    let Some(cache) = Cache::from_environment() else { return Ok("turned off by CUDA_CACHE_DISABLE".to_owned()) };
-    cache.check().with_context(|| {
-        let folder = cache.folder().display();
-        format!("every run will compile again. Set CUDA_CACHE_PATH to a folder of your own, or repair {folder}")
-    })?;
-    crate::cache::summary(&cache)
+fn run_case(case: &'static Case, limit: Duration) -> CaseResult {
+    let start = Instant::now();
+    let failure = probe::run_case(case, limit).err().map(|error| format!("{error:#}"));
+    let status = if failure.is_some() { Status::Fail } else { Status::Ok };
+    CaseResult { name: case.name, status, seconds: start.elapsed().as_secs_f32(), failure }
 }

@@ -39,7 +39,7 @@ struct Worker {
 }
 
 impl Pool {
-    pub fn new(command: PathBuf, backend: Backend, dump_folder: Option<PathBuf>) -> Self {
+    pub fn new(command: PathBuf, backend: Option<Backend>, dump_folder: Option<PathBuf>) -> Self {
         let timeout = std::env::var("CUDA_SHIM_COMPILE_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
         Self {
             command,

@@ -18,7 +18,7 @@ const LENGTH_BYTES: usize = size_of::<u64>();
 
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
-    pub backend: Backend,
+    pub backend: Option<Backend>,
     pub dump_folder: Option<OsString>,
 }
 

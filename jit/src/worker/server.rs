@@ -106,7 +106,9 @@ impl Server<'_> {
         module_name: &str,
         build: &Build,
     ) -> Result<(&LoadedBackend, Translation), Error> {
-        let backend = self.backend.get_or_try_init(|| self.settings.backend.load())?;
+        let chosen =
+            self.settings.backend.as_ref().ok_or_else(|| ErrorKind::NoCompiler.because("no comgr was given"))?;
+        let backend = self.backend.get_or_try_init(|| chosen.load())?;
         let translation = program.translate(&build.kernel, &build.options(backend.dialect))?;
         let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
         self.dump(&format!("{module_name}.{readable}.{}.ll", Key::of(build).short()), &translation.llvm_ir)?;

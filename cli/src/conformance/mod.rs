@@ -1,0 +1,35 @@
+//! The cases that `doctor --thorough` runs on the user's GPU, through the driver API as a CUDA program would.
+//!
+//! Expected values come from the host's arithmetic or from the PTX manual. Every case fails if kernels do nothing.
+
+mod cases;
+mod kit;
+
+use anyhow::Result;
+pub use cases::{CASES, TEST_KERNEL};
+
+pub struct Case {
+    /// An area and a subject, such as `atomics/pinned`.
+    pub name: &'static str,
+    body: fn() -> Result<()>,
+    /// The process that runs it needs these variables.
+    pub environment: &'static [(&'static str, &'static str)],
+    /// That process must print each of these.
+    pub prints: &'static [&'static str],
+}
+
+impl Case {
+    const fn new(name: &'static str, body: fn() -> Result<()>) -> Self {
+        Self { name, body, environment: &[], prints: &[] }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        CASES.iter().chain([&TEST_KERNEL]).find(|case| case.name == name)
+    }
+
+    /// A case frees nothing and may leave the device unusable, so it needs a process of its own.
+    pub fn run(&self) -> Result<()> {
+        kit::driver::start()?;
+        (self.body)()
+    }
+}

@@ -1,0 +1,94 @@
+//! NVIDIA's libraries, known by their files' names.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Support {
+    Runs,
+    /// It runs, and makes kernels that cannot be checked ahead.
+    Compiles,
+    /// It needs NVIDIA's machine code or parts of NVIDIA's driver.
+    Lacking,
+}
+
+/// The start of the file's name after `lib`, and the product.
+const KNOWN: [(&str, &str, Support); 27] = [
+    ("cuda.so", "The driver API", Support::Runs),
+    ("cudart", "The CUDA runtime", Support::Runs),
+    ("nvrtc", "NVRTC", Support::Compiles),
+    ("nvJitLink", "nvJitLink", Support::Compiles),
+    ("nvvm", "NVVM", Support::Compiles),
+    ("cublas", "cuBLAS", Support::Lacking),
+    ("nvblas", "cuBLAS", Support::Lacking),
+    ("cudnn", "cuDNN", Support::Lacking),
+    ("cudss", "cuDSS", Support::Lacking),
+    ("cufft", "cuFFT", Support::Lacking),
+    ("cufile", "cuFile", Support::Lacking),
+    ("cupti", "CUPTI", Support::Lacking),
+    ("curand", "cuRAND", Support::Lacking),
+    ("cusolver", "cuSOLVER", Support::Lacking),
+    ("cusparse", "cuSPARSE", Support::Lacking),
+    ("cutensor", "cuTENSOR", Support::Lacking),
+    ("nccl", "NCCL", Support::Lacking),
+    ("nppc", "NPP", Support::Lacking),
+    ("nppi", "NPP", Support::Lacking),
+    ("npps", "NPP", Support::Lacking),
+    ("nvcuvid", "NVDEC", Support::Lacking),
+    ("nvidia-encode", "NVENC", Support::Lacking),
+    ("nvidia-ml", "NVML", Support::Lacking),
+    ("nvinfer", "TensorRT", Support::Lacking),
+    ("nvjpeg", "nvJPEG", Support::Lacking),
+    ("nvoptix", "OptiX", Support::Lacking),
+    ("nvshmem", "NVSHMEM", Support::Lacking),
+];
+
+#[derive(Serialize)]
+pub struct Library {
+    pub name: &'static str,
+    pub supported: bool,
+    #[serde(skip)]
+    pub makes_kernels: bool,
+    pub needed_by: Vec<String>,
+    /// Its files under the folders that were searched.
+    pub found: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Libraries(BTreeMap<&'static str, Library>);
+
+fn identify(path: &Path) -> Option<(&'static str, Support)> {
+    let stem = path.file_name()?.to_str()?.strip_prefix("lib")?;
+    KNOWN.iter().find(|(start, ..)| stem.starts_with(start)).map(|&(_, name, support)| (name, support))
+}
+
+impl Libraries {
+    pub fn includes(path: &Path) -> bool {
+        identify(path).is_some()
+    }
+
+    fn entry(&mut self, path: &Path) -> Option<&mut Library> {
+        let (name, support) = identify(path)?;
+        let (supported, makes_kernels) = (support != Support::Lacking, support == Support::Compiles);
+        Some(self.0.entry(name).or_insert(Library { name, supported, makes_kernels, needed_by: vec![], found: vec![] }))
+    }
+
+    pub fn note_file(&mut self, path: &Path) {
+        if let Some(library) = self.entry(path) {
+            library.found.push(path.display().to_string());
+        }
+    }
+
+    pub fn note_need(&mut self, name: &Path, user: &Path) {
+        if let Some(library) = self.entry(name) {
+            library.needed_by.push(user.display().to_string());
+            library.needed_by.dedup();
+        }
+    }
+
+    pub fn into_list(self) -> Vec<Library> {
+        self.0.into_values().collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! A survey for people: a line for each file, and one example of each kind of refusal.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jit::ErrorKind;
+
+use super::{File, Refusal, Survey};
+use crate::output::{self, BAD};
+
+const NAMES_SHOWN: usize = 5;
+
+impl Survey {
+    /// `verb` says what the kernels that passed do.
+    pub fn print(&self, verb: &str) -> Result<()> {
+        for file in &self.files {
+            match (file.kernels, file.refusals.len()) {
+                (0, 0) => output::line(format_args!("{}: no kernels", file.path))?,
+                (0, _) => output::line(format_args!("{}: nothing that can run", file.path))?,
+                (kernels, _) => {
+                    output::line(format_args!("{}: {} of {kernels} kernels {verb}", file.path, file.passed))?
+                }
+            }
+            file.print_refusals()?;
+        }
+        if self.files.len() == 1 {
+            return Ok(());
+        }
+        output::line(format_args!("In all, {} of {} kernels {verb}", self.passed, self.kernels))
+    }
+}
+
+impl File {
+    fn print_refusals(&self) -> Result<()> {
+        let mut groups: BTreeMap<_, Vec<&Refusal>> = BTreeMap::new();
+        for refusal in &self.refusals {
+            let reason = refusal.construct.as_deref().or(refusal.message.lines().next());
+            groups.entry((refusal.kernel.is_some(), reason)).or_default().push(refusal);
+        }
+        for group in groups.values() {
+            let subject = match &group[0].construct {
+                Some(construct) => format!("`{construct}`"),
+                None if group[0].kind == ErrorKind::NoPtx => "no PTX".to_owned(),
+                None => "refused".to_owned(),
+            };
+            let names: Vec<_> = group.iter().filter_map(|refusal| refusal.kernel.as_deref()).collect();
+            let victims = match names.len() {
+                0 => format!("{} of {} modules", group.len(), self.modules),
+                count if count <= NAMES_SHOWN => names.join(", "),
+                count => format!("{} and {} more", names[..NAMES_SHOWN].join(", "), count - NAMES_SHOWN),
+            };
+            output::line(format_args!("  {BAD}{subject}{BAD:#}: {victims}"))?;
+            group[0].message.lines().try_for_each(|line| output::line(format_args!("    {line}")))?;
+        }
+        Ok(())
+    }
+}
