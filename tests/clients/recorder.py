@@ -48,7 +48,7 @@ def context_is_broken() -> bool:
 
 def reason_of(report: pytest.TestReport) -> str:
     if report.skipped and isinstance(report.longrepr, tuple):
-        return report.longrepr[2].removeprefix("Skipped: ")
+        return str(report.longrepr[2]).removeprefix("Skipped: ")
     explained = re.findall(r"^cuda-shim: (?!kernels run on)(.*)", report.capstderr, re.MULTILINE)
     crash = getattr(report.longrepr, "reprcrash", None)
     return explained[0] if explained else crash.message if crash else str(report.longrepr)

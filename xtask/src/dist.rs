@@ -1,7 +1,8 @@
 //! `cargo xtask dist`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use testkit::{dist, source};
@@ -11,6 +12,13 @@ const DOCUMENTS: [&str; 4] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICEN
 /// For programs that search folders for the driver.
 const DRIVER_NAMES: [&str; 2] = ["lib/libcuda.so.1", "lib/libcuda.so"];
 
+pub fn run() -> Result<()> {
+    build()?;
+    println!("Built {} and {}", dist("").display(), tarball(&source("target"))?.display());
+    Ok(())
+}
+
+/// Only the folder, which is all that the tests need.
 pub fn build() -> Result<()> {
     crate::run(crate::cargo().args(["build", "--release", "--workspace", "--exclude", "xtask"]))?;
     // Cargo puts this program beside the others, wherever its target folder is.
@@ -27,6 +35,19 @@ pub fn build() -> Result<()> {
     Ok(())
 }
 
+/// Packs the folder with the manual and the examples, under one top folder.
+fn tarball(folder: &Path) -> Result<PathBuf> {
+    let name = concat!("cuda-shim-", env!("CARGO_PKG_VERSION"), "-x86_64-linux");
+    let archive = folder.join(format!("{name}.tar.gz"));
+    let mut tar = Command::new("tar");
+    tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--mode=go-w,a+rX"]);
+    // `S` leaves the targets of links as they are.
+    tar.arg(format!("--transform=s,^,{name}/,S")).arg("--file").arg(&archive);
+    tar.arg("--directory").arg(dist("")).args(["bin", "lib"]).args(DOCUMENTS);
+    crate::run(tar.arg("--directory").arg(source("")).args(["docs", "examples"]))?;
+    Ok(archive)
+}
+
 /// Replaces the file by a rename, which leaves a program that is running it unharmed.
 fn install(file: &Path, folder: &Path) -> Result<()> {
     let destination = folder.join(file.file_name().context("a file has no name")?);
@@ -34,4 +55,30 @@ fn install(file: &Path, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     fs::copy(file, &partial).with_context(|| format!("cannot copy {}", file.display()))?;
     Ok(fs::rename(partial, destination)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use testkit::{CUDA_12, RunExt};
+
+    use super::*;
+
+    #[test]
+    fn the_tarball_runs_its_example_wherever_it_is_unpacked() {
+        let home = tempfile::tempdir().unwrap();
+        let (archive, folder) = (tarball(home.path()).unwrap(), home.path().join("mes outils à moi"));
+        fs::create_dir(&folder).unwrap();
+        Command::new("tar").current_dir(&folder).arg("-xf").arg(&archive).succeed();
+        let root = folder.join(archive.file_name().unwrap().to_str().unwrap().trim_end_matches(".tar.gz"));
+        for name in DRIVER_NAMES {
+            assert_eq!(fs::read_link(root.join(name)).unwrap(), Path::new("libcuda_shim.so"));
+        }
+        assert!(root.join("docs/getting-started.md").exists());
+
+        let program = CUDA_12.build(&root.join("examples/vector_add.cu"), &[]);
+        let mut run = testkit::command(root.join("bin/cuda-shim"));
+        let in_a_child = run.args(["run", "sh", "-c", r#"cd / && "$0"; exit $?"#]).arg(program);
+        let finished = in_a_child.env("CUDA_CACHE_DISABLE", "1").succeed();
+        assert!(finished.stdout.starts_with("1000003 of 1000003 sums are right"), "{finished}");
+    }
 }

@@ -24,7 +24,7 @@ enum Task {
     Bench(bench::Bench),
     /// Build, fetch what is missing, and run CUDA programs through the shim
     Demo,
-    /// Build target/dist, a folder that works wherever it is moved
+    /// Build target/dist, a folder that works wherever it is moved, and a tarball of it
     Dist,
     /// Compare seeded random C++ programs, built by nvcc, with the host's results
     RandomPrograms(random_programs::RandomPrograms),
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
         Task::Clients(clients) => clients.run(),
         Task::Bench(bench) => bench.run(),
         Task::Demo => demo::run(),
-        Task::Dist => dist::build(),
+        Task::Dist => dist::run(),
         Task::RandomPrograms(programs) => programs.run(),
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),

@@ -27,6 +27,7 @@ impl Test {
             ]))?;
             run(testkit::clients::ruff().args(["format", "--check"]))?;
             run(testkit::clients::ruff().arg("check"))?;
+            run(&mut testkit::clients::mypy())?;
         }
         crate::prepare()?;
         // Installed here, their progress is on the terminal and not in a test's captured output.

@@ -14,13 +14,16 @@ unsafe extern "C" {
 /// Lets a later `dlopen("libcuda.so")` find this library, as the SONAME does for `libcuda.so.1`.
 ///
 /// The loader follows our RPATH to the link of that name beside us, sees a file that it has loaded, and notes the name.
+/// A wheel cannot hold that link. It has an empty library instead, which has that SONAME and needs this one.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CLAIM_DEVELOPMENT_NAME: extern "C" fn() = {
     extern "C" fn claim() {
-        // SAFETY: `RTLD_NOLOAD` loads nothing. A failure must not be left for the program's next `dlerror`.
+        // SAFETY: neither call runs an initialiser. A failure must not be left for the program's next `dlerror`.
         unsafe {
-            libc::dlopen(c"libcuda.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            if libc::dlopen(c"libcuda.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).is_null() {
+                libc::dlopen(c"$ORIGIN/libcuda_alias.so".as_ptr(), libc::RTLD_LAZY);
+            }
             libc::dlerror();
         }
     }

@@ -111,3 +111,10 @@ pub fn ruff() -> Command {
     ruff.current_dir(source(""));
     ruff
 }
+
+/// The Python type checker, in the source tree.
+pub fn mypy() -> Command {
+    let mut mypy = Command::new(Wheels::of(&["mypy"]).program("mypy"));
+    mypy.current_dir(source(""));
+    mypy
+}
