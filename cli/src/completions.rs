@@ -20,7 +20,10 @@ impl Completions {
         let public = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
         let mut command = Command::new("cuda-shim").version(env!("CARGO_PKG_VERSION")).subcommands(public);
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut command, "cuda-shim", &mut script);
-        crate::output::line(String::from_utf8(script)?.trim_end())
+        // Its bash script completes no options if the command's name has a hyphen.
+        let name = if self.shell == Shell::Bash { "cuda_shim" } else { "cuda-shim" };
+        clap_complete::generate(self.shell, &mut command, name, &mut script);
+        let script = String::from_utf8(script)?.replace("default cuda_shim", "default cuda-shim");
+        crate::output::line(script.trim_end())
     }
 }

@@ -11,12 +11,12 @@ pub fn installation() -> Result<Installation> {
 }
 
 pub fn compiler() -> Result<Compiler> {
-    Ok(Compiler::new(std::env::current_exe()?, &Rocm::find()?.comgr, Cache::from_environment()))
+    Ok(Compiler::new(std::env::current_exe()?, &Rocm::find()?.comgr, Cache::from_environment()).quiet())
 }
 
 /// It needs no ROCm.
 pub fn translator() -> Result<Compiler> {
-    Ok(Compiler::without_backend(std::env::current_exe()?, Cache::from_environment()))
+    Ok(Compiler::without_backend(std::env::current_exe()?, Cache::from_environment()).quiet())
 }
 
 pub fn start_hip() -> Result<hip::Runtime> {

@@ -3,8 +3,11 @@
 use anyhow::{Context, Result};
 use hip_backend::Rocm;
 
+use crate::output;
+
 /// Install AMD's HIP and comgr for this user, unless ROCm is installed
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cuda-shim setup\n  cuda-shim setup --force")]
 pub struct Setup {
     /// Install them even beside a ROCm; set ROCM_PATH to choose between the two
     #[arg(long)]
@@ -16,8 +19,7 @@ impl Setup {
     pub fn run(self) -> Result<()> {
         const SOURCE: &str = "on Windows, HIP and comgr come with the Radeon driver, and `setup` installs nothing";
         anyhow::ensure!(!self.force, SOURCE);
-        println!("Nothing to install: {} will be used.", Rocm::find().context(SOURCE)?.hip.display());
-        Ok(())
+        output::line(format_args!("Nothing to install: {} will be used.", Rocm::find().context(SOURCE)?.hip.display()))
     }
 
     #[cfg(unix)]
@@ -27,13 +29,12 @@ impl Setup {
         let folder = Rocm::private_folder().context("there is no home folder; set XDG_DATA_HOME")?;
         match Rocm::find() {
             Ok(rocm) if !self.force && !rocm.hip.starts_with(&folder) => {
-                println!("Nothing to install: {} will be used.", rocm.hip.display());
+                output::line(format_args!("Nothing to install: {} will be used.", rocm.hip.display()))
             }
             _ => {
                 ROCM.install(&folder)?;
-                println!("{} are ready in {}.", ROCM.title, folder.display());
+                output::line(format_args!("{} are ready in {}.", ROCM.title, folder.display()))
             }
         }
-        Ok(())
     }
 }

@@ -64,6 +64,12 @@ impl Compiler {
         }
     }
 
+    /// For a caller that shows its own progress.
+    pub fn quiet(mut self) -> Self {
+        self.workers.explains_waits = false;
+        self
+    }
+
     pub fn describe(&self, ptx: PtxSet) -> Result<Module, Error> {
         let interface = self.cached(&ptx, &Job::Describe, None)?;
         Ok(Module { ptx, interface })

@@ -21,7 +21,7 @@ pub type Examination = Result<(Status, String)>;
 const SETTINGS: [&str; 8] =
     ["CUDA_SHIM_", "CUDA_VISIBLE_", "CUDA_DEVICE_", "HIP_VISIBLE_", "HSA_", "ROCM_PATH", "ROCR_", "SOFT_GPU_"];
 
-/// Gives `note` each finding as it is made. Returns what HIP sees, and whether a kernel ran.
+/// Gives `note` each finding as it is made. Returns what HIP sees, and whether it has a GPU to run on.
 pub fn all(limit: Duration, note: &mut dyn FnMut(Finding) -> Result<()>) -> Result<(Option<Inventory>, bool)> {
     let mut passes = |subject, examination: Examination| {
         let (status, text) = examination.unwrap_or_else(|error| (Status::Fail, format!("{error:#}")));
@@ -40,9 +40,11 @@ pub fn all(limit: Duration, note: &mut dyn FnMut(Finding) -> Result<()>) -> Resu
         let found = probe::take_inventory(limit);
         can_go_on = passes("Devices", found.and_then(|found| devices(inventory.insert(found))))?;
     }
-    let runs_kernels = can_go_on && passes("Test kernel", test_kernel(limit))?;
+    if can_go_on {
+        passes("Test kernel", test_kernel(limit))?;
+    }
     passes("Cache", cache())?;
-    Ok((inventory, runs_kernels))
+    Ok((inventory, can_go_on))
 }
 
 fn installation() -> Examination {

@@ -59,10 +59,10 @@ impl Doctor {
             report.findings.push(finding);
             Ok(())
         };
-        let (inventory, runs_kernels) = examinations::all(limit, &mut note)?;
+        let (inventory, has_a_gpu) = examinations::all(limit, &mut note)?;
         report.inventory = inventory;
 
-        if self.thorough && runs_kernels {
+        if self.thorough && has_a_gpu {
             tell("")?;
             let progress = output::progress(cases.len(), "cases");
             for case in cases {
@@ -76,7 +76,7 @@ impl Doctor {
         if self.thorough {
             let passed = report.cases.iter().filter(|case| case.status == Status::Ok).count();
             let summary = match report.cases.len() {
-                0 => "No case was run, since no kernel runs.".to_owned(),
+                0 => "No case was run, since there is no GPU to run on.".to_owned(),
                 count => format!("{passed} of {count} cases passed."),
             };
             tell(&format!("\n{summary} This report is in {}.", self.report.display()))?;

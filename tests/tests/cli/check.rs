@@ -1,0 +1,152 @@
+//! `cuda-shim check` and `precompile`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+use testkit::{CUDA_12, RunExt, cli, module_loader, preloaded, source};
+
+use crate::{json, triple};
+
+const REFUSED: &str = "tcgen05.fence::before_thread_sync;";
+
+fn check(folder: impl AsRef<Path>, path: &str) -> Command {
+    let mut check = cli();
+    // It needs no ROCm.
+    check
+        .current_dir(&folder)
+        .args(["check", path])
+        .envs(["ROCM_PATH", "XDG_DATA_HOME"].map(|name| (name, folder.as_ref())));
+    check
+}
+
+fn copy_example(flags: &[&str], to: &Path) {
+    fs::copy(CUDA_12.build(&source("examples/vector_add.cu"), flags), to).unwrap();
+}
+
+#[test]
+fn refusals_are_grouped_by_construct() {
+    let folder = tempfile::tempdir().unwrap();
+    let ptx = format!("{}.entry first() {{ {REFUSED} }}\n.entry second() {{ {REFUSED} }}\n", triple());
+    fs::write(folder.path().join("mixed.ptx"), ptx).unwrap();
+    fs::write(folder.path().join("notes.txt"), "a file that is no GPU code at all").unwrap();
+    copy_example(&[], &folder.path().join("app"));
+
+    let alone = check(&folder, "app").succeed().stdout;
+    assert_eq!(alone, "app: 1 of 1 kernels translate\nWill it run? Yes. Every kernel translates.\n");
+    let finished = check(&folder, ".").finish();
+    let outline: Vec<_> = finished.stdout.lines().filter(|line| !line.starts_with("    ")).collect();
+    let expected = [
+        "./app: 1 of 1 kernels translate",
+        "./mixed.ptx: 1 of 3 kernels translate",
+        "  `tcgen05`: first, second",
+        "In all, 2 of 4 kernels translate",
+        "Will it run? Partly. It fails where it needs what is refused above.",
+    ];
+    assert_eq!((finished.status.code(), &outline[..]), (Some(1), &expected[..]), "{finished}");
+
+    let refusal = &json(&mut check(&folder, "mixed.ptx"), 1)["files"][0]["refusals"][1];
+    assert_eq!([&refusal["kernel"], &refusal["construct"]], ["second", "tcgen05"]);
+    assert!(refusal["message"].as_str().unwrap().contains(".ptx:20:"), "{refusal}");
+}
+
+#[test]
+fn a_program_without_ptx_will_not_run_and_one_without_kernels_may() {
+    let folder = tempfile::tempdir().unwrap();
+    copy_example(&["-gencode=arch=compute_86,code=sm_86"], &folder.path().join("app"));
+    let finished = check(&folder, "app").finish();
+    for part in ["no PTX: 1 of 1 modules", "sm_86", "nvcc -arch=sm_80", "Will it run? No."] {
+        assert!(finished.stdout.contains(part), "{finished}");
+    }
+    assert_eq!(json(&mut check(&folder, "app"), 1)["files"][0]["modules_without_ptx"], 1);
+    assert_eq!(json(&mut check(&folder, module_loader().to_str().unwrap()), 0)["verdict"], "unknown");
+
+    let missing = check(&folder, "absent").finish();
+    assert!(missing.status.code() == Some(1) && missing.stderr.contains("cannot read absent"), "{missing}");
+}
+
+/// `bin/app` links a library that has a kernel and needs cuBLAS. An empty library has that name.
+fn environment() -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    ["bin", "lib"].iter().for_each(|folder| fs::create_dir(root.path().join(folder)).unwrap());
+    let object = CUDA_12.build(&source("examples/vector_add.cu"), &["-c", "-Xcompiler=-fPIC"]);
+    let link = |words: &str| {
+        let mut linker = Command::new("c++");
+        linker.current_dir(&root).args(["-Llib", "-Wl,--no-as-needed,--allow-shlib-undefined,-rpath,$ORIGIN/../lib"]);
+        linker
+            .args(words.split(' ').map(|word| if word == "OBJECT" { object.as_os_str() } else { word.as_ref() }))
+            .succeed()
+    };
+    link("-shared -xc++ /dev/null -o lib/libcublas.so.12");
+    link("-shared OBJECT -l:libcublas.so.12 -o lib/libkernels.so.1");
+    link("-l:libkernels.so.1 -o bin/app");
+    std::os::unix::fs::symlink("libkernels.so.1", root.path().join("lib/libkernels.so.1.0")).unwrap();
+    std::os::unix::fs::symlink("lib", root.path().join("lib64")).unwrap();
+    root
+}
+
+#[test]
+fn linked_libraries_are_followed_and_nvidias_are_named() {
+    let root = environment();
+    let library = root.path().join("lib/libkernels.so.1").canonicalize().unwrap();
+    let answer = json(&mut check(&root, "bin/app"), 0);
+    assert_eq!(
+        [&answer["verdict"], &answer["kernels"], &answer["files"][1]["path"]],
+        [&json!("partly"), &json!(1), &json!(library)]
+    );
+    assert_eq!(
+        answer["nvidia_libraries"],
+        json!([{"name": "cuBLAS", "supported": false, "needed_by": [library], "found": []}])
+    );
+
+    let expected = "./lib/libkernels.so.1: 1 of 1 kernels translate\n\
+        cuBLAS is not supported: needed by ./lib/libkernels.so.1\n\
+        Will it run? Partly. It fails where it needs calls to cuBLAS.\n";
+    assert_eq!(check(&root, ".").succeed().stdout, expected);
+
+    let cache = tempfile::tempdir().unwrap();
+    let compiled = json(cli().arg("precompile").arg(root.path()).env("CUDA_CACHE_PATH", cache.path()), 0);
+    assert_eq!([&compiled["kernels"], &compiled["passed"]], [1, 1]);
+    assert!(json(cli().arg("cache").env("CUDA_CACHE_PATH", cache.path()), 0)["entries"].as_u64().unwrap() >= 2);
+}
+
+#[test]
+fn a_kernel_that_runs_from_older_ptx_is_not_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("52.ptx"), triple()).unwrap();
+    fs::write(folder.path().join("80.ptx"), triple().replace("sm_52", "sm_80").replace("ret;", REFUSED)).unwrap();
+    let images = [52, 80].map(|arch| format!("--image3=kind=ptx,sm={arch},file={arch}.ptx"));
+    CUDA_12.tool("fatbinary").current_dir(&folder).args(["--create=both.fatbin", "-64"]).args(images).succeed();
+    assert_eq!(json(&mut check(&folder, "both.fatbin"), 0)["verdict"], "yes");
+}
+
+#[test]
+fn ptx_as_people_save_it_gives_the_same_code() {
+    let clean = triple();
+    let annotated = clean
+        .replace("ret;", "ret; // größer, 核函数 /* €")
+        .replace(".visible", ".file 1 \"C:\\Jürgen\\ядро.cu\"\n.visible");
+    let variants = [
+        ("clean.ptx", clean.clone().into_bytes()),
+        ("crlf.ptx", clean.replace('\n', "\r\n").into()),
+        ("tabs.ptx", clean.replace(' ', "\t").into()),
+        ("bom.ptx", format!("\u{feff}{clean}").into()),
+        ("BOM BEFORE A DIRECTIVE.PTX", format!("\u{feff}{}", &clean[clean.find(".version").unwrap()..]).into()),
+        ("no final newline.ptx", clean.trim_end().into()),
+        ("final comment.ptx", format!("{clean}// the end").into()),
+        ("größe 核.ptx", annotated.into()),
+        ("latin-1.ptx", [b"// gr\xf6\xdfer\n", clean.as_bytes()].concat()),
+    ];
+    let (folder, outputs) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let code = variants.each_ref().map(|(name, content)| {
+        let (file, output) = (folder.path().join(name), outputs.path().join(name));
+        fs::write(&file, content).unwrap();
+        cli().arg("compile").arg(&file).arg("-o").arg(&output).succeed();
+        let run = preloaded(module_loader()).arg(&file).arg("triple").succeed();
+        assert!(run.stdout.ends_with("triple: CUDA_SUCCESS\n"), "{run}");
+        fs::read(output).unwrap()
+    });
+    assert!(code.iter().all(|object| *object == code[0]));
+    assert_eq!(json(&mut check(&folder, "."), 0)["passed"], variants.len());
+}
