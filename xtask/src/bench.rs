@@ -2,6 +2,8 @@
 
 mod launch;
 mod matrices;
+mod precompile;
+mod preload;
 mod soft_gpu;
 mod start;
 
@@ -10,8 +12,14 @@ use anyhow::{Result, ensure};
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 4] =
-    [("soft-gpu", soft_gpu::run), ("matrices", matrices::run), ("start", start::run), ("launch", launch::run)];
+const SECTIONS: [(&str, Section); 6] = [
+    ("soft-gpu", soft_gpu::run),
+    ("matrices", matrices::run),
+    ("start", start::run),
+    ("launch", launch::run),
+    ("preload", preload::run),
+    ("precompile", precompile::run),
+];
 
 #[derive(clap::Args)]
 pub struct Bench {
