@@ -94,8 +94,9 @@ pub unsafe fn main() -> io::Result<()> {
     // SAFETY: the caller vouches for both.
     let host_process = unsafe {
         close_inherited_descriptors()?;
-        // A session of its own keeps the terminal's signals away.
-        libc::setsid();
+        // A group of its own keeps the terminal's signals away. A session would also escape the host's `nice`, since
+        // Linux shares the CPU among sessions first.
+        libc::setpgid(0, 0);
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         // A child that the host forked keeps the socket open beyond the host's end. Before Linux 5.3 this gives -1,
         // which `poll` passes over.
