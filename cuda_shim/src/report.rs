@@ -28,12 +28,21 @@ pub fn tell_once(message: &str) {
 pub fn start_log() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(filter) = std::env::var("CUDA_SHIM_LOG") else { return };
-        match filter.parse::<Targets>() {
+        let Some(filter) = std::env::var("CUDA_SHIM_LOG").ok().filter(|filter| !filter.is_empty()) else { return };
+        match parse_filter(&filter) {
             Ok(targets) => tracing_subscriber::registry().with(Lines).with(targets).init(),
             Err(cause) => tell_once(&format!("CUDA_SHIM_LOG is ignored: {cause}. Try `info` or `trace`.")),
         }
     });
+}
+
+/// To `tracing` any unknown word names a module, and `1` means errors only. Both would log nothing, without a word.
+fn parse_filter(filter: &str) -> Result<Targets, String> {
+    let targets = filter.parse::<Targets>().map_err(|cause| cause.to_string())?;
+    let is_ours = |target: &str| ["cuda_shim", "hip_backend", "jit"].iter().any(|name| target.starts_with(name));
+    let is_understood =
+        filter != "1" && (targets.default_level().is_some() || targets.iter().any(|(name, _)| is_ours(name)));
+    if is_understood { Ok(targets) } else { Err(format!("`{filter}` selects nothing")) }
 }
 
 /// The stock layer keeps a buffer in thread-local storage, and panics on a call from an exit handler.
@@ -43,7 +52,8 @@ impl<S: tracing::Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &tracing::Event, _: Context<S>) {
         let mut line = String::new();
         SystemTime.format_time(&mut Writer::new(&mut line)).ok();
-        line += &format!(" {:>5} {}: ", event.metadata().level(), event.metadata().target());
+        // A program's children share its stderr.
+        line += &format!(" [{}] {:>5} {}: ", std::process::id(), event.metadata().level(), event.metadata().target());
         DefaultFields::new().format_fields(Writer::new(&mut line), event).ok();
         io::stderr().write_all((line + "\n").as_bytes()).ok();
     }

@@ -82,3 +82,14 @@ fn the_log_traces_calls_with_arguments_result_and_duration() {
     let failed = calls("debug");
     assert!(failed.len() == 1 && failed[0].contains(") = CUDA_ERROR_NOT_FOUND in "), "{failed:?}");
 }
+
+#[test]
+fn a_filter_that_selects_nothing_is_pointed_out() {
+    for (filter, is_useless) in
+        [("1", true), ("verbose", true), ("jit=loud", true), ("jit", false), ("off", false), ("", false)]
+    {
+        let finished =
+            preloaded(module_loader()).arg(source("tests/programs/triple.ptx")).env("CUDA_SHIM_LOG", filter).succeed();
+        assert_eq!(finished.stderr.contains("CUDA_SHIM_LOG is ignored"), is_useless, "{finished}");
+    }
+}
