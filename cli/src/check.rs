@@ -91,12 +91,13 @@ impl Answer<'_> {
         self.survey.print("translate")?;
         for library in &self.survey.nvidia_libraries {
             let (style, state) = if library.supported { (GOOD, "runs") } else { (BAD, "is not supported") };
-            let whereabouts = match &library.needed_by[..] {
-                [] => format!("found as {}", library.found.join(", ")),
-                [one] => format!("needed by {one}"),
-                [first, others @ ..] => format!("needed by {first} and {} more", others.len()),
+            let (relation, files) = if library.needed_by.is_empty() {
+                ("found as", &library.found)
+            } else {
+                ("needed by", &library.needed_by)
             };
-            output::line(format_args!("{} {style}{state}{style:#}: {whereabouts}", library.name))?;
+            let others = if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { String::new() };
+            output::line(format_args!("{} {style}{state}{style:#}: {relation} {}{others}", library.name, files[0]))?;
         }
         let (style, word) = match self.verdict {
             Verdict::Yes => (GOOD, "Yes"),

@@ -14,7 +14,7 @@ const DRIVER_NAMES: [&str; 2] = ["lib/libcuda.so.1", "lib/libcuda.so"];
 
 pub fn run() -> Result<()> {
     build()?;
-    println!("Built {} and {}", dist("").display(), tarball(&source("target"))?.display());
+    println!("Built {} and {}", source("target/dist").display(), tarball(&source("target"))?.display());
     Ok(())
 }
 

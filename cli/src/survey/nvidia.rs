@@ -7,6 +7,8 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Support {
+    /// The shim takes its place.
+    Replaced,
     Runs,
     /// It runs, and makes kernels that cannot be checked ahead.
     Compiles,
@@ -16,7 +18,7 @@ enum Support {
 
 /// The start of the file's name after `lib`, and the product.
 const KNOWN: [(&str, &str, Support); 27] = [
-    ("cuda.so", "The driver API", Support::Runs),
+    ("cuda.so", "The driver", Support::Replaced),
     ("cudart", "The CUDA runtime", Support::Runs),
     ("nvrtc", "NVRTC", Support::Compiles),
     ("nvJitLink", "nvJitLink", Support::Compiles),
@@ -70,7 +72,7 @@ impl Libraries {
     }
 
     fn entry(&mut self, path: &Path) -> Option<&mut Library> {
-        let (name, support) = identify(path)?;
+        let (name, support) = identify(path).filter(|&(_, support)| support != Support::Replaced)?;
         let (supported, makes_kernels) = (support != Support::Lacking, support == Support::Compiles);
         Some(self.0.entry(name).or_insert(Library { name, supported, makes_kernels, needed_by: vec![], found: vec![] }))
     }
@@ -88,7 +90,10 @@ impl Libraries {
         }
     }
 
+    /// Those that run come first.
     pub fn into_list(self) -> Vec<Library> {
-        self.0.into_values().collect()
+        let mut list: Vec<_> = self.0.into_values().collect();
+        list.sort_by_key(|library| !library.supported);
+        list
     }
 }

@@ -23,10 +23,11 @@ impl Survey {
             }
             file.print_refusals()?;
         }
-        if self.files.len() == 1 {
-            return Ok(());
+        match self.files.len() {
+            0 => output::line("No GPU code was found"),
+            1 => Ok(()),
+            _ => output::line(format_args!("In all, {} of {} kernels {verb}", self.passed, self.kernels)),
         }
-        output::line(format_args!("In all, {} of {} kernels {verb}", self.passed, self.kernels))
     }
 }
 
