@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -30,10 +31,16 @@ pub fn inject(command: &mut Command, shim: &Path) -> io::Result<()> {
     }
     // LD_PRELOAD splits at spaces. A bare name is looked up on the library path, which does not.
     let preload = if has_any(b" ") { name } else { shim.as_os_str() };
-    for (variable, first) in [("LD_PRELOAD", preload), ("LD_LIBRARY_PATH", folder.as_os_str())] {
-        command.env(variable, prepended(first, env::var_os(variable)));
-    }
+    command.env("LD_PRELOAD", prepended(preload, env::var_os("LD_PRELOAD").map(|list| without(&list, name))));
+    command.env("LD_LIBRARY_PATH", prepended(folder.as_os_str(), env::var_os("LD_LIBRARY_PATH")));
     Ok(())
+}
+
+/// A `run` inside another installation's `run` must not load two drivers.
+fn without(preloads: &OsStr, name: &OsStr) -> OsString {
+    let entries = preloads.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes);
+    let kept = entries.filter(|entry| !entry.is_empty() && Path::new(entry).file_name() != Some(name));
+    kept.collect::<Vec<_>>().join(OsStr::new(":"))
 }
 
 /// An empty entry would stand for the working folder.
@@ -41,5 +48,16 @@ fn prepended(first: &OsStr, list: Option<OsString>) -> OsString {
     match list.filter(|list| !list.is_empty()) {
         Some(list) => [first, &list].join(OsStr::new(":")),
         None => first.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_other_shims_leave_the_preload() {
+        let preloads = "/old/lib/libcuda_shim.so:/a/libone.so libcuda_shim.so libtwo.so";
+        assert_eq!(without(preloads.as_ref(), "libcuda_shim.so".as_ref()), "/a/libone.so:libtwo.so");
     }
 }
