@@ -1,22 +1,47 @@
-// Stands in front of the real comgr 2, which it is linked with. COMGR_DOUBLE says what it does to each action:
-// "renumber" takes version 3's numbers while it still reports version 2; "crash" and "hang" do that.
+// Stands in front of the real comgr 2, which it is linked with. It takes version 3's numbers while it still reports
+// version 2, and misbehaves on a kernel whose name says so.
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
+template <class Function> Function *real(Function *, const char *name) {
+    return (Function *)dlsym(dlopen(REAL_COMGR, RTLD_NOW), name);
+}
+
 extern "C" int amd_comgr_do_action(int action, uint64_t info, uint64_t inputs, uint64_t outputs) {
-    std::string mode = std::getenv("COMGR_DOUBLE");
-    if (mode == "crash") {
-        std::fputs("LLVM ERROR: the double gives up\n", stderr);
-        std::abort();
-    }
-    while (mode == "hang") pause();
     // Version 3 dropped two actions before code generation.
-    auto real = (decltype(&amd_comgr_do_action))dlsym(dlopen(REAL_COMGR, RTLD_NOW), "amd_comgr_do_action");
-    return action == 4 || action == 5 || action == 7 ? real(action + 2, info, inputs, outputs) : 1;
+    if (action != 4 && action != 5 && action != 7) return 1;
+    return real(amd_comgr_do_action, __func__)(action + 2, info, inputs, outputs);
+}
+
+extern "C" int amd_comgr_set_data(uint64_t data, size_t size, const char *bytes) {
+    auto defines = [&](const std::string &kernel) {
+        bool is_there = memmem(bytes, size, ("@" + kernel + "(").c_str(), kernel.size() + 2);
+        if (is_there) std::fprintf(stderr, "LLVM ERROR: the double %s\n", kernel.c_str());
+        return is_there;
+    };
+    if (defines("crashes")) std::abort();
+    if (defines("is_killed")) raise(SIGKILL);
+    if (defines("chatters")) {
+        for (int i = 0; i < 100000; i++) std::fputs("a warning\n", stderr);
+        std::fputs("its last words\n", stderr);
+        std::exit(1);
+    }
+    if (defines("hoards")) {
+        // The pages are never touched, so without a limit this costs nothing and the kernel compiles.
+        for (int i = 0; i < 32; i++) new char[64 << 20];
+    }
+    if (defines("hangs")) {
+        // Tells the test, and names the supervisor.
+        if (const char *sign = std::getenv("COMGR_DOUBLE_SIGN")) (void)!symlink(std::to_string(getppid()).c_str(), sign);
+        for (;;) pause();
+    }
+    return real(amd_comgr_set_data, __func__)(data, size, bytes);
 }

@@ -4,12 +4,14 @@
 
 #![allow(clippy::panic, reason = "a panic is how a test fails")]
 
+pub mod cache_stress;
 pub mod clients;
 mod fuzz_seeds;
 mod hip_program;
 mod process;
 pub mod start_up;
 mod toolkit;
+pub mod windows;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ use std::process::Command;
 
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
-pub use process::{Finished, RunExt};
+pub use process::{Finished, Process, RunExt, processes_with};
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};
 
 /// A path in the source tree.

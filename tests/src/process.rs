@@ -63,3 +63,19 @@ fn text(mut file: File) -> String {
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("cannot read a temporary file");
     String::from_utf8_lossy(&bytes).into_owned()
 }
+
+pub struct Process {
+    pub id: i32,
+    pub command_line: String,
+}
+
+/// The living processes that were started with `variable`, a `NAME=value` that marks a test's own.
+pub fn processes_with(variable: &str) -> Vec<Process> {
+    let marked = |process: std::fs::DirEntry| {
+        let read = |name| std::fs::read(process.path().join(name)).ok();
+        read("environ")?.split(|&byte| byte == 0).find(|line| *line == variable.as_bytes())?;
+        let command_line = String::from_utf8_lossy(&read("cmdline")?).replace('\0', " ");
+        Some(Process { id: process.file_name().to_str()?.parse().ok()?, command_line })
+    };
+    std::fs::read_dir("/proc").expect("cannot list /proc").flatten().filter_map(marked).collect()
+}

@@ -1,10 +1,12 @@
 //! The kernel cache, as a running program sees it.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use testkit::{CUDA_12, RunExt, cli, command, dist, source};
+use hip_backend::Rocm;
+use testkit::{CUDA_12, RunExt, cache_stress, cli, command, dist, source};
 
 fn program() -> PathBuf {
     CUDA_12.build(&source("tests/programs/stencil.cu"), &[])
@@ -83,4 +85,60 @@ fn a_disabled_cache_is_not_written() {
     let cache = tempfile::tempdir().unwrap();
     with_a_worker(cache.path()).env("CUDA_CACHE_DISABLE", "1").succeed();
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_full_or_read_only_disk_costs_only_a_recompile() {
+    let cache = tempfile::tempdir().unwrap();
+    let preloads = std::env::join_paths([cache_stress::disk_double(), testkit::shim()]).unwrap();
+    let log_on = |disk| {
+        let mut run = with_a_worker(cache.path());
+        run.env("LD_PRELOAD", &preloads).env("DISK_DOUBLE", disk).env("CUDA_SHIM_LOG", "info").succeed().stderr
+    };
+    assert!(log_on("read-only").contains("Read-only file system") && entries(cache.path()).is_empty());
+    assert!(log_on("full").contains("No space left"));
+    let is_left_over = |file: &PathBuf| file.extension().is_some_and(|ending| ending == "partial" || ending == "lock");
+    assert!(!entries(cache.path()).iter().any(is_left_over));
+
+    assert!(log_on("sound").contains("compiling"));
+    assert!(!log_on("read-only").contains("compiling"));
+}
+
+#[test]
+fn another_comgr_target_or_option_never_gets_an_old_entry() {
+    let [rocm, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (real, libraries) = (Rocm::find().unwrap(), rocm.path().join("lib"));
+    fs::create_dir(&libraries).unwrap();
+    symlink(&real.hip, libraries.join(real.hip.file_name().unwrap())).unwrap();
+    // A library with nothing in it, through which the real one is found. Building it again stands for an upgrade.
+    let install_comgr = || {
+        let mut link = Command::new("c++");
+        link.args(["-shared", "-Wl,--no-as-needed"])
+            .arg(format!("-Wl,-rpath,{}", real.comgr.parent().unwrap().display()));
+        link.arg(&real.comgr).arg("-o").arg(libraries.join("libamd_comgr.so")).succeed();
+    };
+    let adds_an_entry = |arch: &str, variables: &[(&str, &str)]| {
+        let before = entries(cache.path()).len();
+        let mut precompile = cli();
+        precompile.args(["precompile", "--arch", arch]).arg(source("tests/programs/triple.ptx"));
+        precompile
+            .env("ROCM_PATH", rocm.path())
+            .env("CUDA_CACHE_PATH", cache.path())
+            .envs(variables.to_vec())
+            .succeed();
+        entries(cache.path()).len() > before
+    };
+    install_comgr();
+    assert!(adds_an_entry("gfx1100", &[]) && !adds_an_entry("gfx1100", &[]));
+    // comgr's own way to add options would be missing from the key, so it must not reach comgr.
+    assert!(adds_an_entry("gfx1101", &[("AMD_COMGR_DRIVER_OPTIONS_APPEND", "--no-such-option")]));
+    assert!(adds_an_entry("gfx1100", &[("CUDA_SHIM_MATRIX_UNITS", "0")]));
+    install_comgr();
+    assert!(adds_an_entry("gfx1100", &[]));
+}
+
+#[test]
+fn random_kills_and_corruptions_never_give_a_wrong_result() {
+    let harms = cache_stress::run(1, 24);
+    assert!(harms.len() >= 4, "{harms:?}");
 }

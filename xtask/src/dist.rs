@@ -15,7 +15,7 @@ const DRIVER_NAMES: [&str; 2] = ["lib/libcuda.so.1", "lib/libcuda.so"];
 pub fn run() -> Result<()> {
     build()?;
     println!("Built {} and {}", source("target/dist").display(), tarball(&source("target"))?.display());
-    Ok(())
+    crate::windows::dist()
 }
 
 /// Only the folder, which is all that the tests need.

@@ -6,8 +6,10 @@ mod demo;
 mod dist;
 mod fuzzing;
 mod random_programs;
+mod stress;
 mod test;
 mod translator;
+mod windows;
 
 use std::process::Command;
 
@@ -24,7 +26,7 @@ enum Task {
     Bench(bench::Bench),
     /// Build, fetch what is missing, and run CUDA programs through the shim
     Demo,
-    /// Build target/dist, a folder that works wherever it is moved, and a tarball of it
+    /// Build target/dist, a folder that works wherever it is moved, a tarball of it, and the Windows zip
     Dist,
     /// Compare seeded random C++ programs, built by nvcc, with the host's results
     RandomPrograms(random_programs::RandomPrograms),
@@ -34,6 +36,9 @@ enum Task {
     Fuzz(fuzzing::Fuzz),
     /// Run the tests with LLVM 22 in place of comgr
     Llvm22(translator::Llvm22),
+    /// Run a long test of reliability
+    #[command(subcommand)]
+    Stress(stress::Stress),
     /// Check formatting and lints, and run the tests
     Test(test::Test),
 }
@@ -48,6 +53,7 @@ fn main() -> Result<()> {
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Llvm22(tests) => tests.run(),
+        Task::Stress(stress) => stress.run(),
         Task::Test(test) => test.run(),
     }
 }

@@ -28,11 +28,15 @@ impl Test {
             run(testkit::clients::ruff().args(["format", "--check"]))?;
             run(testkit::clients::ruff().arg("check"))?;
             run(&mut testkit::clients::mypy())?;
+            crate::windows::lint()?;
         }
         crate::prepare()?;
         // Installed here, their progress is on the terminal and not in a test's captured output.
         testkit::CUDA_12.root();
         testkit::CUDA_13.root();
+        if self.selection.is_empty() || self.selection.iter().any(|word| word.contains("windows")) {
+            crate::windows::prepare_tests()?;
+        }
         run(cargo().args(["test", "--release", "--workspace", "--no-fail-fast"]).args(self.selection))
     }
 }

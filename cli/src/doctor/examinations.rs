@@ -50,7 +50,8 @@ pub fn all(limit: Duration, note: &mut dyn FnMut(Finding) -> Result<()>) -> Resu
 fn installation() -> Examination {
     let installation = machine::installation()?;
     for library in [installation.shim()].into_iter().chain(cfg!(unix).then(|| installation.software_gpu())) {
-        ensure!(library.exists(), "{} is missing. Keep the `bin` and `lib` folders together.", library.display());
+        let parts = if cfg!(windows) { "cuda-shim.exe and nvcuda.dll" } else { "the `bin` and `lib` folders" };
+        ensure!(library.exists(), "{} is missing. Keep {parts} together.", library.display());
     }
     Ok((Status::Ok, format!("{}, {}", env!("CARGO_PKG_VERSION"), installation.shim().display())))
 }

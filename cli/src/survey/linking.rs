@@ -1,10 +1,11 @@
-//! The libraries that an ELF file needs, and where the loader would find them. Unlike `ldd`, this runs nothing.
+//! The libraries that an ELF or Windows file needs, and where the loader would find them. Unlike `ldd`, this runs nothing.
 
 use std::path::{Path, PathBuf};
 
 use object::LittleEndian;
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
+use object::read::pe::PeFile64;
 
 use crate::machine::library_folders;
 
@@ -17,6 +18,22 @@ pub struct Linking {
 
 impl Linking {
     pub fn of(path: &Path, bytes: &[u8], inherited_rpath: &[PathBuf]) -> Option<Self> {
+        Self::of_elf(path, bytes, inherited_rpath).or_else(|| Self::of_windows(path, bytes, inherited_rpath))
+    }
+
+    /// DLLs are looked for beside the file and beside the program, where an application keeps its own.
+    fn of_windows(path: &Path, bytes: &[u8], programs_folders: &[PathBuf]) -> Option<Self> {
+        let imports = PeFile64::parse(bytes).ok()?.import_table().ok()??;
+        let (mut libraries, mut needed) = (imports.descriptors().ok()?, Vec::new());
+        while let Ok(Some(library)) = libraries.next() {
+            let name = imports.name(library.name.get(LittleEndian)).ok()?;
+            needed.push(String::from_utf8_lossy(name).into_owned().into());
+        }
+        let folder = std::path::absolute(path).ok()?.parent()?.to_owned();
+        Some(Self { needed, rpath: [&[folder], programs_folders].concat(), runpath: Vec::new() })
+    }
+
+    fn of_elf(path: &Path, bytes: &[u8], inherited_rpath: &[PathBuf]) -> Option<Self> {
         let sections = FileHeader64::<LittleEndian>::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
         let (entries, strings) = sections.dynamic(LittleEndian, bytes).ok()??;
         let strings = sections.strings(LittleEndian, bytes, strings).ok()?;

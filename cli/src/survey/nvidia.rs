@@ -16,8 +16,9 @@ enum Support {
     Lacking,
 }
 
-/// The start of the file's name after `lib`, and the product.
-const KNOWN: [(&str, &str, Support); 27] = [
+/// The start of the file's name, on Linux after `lib`, and the product.
+const KNOWN: [(&str, &str, Support); 28] = [
+    ("nvcuda.dll", "The driver", Support::Replaced),
     ("cuda.so", "The driver", Support::Replaced),
     ("cudart", "The CUDA runtime", Support::Runs),
     ("nvrtc", "NVRTC", Support::Compiles),
@@ -62,8 +63,14 @@ pub struct Library {
 pub struct Libraries(BTreeMap<&'static str, Library>);
 
 fn identify(path: &Path) -> Option<(&'static str, Support)> {
-    let stem = path.file_name()?.to_str()?.strip_prefix("lib")?;
-    KNOWN.iter().find(|(start, ..)| stem.starts_with(start)).map(|&(_, name, support)| (name, support))
+    let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+    let stem = if name.ends_with(".dll") { &name } else { name.strip_prefix("lib")? };
+    let is_its = |start: &str| stem.starts_with(&start.to_ascii_lowercase());
+    // On Windows this runtime needs a file of NVIDIA's driver.
+    if stem == "cudart64_13.dll" {
+        return Some(("CUDA 13's runtime for Windows", Support::Lacking));
+    }
+    KNOWN.iter().find(|(start, ..)| is_its(start)).map(|&(_, name, support)| (name, support))
 }
 
 impl Libraries {

@@ -29,11 +29,14 @@ impl Lock {
         // What has this name may be a link, or a file that we cannot use.
         let mut file = open().or_else(|error| fs::remove_file(&path).map_err(|_| error).and_then(|()| open()))?;
         while !wait_for(&file) {
+            let is_the_same = |other: &File| time_of(other) == time_of(&file);
             // Another waiter may have replaced the file already, and then holds the new one.
-            if time_of(&open()?) == time_of(&file) {
+            if is_the_same(&open()?) {
                 fs::remove_file(&path)?;
             }
-            file = open()?;
+            // Older Windows frees a removed file's name only once it is closed.
+            let new = Some(open()?).filter(|new| !is_the_same(new));
+            file = new.ok_or_else(|| io::Error::other("a stopped process holds a lock in it"))?;
         }
         Ok(Self { path, file: Arc::new(file), is_removed_at_the_end: false, heart: None })
     }

@@ -246,6 +246,6 @@ fn a_stopped_holder_loses_its_locks() {
     let paths = [cache.path(Key::of(&"a"), LOCK), cache.folder().join(LEDGER_NAME)];
     let _held = paths.map(|path| Lock::take(path).unwrap());
     assert!(misses(&cache, "a"));
-    // Older Windows frees a removed file's name only once it is closed.
+    // Wine cannot replace a file that is open, so there the value is made each time.
     assert!(cfg!(windows) || !misses(&cache, "a"));
 }

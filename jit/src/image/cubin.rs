@@ -25,11 +25,18 @@ pub(super) fn source(cubin: &[u8]) -> Result<Option<Vec<u8>>, Error> {
     Ok(text.map(|text| text.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect()))
 }
 
-/// Relocatable device code has a section of its own, and its fatbins make one module together.
 pub(super) fn embedded_fatbins(elf: &[u8]) -> Result<Vec<Image<'_>>, Error> {
-    let fatbins = fatbins_in(section(elf, ".nv_fatbin")?)?;
+    images_in_sections(section(elf, ".nv_fatbin")?, section(elf, "__nv_relfatbin")?)
+}
+
+/// Relocatable device code has a section of its own, and its fatbins make one module together.
+pub(super) fn images_in_sections<'a>(
+    whole: Option<&'a [u8]>,
+    relocatable: Option<&'a [u8]>,
+) -> Result<Vec<Image<'a>>, Error> {
+    let fatbins = fatbins_in(whole)?;
     let mut images: Vec<_> = fatbins.into_iter().filter(|fatbin| !is_empty(fatbin)).map(Image::from).collect();
-    let relocatable = fatbins_in(section(elf, "__nv_relfatbin")?)?;
+    let relocatable = fatbins_in(relocatable)?;
     if !relocatable.is_empty() {
         // What nvlink made of them is among the others, as machine code.
         images.retain(|image| image.choices(0).is_ok());

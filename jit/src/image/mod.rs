@@ -3,6 +3,7 @@
 mod cubin;
 mod fatbin;
 mod in_memory;
+mod pe;
 mod ptx;
 
 use std::collections::BTreeSet;
@@ -31,6 +32,8 @@ impl<'a> Image<'a> {
                 .map_err(|cause| ErrorKind::InvalidImage.because(format!("the archive is damaged: {cause}")))
         } else if cubin::is_host_code(file) {
             cubin::embedded_fatbins(file)
+        } else if file.starts_with(pe::MAGIC) {
+            pe::embedded_fatbins(file)
         } else {
             Ok(vec![file.into()])
         }
@@ -74,9 +77,9 @@ impl<'a> Image<'a> {
     }
 }
 
-/// Whether a file that starts with these bytes is a fatbin or a 64-bit ELF file.
+/// Whether a file that starts with these bytes is a fatbin or a 64-bit ELF file, or on Windows a program or DLL.
 pub fn is_binary_image(start: &[u8]) -> bool {
-    fatbin::is_fatbin(start) || start.starts_with(b"\x7fELF\x02\x01")
+    fatbin::is_fatbin(start) || start.starts_with(b"\x7fELF\x02\x01") || (cfg!(windows) && start.starts_with(pe::MAGIC))
 }
 
 fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) -> Result<Vec<PtxSet>, Error> {

@@ -72,6 +72,18 @@ pub fn nvrtc() -> PathBuf {
     folder
 }
 
+/// NVIDIA's CUDA 12 runtime for Windows.
+pub fn windows_cudart() -> PathBuf {
+    let list = source("tests/clients/requirements/windows-cudart.txt");
+    let folder = once("windows-cudart", &fs::read_to_string(&list).expect("there is no such list"), |folder| {
+        let tools = installed("python", &PYTHON).join("bin");
+        let mut uv = Command::new(tools.join("uv"));
+        uv.args(["pip", "install", "--no-cache", "--require-hashes", "--python-platform", "x86_64-pc-windows-msvc"]);
+        uv.arg("--python").arg(tools.join("python3.11")).arg("--target").arg(folder).arg("-r").arg(&list).succeed();
+    });
+    folder.join("nvidia/cuda_runtime/bin/cudart64_12.dll")
+}
+
 pub fn clang() -> PathBuf {
     installed("clang", &CLANG).join("bin/clang-19")
 }

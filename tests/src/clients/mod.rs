@@ -5,7 +5,7 @@ mod programs;
 mod record;
 mod run;
 
-pub use install::{Wheels, mypy, nvrtc, ruff};
+pub use install::{Wheels, mypy, nvrtc, ruff, windows_cudart};
 pub use record::{Outcome, Record};
 pub use run::Run;
 

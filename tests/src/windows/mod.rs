@@ -1,0 +1,33 @@
+//! The Windows build, made on Linux, and Wine to run it.
+
+mod toolchain;
+mod wine;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub use toolchain::{Toolchain, build_with_mingw, require_program};
+pub use wine::{Wine, windows_path};
+
+/// As cargo names them, and as they are shipped.
+const FILES: [(&str, &str); 2] = [("cuda-shim.exe", "cuda-shim.exe"), ("cuda_shim.dll", "nvcuda.dll")];
+/// The crates of those files.
+pub const PACKAGES: [&str; 4] = ["--package", "cuda-shim", "--package", "cuda_shim"];
+
+/// The profile that is tested. `CUDA_SHIM_TEST_WINDOWS_PROFILE=release` chooses the one that is shipped.
+pub fn tested_profile() -> String {
+    std::env::var("CUDA_SHIM_TEST_WINDOWS_PROFILE").unwrap_or_else(|_| "wine".to_owned())
+}
+
+/// Builds `cuda-shim.exe` and `nvcuda.dll`, and copies them to `folder`.
+pub fn build(toolchain: &Toolchain, profile: &str, folder: &Path) -> Result<()> {
+    toolchain::run(toolchain.cargo("build", profile).args(PACKAGES))?;
+    fs::create_dir_all(folder)?;
+    for (built, shipped) in FILES {
+        let partial = folder.join(shipped).with_added_extension("partial");
+        fs::copy(toolchain.output(profile, built), &partial).with_context(|| format!("cannot copy {built}"))?;
+        fs::rename(partial, folder.join(shipped))?;
+    }
+    Ok(())
+}

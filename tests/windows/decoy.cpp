@@ -1,0 +1,6 @@
+// An nvcuda.dll that stands where NVIDIA's would, and is known by its version.
+
+extern "C" __declspec(dllexport) int cuDriverGetVersion(int *version) {
+    *version = 1;
+    return 0;
+}
