@@ -8,6 +8,7 @@ pub mod cache_stress;
 pub mod clients;
 mod fuzz_seeds;
 mod hip_program;
+pub mod kernel_set;
 mod process;
 pub mod start_up;
 mod toolkit;

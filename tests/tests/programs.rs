@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use testkit::{CUDA_12, CUDA_13, RunExt, Toolkit, cli, preloaded, source};
+use testkit::{CUDA_12, CUDA_13, RunExt, Toolkit, cli, kernel_set, preloaded, source};
 
 fn run(toolkit: &Toolkit, path: &str, flags: &[&str]) {
     let program = toolkit.build(&source(path), flags);
@@ -69,4 +69,11 @@ fn a_program_linked_with_the_driver_loads_ptx() {
     assert_eq!(run().succeed().stdout, "init: CUDA_SUCCESS\nload: CUDA_SUCCESS\ntriple: CUDA_SUCCESS\n");
     assert_eq!(run().env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1").finish().status.code(), Some(1));
     assert_compiles_for_other_gpus(&ptx);
+}
+
+#[test]
+fn the_benchmark_kernels_agree_with_the_host() {
+    let kernels = kernel_set::translated(1).succeed().stdout.lines().count();
+    let idle = kernel_set::translated(1).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1").finish();
+    assert!(kernels >= 25 && idle.stderr.contains(&format!("{kernels} kernels are wrong")), "{idle}");
 }

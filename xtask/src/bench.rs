@@ -1,5 +1,7 @@
 //! `cargo xtask bench`. Every figure is a ratio of two measurements from the same run.
 
+mod compile;
+mod kernels;
 mod launch;
 mod matrices;
 mod precompile;
@@ -12,9 +14,11 @@ use anyhow::{Result, ensure};
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 6] = [
+const SECTIONS: [(&str, Section); 8] = [
     ("soft-gpu", soft_gpu::run),
     ("matrices", matrices::run),
+    ("kernels", kernels::run),
+    ("compile", compile::run),
     ("start", start::run),
     ("launch", launch::run),
     ("preload", preload::run),

@@ -102,11 +102,14 @@ impl Dispatch {
         }
     }
 
-    pub fn record_statistics(&self, instructions: u64) {
+    pub fn record_statistics(&self, instructions: u64, [vector_memory, scalar_loads, lds]: [u64; 3]) {
         let Some(mut file) = CONFIG.stats.as_ref() else { return };
         let line = serde_json::json!({
             "kernel": self.kernel.name,
             "instructions": instructions,
+            "vector_memory_instructions": vector_memory,
+            "scalar_loads": scalar_loads,
+            "lds_instructions": lds,
             "vgprs": self.kernel.program.vgprs,
             "scratch_bytes": self.scratch_bytes,
             "lds_bytes": self.lds_bytes,

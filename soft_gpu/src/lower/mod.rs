@@ -27,9 +27,9 @@ use self::program::{Exit, State};
 use self::usage::Need;
 use self::waits::Waits;
 use crate::config::CONFIG;
-use crate::isa::{self, DecodeError, Instruction, Location};
+use crate::isa::{self, DecodeError, Encoding, Instruction, Location};
 use crate::machine::fault::Cause;
-use crate::machine::op::Op;
+use crate::machine::op::{Op, handler};
 use crate::machine::wave::{Extent, Slot};
 use crate::ops::{Action, Control};
 
@@ -96,6 +96,9 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
         };
         builder.next += u32::from(instruction.size);
         instructions += u32::from(is_counted(instruction));
+        if CONFIG.stats.is_some() {
+            builder.count_access(instruction);
+        }
         if CONFIG.opcodes.is_some() {
             names.extend(parts(instruction).map(Instruction::name));
         }
@@ -125,6 +128,17 @@ impl Builder<'_> {
     fn push(&mut self, mut op: Op) {
         op.offset = self.offset;
         self.ops.push(op);
+    }
+
+    fn count_access(&mut self, instruction: &Instruction) {
+        let kind = match (instruction.definition.action, instruction.encoding) {
+            (_, Encoding::Flat | Encoding::Global | Encoding::Scratch) => 0,
+            (Action::ScalarLoad, _) => 1,
+            (_, Encoding::Ds) => 2,
+            _ => return,
+        };
+        let count = handler!(|_wave, op, memory| memory.accesses[op.immediate as usize] += 1);
+        self.push(Op::new(count, Slot::SINK, &[]).with_immediate(kind));
     }
 
     fn fault(&self, cause: Cause) -> Exit {

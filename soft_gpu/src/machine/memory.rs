@@ -66,6 +66,8 @@ pub struct Memory {
     pub fault: Option<Fault>,
     /// Some wave has repeated a coherent read in vain.
     pub polled: bool,
+    /// Vector memory instructions, scalar loads and LDS instructions. Counted only for `SOFT_GPU_STATS`.
+    pub accesses: [u64; 3],
 }
 
 impl Memory {
@@ -84,6 +86,7 @@ impl Memory {
             invalidated: 0,
             fault: None,
             polled: false,
+            accesses: [0; 3],
         }
     }
 

@@ -52,7 +52,7 @@ fn statistics_count_instructions_without_waits_and_hints() {
     let stats = tempfile::NamedTempFile::new().unwrap();
     cases("faults", "-O3").env("SOFT_GPU_STATS", stats.path()).arg("counted").succeed();
     // Six waves run a move, ten times three instructions, and the end.
-    let expected = r#"{"instructions":192,"kernel":"counted","lds_bytes":256,"scratch_bytes":0,"vgprs":24}"#;
+    let expected = r#"{"instructions":192,"kernel":"counted","lds_bytes":256,"lds_instructions":0,"scalar_loads":0,"scratch_bytes":0,"vector_memory_instructions":0,"vgprs":24}"#;
     assert_eq!(std::fs::read_to_string(stats.path()).unwrap(), format!("{expected}\n"));
 }
 

@@ -1,0 +1,33 @@
+// The benchmark's kernels: one source for nvcc, for hiprtc and for the host's compiler. `cases.h` has their inputs.
+
+#ifdef __HIPCC_RTC__
+// HIP's own warp functions, which take no mask.
+#define __shfl_sync(mask, ...) __shfl(__VA_ARGS__)
+#define __shfl_up_sync(mask, ...) __shfl_up(__VA_ARGS__)
+#define __shfl_down_sync(mask, ...) __shfl_down(__VA_ARGS__)
+#define __shfl_xor_sync(mask, ...) __shfl_xor(__VA_ARGS__)
+#define __ballot_sync(mask, predicate) unsigned(__ballot(predicate))
+#undef INFINITY
+#define INFINITY __builtin_inff()
+#else
+#include <cuda_fp16.h>
+#endif
+
+#ifndef DYNAMIC_SHARED
+#define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
+#endif
+#define KERNEL extern "C" __global__
+#define FULL_MASK 0xffffffffu
+
+typedef unsigned char u8;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#include "streaming.cuh"
+#include "stencils.cuh"
+#include "sparse.cuh"
+#include "reductions.cuh"
+#include "products.cuh"
+#include "sorting.cuh"
+#include "maths.cuh"
+#include "integers.cuh"

@@ -1,0 +1,111 @@
+//! The CPU time that compiling takes: for a whole Thrust module against `ptxas`, and for kernels of two sizes.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use anyhow::{Result, ensure};
+use testkit::{CUDA_12, RunExt, preloaded, scratch, source};
+
+const MOST_RATIO: f64 = 1.5;
+const GROWTH: u32 = 10;
+/// Noise and the CPU's caches get this much room before growth counts as more than linear.
+const LINEAR_SLACK: f64 = 1.5;
+const RUNS: usize = 3;
+
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    /// Of the largest process.
+    peak_bytes: f64,
+}
+
+/// What a command and every process that it starts use. Workers leave their parent, so this process adopts them.
+#[expect(clippy::zombie_processes, reason = "`wait4` waits for it")]
+fn cost(command: &mut Command) -> Result<Cost> {
+    // SAFETY: this sets a flag of the process.
+    ensure!(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) } == 0, io::Error::last_os_error());
+    let child = command.spawn()?;
+    let (mut cost, mut has_succeeded) = (Cost { seconds: 0.0, peak_bytes: 0.0 }, false);
+    loop {
+        let mut status = 0;
+        // SAFETY: zeros are a valid `rusage`, and both pointers are to locals.
+        let (ended, usage) = unsafe {
+            let mut usage = std::mem::zeroed();
+            (libc::wait4(-1, &mut status, 0, &mut usage), usage)
+        };
+        if ended < 0 {
+            ensure!(has_succeeded, "{command:?} failed");
+            return Ok(cost);
+        }
+        has_succeeded |= ended as u32 == child.id() && status == 0;
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        cost.seconds += seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        cost.peak_bytes = cost.peak_bytes.max(usage.ru_maxrss as f64 * 1024.0);
+    }
+}
+
+fn least(mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+    let less = |best: Cost, cost: Cost| if cost.seconds < best.seconds { cost } else { best };
+    (1..RUNS).try_fold(measure()?, |best, _| Ok(less(best, measure()?)))
+}
+
+/// A whole program that gets these kernels, with an empty cache.
+fn shim(module: &Path, kernels: &[&str]) -> Result<Cost> {
+    let program = CUDA_12.build(&source("tests/bench/compile/get_functions.cpp"), &["-lcuda", "--cudart=none"]);
+    let cache = scratch("bench").join("cache");
+    least(|| {
+        fs::remove_dir_all(&cache).ok();
+        cost(preloaded(&program).arg(module).args(kernels).env("CUDA_CACHE_PATH", &cache))
+    })
+}
+
+fn ptxas(module: &Path) -> Command {
+    let mut ptxas = CUDA_12.tool("ptxas");
+    ptxas.arg("-arch=sm_80").arg(module).arg("-o").arg(scratch("bench").join("module.cubin"));
+    ptxas
+}
+
+/// Each kernel's name and its number of statements.
+fn kernels(text: &str) -> Vec<(&str, usize)> {
+    let entries = text.split(".entry ").skip(1).filter_map(|entry| entry.split_once('('));
+    entries.map(|(name, rest)| (name, rest.matches(';').count())).collect()
+}
+
+fn whole_module() -> Result<Option<String>> {
+    let module = CUDA_12.build(&source("tests/ptx/programs/algorithms.cu"), &["-arch=compute_80", "-ptx"]);
+    let text = fs::read_to_string(&module)?;
+    let (names, sizes): (Vec<_>, Vec<_>) = kernels(&text).into_iter().unzip();
+    ptxas(&module).succeed();
+    let (own, theirs) = (shim(&module, &names)?.seconds, least(|| cost(&mut ptxas(&module)))?.seconds);
+    println!("A module of Thrust and CUB has {} kernels and {} statements.", names.len(), sizes.iter().sum::<usize>());
+    println!("It takes {own:.2} s of CPU time, and {theirs:.2} s in `ptxas`: a ratio of {:.2}.\n", own / theirs);
+    Ok((own / theirs > MOST_RATIO).then(|| format!("the module takes over {MOST_RATIO} times as long as in ptxas")))
+}
+
+fn growth() -> Result<Vec<String>> {
+    let build = |size: u32| {
+        CUDA_12
+            .build(&source("tests/bench/compile/growing.cu"), &["-arch=compute_80", "-ptx", &format!("-DSIZE={size}")])
+    };
+    let modules = [build(1), build(GROWTH)];
+    let texts = [fs::read_to_string(&modules[0])?, fs::read_to_string(&modules[1])?];
+    let mut misses = Vec::new();
+    println!("| Kernel | Statements | CPU time (s) | Growth | Peak memory (MB) | Growth |\n|---|--:|--:|--:|--:|--:|");
+    for ((kernel, small_size), (_, large_size)) in kernels(&texts[0]).into_iter().zip(kernels(&texts[1])) {
+        let (small, large) = (shim(&modules[0], &[kernel])?, shim(&modules[1], &[kernel])?);
+        let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
+        print!("| `{kernel}` | {small_size}, {large_size} | {:.2}, {:.2} | {time:.1} ", small.seconds, large.seconds);
+        println!("| {:.0}, {:.0} | {memory:.1} |", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
+        if time.max(memory) > f64::from(GROWTH) * LINEAR_SLACK {
+            misses.push(format!("`{kernel}` grows more than linearly"));
+        }
+    }
+    Ok(misses)
+}
+
+pub fn run() -> Result<()> {
+    let misses: Vec<_> = whole_module()?.into_iter().chain(growth()?).collect();
+    ensure!(misses.is_empty(), "{}", misses.join("; "));
+    Ok(())
+}

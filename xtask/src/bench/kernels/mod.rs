@@ -1,0 +1,142 @@
+//! Translated kernels against the same source through hiprtc: instructions on the software GPU, and times on a real one.
+
+mod plot;
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use hip_backend::{Gpu, Rocm};
+use testkit::{RunExt, kernel_set, scratch, soft_gpu, source};
+
+const MOST_MEAN: f64 = 1.0;
+const MOST_RATIO: f64 = 1.25;
+const LEAST_SHARE_WITH_OCCUPANCY: f64 = 0.9;
+/// Enough blocks to fill a GPU several times.
+const TIMED_SCALE: u32 = 2048;
+
+/// One kernel's statistics from the software GPU.
+struct Counts {
+    kernel: String,
+    instructions: u64,
+    vector_memory: u64,
+    scalar_loads: u64,
+    lds: u64,
+    vgprs: u64,
+    scratch_bytes: u64,
+}
+
+impl Counts {
+    fn read(line: &str) -> Option<Self> {
+        let dispatch: serde_json::Value = serde_json::from_str(line).ok()?;
+        let count = |name: &str| dispatch[name].as_u64();
+        Some(Self {
+            kernel: dispatch["kernel"].as_str()?.to_owned(),
+            instructions: count("instructions")?,
+            vector_memory: count("vector_memory_instructions")?,
+            scalar_loads: count("scalar_loads")?,
+            lds: count("lds_instructions")?,
+            vgprs: count("vgprs")?,
+            scratch_bytes: count("scratch_bytes")?,
+        })
+    }
+
+    /// The waves that a SIMD of gfx1100 holds: at most 16, in 1,536 registers that are handed out by 24.
+    fn occupancy(&self) -> u64 {
+        (1536 / self.vgprs.next_multiple_of(24)).min(16)
+    }
+}
+
+fn count(mut program: Command) -> Result<Vec<Counts>> {
+    let statistics = scratch("bench").join("statistics.jsonl");
+    fs::write(&statistics, "")?;
+    // With one thread, atomics meet in the same order in every run.
+    program.env("SOFT_GPU_THREADS", "1").env("SOFT_GPU_STATS", &statistics).succeed();
+    let text = fs::read_to_string(&statistics)?;
+    let lines = text.lines().filter(|line| !line.contains("__amd_rocclr_"));
+    lines.map(Counts::read).collect::<Option<_>>().context("cannot read the statistics")
+}
+
+fn geometric_mean(ratios: &[(&str, f64)]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.1.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// Prints the summary, and gives the goals that are missed.
+fn judge(ratios: &[(&str, f64)]) -> Vec<String> {
+    let mean = geometric_mean(ratios);
+    println!("\nThe geometric mean of {} kernels is {mean:.3}.", ratios.len());
+    let high = ratios.iter().filter(|ratio| ratio.1 > MOST_RATIO);
+    let high = high.map(|(kernel, _)| format!("`{kernel}` is above {MOST_RATIO}"));
+    high.chain((mean > MOST_MEAN).then(|| format!("the mean is above {MOST_MEAN}"))).collect()
+}
+
+fn compare_counts() -> Result<Vec<String>> {
+    let mut native = kernel_set::native(1, "gfx1100");
+    native.env("LD_PRELOAD", soft_gpu());
+    let (own, native) = (count(kernel_set::translated(1))?, count(native)?);
+    ensure!(own.iter().map(|own| &own.kernel).eq(native.iter().map(|native| &native.kernel)), "other kernels ran");
+    let pairs = || own.iter().zip(&native);
+    let ratio = |own: &Counts, native: &Counts| own.instructions as f64 / native.instructions as f64;
+
+    println!("Each cell has the translated figure, then the native one.\n");
+    println!("| Kernel | Ratio | Instructions | Vector memory | Scalar loads | LDS | VGPRs | Waves | Scratch bytes |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    for (own, native) in pairs() {
+        let cells = |c: &Counts| {
+            [c.instructions, c.vector_memory, c.scalar_loads, c.lds, c.vgprs, c.occupancy(), c.scratch_bytes]
+        };
+        let cells: Vec<_> =
+            cells(own).iter().zip(cells(native)).map(|(own, native)| format!("{own} / {native}")).collect();
+        println!("| `{}` | {:.2} | {} |", own.kernel, ratio(own, native), cells.join(" | "));
+    }
+    let ratios: Vec<_> = pairs().map(|(own, native)| (own.kernel.as_str(), ratio(own, native))).collect();
+    let mut misses = judge(&ratios);
+    let summarize = |title: &str, of: fn(&Counts) -> u64| {
+        let used = pairs().filter(|(own, native)| of(own) > 0 && of(native) > 0);
+        let ratios: Vec<_> = used.map(|(own, native)| ("", of(own) as f64 / of(native) as f64)).collect();
+        let more = pairs().filter(|(own, native)| of(own) > of(native)).count();
+        println!("{title}: {:.2} where both have some, and more in {more} kernels.", geometric_mean(&ratios));
+    };
+    summarize("Vector memory", |counts| counts.vector_memory);
+    summarize("Scalar loads", |counts| counts.scalar_loads);
+    summarize("LDS", |counts| counts.lds);
+
+    let with_occupancy = pairs().filter(|(own, native)| own.occupancy() >= native.occupancy()).count();
+    println!("{with_occupancy} kernels have no lower occupancy.");
+    if (with_occupancy as f64) < LEAST_SHARE_WITH_OCCUPANCY * own.len() as f64 {
+        misses.push("too many kernels have lower occupancy".into());
+    }
+    let with_more_scratch = pairs().filter(|(own, native)| own.scratch_bytes > native.scratch_bytes);
+    misses.extend(with_more_scratch.map(|(own, _)| format!("`{}` has more scratch", own.kernel)));
+    fs::write(source("docs/kernels.svg"), plot::ratios(&ratios, geometric_mean(&ratios), MOST_RATIO)?)?;
+    Ok(misses)
+}
+
+fn time(mut program: Command) -> Result<Vec<(String, f64)>> {
+    let read = |line: &str| line.split_once(' ').and_then(|(kernel, time)| Some((kernel.into(), time.parse().ok()?)));
+    program.succeed().stdout.lines().map(read).collect::<Option<_>>().context("cannot read the times")
+}
+
+fn compare_times() -> Result<Vec<String>> {
+    let runtime = hip_backend::hip::initialise(&Rocm::find()?, Gpu::Hardware, &soft_gpu())?;
+    let arch = runtime.devices.first().context("HIP finds no GPU")?.properties()?.arch;
+    kernel_set::translated(1).succeed();
+    kernel_set::native(1, &arch).succeed();
+    let (own, native) = (time(kernel_set::translated(TIMED_SCALE))?, time(kernel_set::native(TIMED_SCALE, &arch))?);
+    println!("| Kernel | Ratio | Translated (ms) | Native (ms) |\n|---|--:|--:|--:|");
+    let mut ratios = Vec::new();
+    for ((kernel, own), (_, native)) in own.iter().zip(native) {
+        println!("| `{kernel}` | {:.2} | {own:.3} | {native:.3} |", own / native);
+        ratios.push((kernel.as_str(), own / native));
+    }
+    Ok(judge(&ratios))
+}
+
+pub fn run() -> Result<()> {
+    let misses = match Gpu::choose()? {
+        Gpu::Software => compare_counts()?,
+        Gpu::Hardware => compare_times()?,
+    };
+    ensure!(misses.is_empty(), "{}", misses.join("; "));
+    Ok(())
+}
