@@ -6,44 +6,84 @@ use crate::ir::*;
 
 /// Removes every `Get` and `Set`.
 pub fn construct(function: &mut Function) {
+    build(function, false);
+}
+
+/// The same, without parameters for dead variables. That pays where many variables and many edges meet in one block.
+pub fn construct_pruned(function: &mut Function) {
+    build(function, true);
+}
+
+fn build(function: &mut Function, prunes: bool) {
     super::cleanup::remove_unreachable_blocks(function);
     let cfg = Cfg::new(function);
     let dominators = cfg.dominators();
-    let joined = place_parameters(function, &cfg, &dominators);
+    let joined = place_parameters(function, &cfg, &dominators, prunes);
     rename(function, &dominators, &joined);
     function.variables = Arena::default();
+}
+
+/// Where each variable is used.
+pub struct Accesses {
+    pub writers: Arena<Variable, Vec<Block>>,
+    /// The blocks that read a variable before they write it.
+    readers: Arena<Variable, Vec<Block>>,
+    /// The last variable that `live_blocks` found to be written in each block, and to be live at its start.
+    written: Arena<Block, Option<Variable>>,
+    live: Arena<Block, Option<Variable>>,
+}
+
+impl Accesses {
+    pub fn new(function: &Function, cfg: &Cfg) -> Self {
+        let (mut writers, mut readers) = (function.variables.table(Vec::new()), function.variables.table(Vec::new()));
+        for &block in &cfg.order {
+            for &value in &function.blocks[block].nodes {
+                match function.nodes[value].op {
+                    Op::Set(variable) if writers[variable].last() != Some(&block) => writers[variable].push(block),
+                    Op::Get(variable) if writers[variable].last() != Some(&block) => readers[variable].push(block),
+                    _ => {}
+                }
+            }
+        }
+        Self { writers, readers, written: function.blocks.table(None), live: function.blocks.table(None) }
+    }
+
+    /// The blocks at whose start a variable is live. Ask once for each variable.
+    pub fn live_blocks(&mut self, cfg: &Cfg, variable: Variable) -> Vec<Block> {
+        self.writers[variable].iter().for_each(|&block| self.written[block] = Some(variable));
+        let (mut work, mut blocks) = (self.readers[variable].clone(), Vec::new());
+        while let Some(block) = work.pop() {
+            if self.live[block].replace(variable) != Some(variable) {
+                blocks.push(block);
+                work.extend(cfg.predecessors[block].iter().filter(|&&from| self.written[from] != Some(variable)));
+            }
+        }
+        blocks
+    }
 }
 
 /// For each block, the variables that became its new parameters.
 type Joined = Arena<Block, Vec<(Variable, Value)>>;
 
-fn place_parameters(function: &mut Function, cfg: &Cfg, dominators: &Dominators) -> Joined {
-    let mut writers = function.variables.table(Vec::new());
-    // The blocks that read a variable before they write it.
-    let mut readers = function.variables.table(Vec::new());
-    for &block in &cfg.order {
-        for &value in &function.blocks[block].nodes {
-            match function.nodes[value].op {
-                Op::Set(variable) if writers[variable].last() != Some(&block) => writers[variable].push(block),
-                Op::Get(variable) if writers[variable].last() != Some(&block) => readers[variable].push(block),
-                _ => {}
-            }
-        }
-    }
-
+fn place_parameters(function: &mut Function, cfg: &Cfg, dominators: &Dominators, prunes: bool) -> Joined {
+    let mut accesses = Accesses::new(function, cfg);
     let frontiers = frontiers(cfg, dominators);
     let mut joined = function.blocks.table(Vec::new());
     let mut last_placed = function.blocks.table(None);
     for variable in function.variables.handles() {
         // Compilers write most registers once, ahead of every use.
-        let sees_one_write = |&reader: &Block| matches!(writers[variable][..], [writer] if writer != reader && dominators.dominates(writer, reader));
-        if readers[variable].iter().all(sees_one_write) {
+        let sees_one_write = |&reader: &Block| matches!(accesses.writers[variable][..], [writer] if writer != reader && dominators.dominates(writer, reader));
+        if accesses.readers[variable].iter().all(sees_one_write) {
             continue;
         }
-        let mut work = std::mem::take(&mut writers[variable]);
+        if prunes {
+            accesses.live_blocks(cfg, variable);
+        }
+        let mut work = std::mem::take(&mut accesses.writers[variable]);
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
-                if last_placed[join].replace(variable) != Some(variable) {
+                let is_wanted = !prunes || accesses.live[join] == Some(variable);
+                if is_wanted && last_placed[join].replace(variable) != Some(variable) {
                     joined[join].push((variable, function.add_parameter(join, function.variables[variable])));
                     work.push(join);
                 }

@@ -49,6 +49,7 @@ programs! {
     pipelines: CUDA_12 "pipelines" [PTX_80];
     pipelines_with_bulk_copies: CUDA_13 "pipelines" ["-arch=compute_100"];
     scheduling: CUDA_12 "scheduling" [PTX_80];
+    turns: CUDA_12 "turns" [PTX_80];
     warps: CUDA_12 "warps" [PTX_80];
     warps_in_a_debug_build: CUDA_12 "warps" [PTX_80, "-G"];
 }

@@ -5,10 +5,14 @@
 //! from different arms (`meeting`). Such a function gets a dispatcher (`dispatch`). Every other function is left alone.
 
 mod dispatch;
+mod frame;
 mod meeting;
 mod region;
 mod spread;
+mod stops;
 mod waiting;
+
+use rustc_hash::FxHashSet;
 
 use crate::ir::*;
 use region::Region;
@@ -32,17 +36,45 @@ pub fn run(module: &mut Module) {
         if loops.is_empty() && branches.is_empty() {
             continue;
         }
-        let region =
-            Region::around(function, &cfg, loops.iter().flat_map(|&(latch, header)| [latch, header]), &branches);
-        // Lanes that have met from different places go on in different places.
-        let later = region::reachable(function, &branches);
-        let nodes =
-            region.nodes(function).chain(later.iter().flat_map(|&block| function.blocks[block].nodes.iter().copied()));
-        let collectives = nodes.filter(|&value| matches!(function.nodes[value].op, Op::Collective(_)));
         let mut headers: Vec<Block> = loops.iter().map(|edge| edge.1).collect();
         headers.dedup();
-        dispatch::install(function, &headers, &collectives.collect());
+        let is_waiting = !headers.is_empty();
+        let mut latches: Vec<Block> = loops.iter().map(|edge| edge.0).collect();
+        let mut others: Vec<Loop> = cfg.loops().filter(|other| !headers.contains(&other.header)).collect();
+        let homes = function.homes();
+        let collectives = loop {
+            let collectives = held_up_collectives(function, &cfg, &latches, &branches);
+            // A turn that resumed inside a loop would give it a second entry, which costs LLVM minutes. So a loop
+            // that has a stop on some paths gets one at its header.
+            let stops: FxHashSet<Block> =
+                collectives.iter().filter_map(|&value| homes[value]).chain(headers.iter().copied()).collect();
+            let has_stop_on_some_paths = |other: &mut Loop| {
+                let inside = || other.body.iter().filter(|block| stops.contains(block));
+                let is_on_all_paths =
+                    |&stop: &Block| other.latches.iter().all(|&latch| dominators.dominates(stop, latch));
+                inside().next().is_some() && !inside().any(is_on_all_paths)
+            };
+            let known = headers.len();
+            for cut in others.extract_if(.., has_stop_on_some_paths) {
+                headers.push(cut.header);
+                latches.extend(cut.latches);
+            }
+            if headers.len() == known {
+                break collectives;
+            }
+        };
+        dispatch::install(function, &headers, &collectives, is_waiting);
     }
+}
+
+/// Those that lanes may come to while others are held up at the ends of `latches`, or in the arms of `branches`.
+fn held_up_collectives(function: &Function, cfg: &Cfg, latches: &[Block], branches: &[Block]) -> FxHashSet<Value> {
+    let region = Region::around(function, cfg, latches.iter().copied(), branches);
+    // Lanes that have met from different places go on in different places.
+    let later = region::reachable(function, branches);
+    let nodes =
+        region.nodes(function).chain(later.iter().flat_map(|&block| function.blocks[block].nodes.iter().copied()));
+    nodes.filter(|&value| matches!(function.nodes[value].op, Op::Collective(_))).collect()
 }
 
 /// Whether every lane of the warp that has not ended takes part in this node.
