@@ -70,15 +70,15 @@ fn sum_of_difference(s: &Site) -> Value {
     s.add(s.sub(s.max(a, b, signed), s.min(a, b, signed)), s.source(3))
 }
 
-/// A division by zero gives some value in PTX. In LLVM it would void the whole program, and so would an overflow.
+/// A division by zero gives some value in PTX. The `divisions` pass sees to that.
 fn divide(s: &Site) -> Value {
-    let (a, b, is_remainder) = (s.source(1), s.source(2), s.opcode() == "rem");
-    if !s.data_type().is_signed() {
-        return s.binary(if is_remainder { Binary::URem } else { Binary::UDiv }, a, s.max(b, 1, false));
-    }
-    let overflows = s.and(s.eq(b, -1), s.eq(a, s.ty(a).sign_bit()));
-    let divisor = s.replace_if(s.or(s.eq(b, 0), overflows), 1, b);
-    s.binary(if is_remainder { Binary::SRem } else { Binary::SDiv }, a, divisor)
+    let op = match (s.opcode(), s.data_type().is_signed()) {
+        ("rem", true) => Binary::SRem,
+        ("rem", false) => Binary::URem,
+        (_, true) => Binary::SDiv,
+        (_, false) => Binary::UDiv,
+    };
+    s.binary(op, s.source(1), s.source(2))
 }
 
 fn extreme(s: &Site) -> Value {

@@ -4,7 +4,7 @@ use super::*;
 
 impl Builder<'_> {
     /// A simpler value that equals the operation, if there is one.
-    pub(super) fn fold(&self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
+    pub fn fold(&self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
         let is_small = |ty: Type| ty.lanes == 1 && ty.bits() <= 64;
         match (op, operands) {
             (Op::Select, &[_, a, b]) if a == b => Some(a),

@@ -84,6 +84,7 @@ intrinsics! {
     THREAD_Z = "amdgcn.workitem.id.z", Varying, false;
     COUNT_LOWER_LANES = "amdgcn.mbcnt.lo", Varying, false;
     MOVE_WITHIN_ROWS = "amdgcn.update.dpp.$r", Varying, false;
+    MOVE_ACROSS_ROWS = "amdgcn.permlanex16.$r", Varying, false;
     WMMA_HALF = "amdgcn.wmma.f32.16x16x16.f16.$r.$a", Varying, false;
     WMMA_INTO_HALF = "amdgcn.wmma.f16.16x16x16.f16.$r.$a", Varying, false;
     WMMA_BRAIN = "amdgcn.wmma.f32.16x16x16.bf16.$r.$a", Varying, false;
@@ -94,6 +95,7 @@ intrinsics! {
     STEADY_COUNTER = "readsteadycounter", Uniform, true;
     BLOCK_BARRIER = "amdgcn.s.barrier", Uniform, true;
     WAVE_BARRIER = "amdgcn.wave.barrier", Uniform, true;
+    SCHEDULING_BARRIER = "amdgcn.sched.barrier", Uniform, true;
     SLEEP = "amdgcn.s.sleep", Uniform, true;
     END_WAVE = "amdgcn.endpgm", Uniform, true;
 }

@@ -45,10 +45,14 @@ pub enum Op {
     Intrinsic(&'static Intrinsic),
     /// A zero that LLVM does not know to be one.
     HiddenZero,
+    /// The same for another number, below 2^31.
+    HiddenConstant(u32),
     /// `value`. A copy that LLVM cannot see through, and takes to differ between lanes.
     HiddenCopy,
     /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
     Directed(FloatOp, Rounding),
+    /// `a, b`. An f32 sum that flushes subnormals in any mode.
+    FlushedSum,
     /// `pointer`
     Load(Access),
     /// `pointer, value`
@@ -101,7 +105,7 @@ impl Op {
     }
 }
 
-/// As in LLVM, a shift by the width or more and a division by zero have no meaning.
+/// As in LLVM, a shift by the width or more has no meaning. The `divisions` pass gives a division by zero one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
@@ -166,6 +170,9 @@ pub enum Cast {
     FloatExtend,
     UnsignedToFloat,
     SignedToFloat,
+    /// As in LLVM, these two have no meaning for a float that does not fit.
+    FloatToUnsigned,
+    FloatToSigned,
     Bits,
     IntToPointer,
     PointerToInt,

@@ -66,7 +66,8 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
             pointer == ty && ty.space().map(Space::address_type) == Some(bytes)
         }
         (Op::HiddenCopy, &[value]) => value == ty,
-        (Op::HiddenZero, []) => matches!(ty, I32 | I64),
+        (Op::HiddenZero | Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
+        (Op::FlushedSum, [F32, F32]) => ty == F32,
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && ty != VOID,
         (Op::Store(_), &[pointer, value]) => is_pointer(pointer) && value != VOID,
@@ -95,6 +96,7 @@ fn is_valid_cast(cast: Cast, from: Type, to: Type) -> bool {
         Cast::FloatTruncate => floats && to.bits() < from.bits(),
         Cast::FloatExtend => floats && to.bits() > from.bits(),
         Cast::UnsignedToFloat | Cast::SignedToFloat => from.is_int() && to.is_float(),
+        Cast::FloatToUnsigned | Cast::FloatToSigned => from.is_float() && to.is_int(),
         Cast::IntToPointer => to.space().map(Space::address_type) == Some(from),
         Cast::PointerToInt => from.space().map(Space::address_type) == Some(to),
         Cast::AddressSpace => from.space().and(to.space()).is_some() && from != to,

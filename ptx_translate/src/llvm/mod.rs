@@ -23,7 +23,8 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     for id in module.callees_first() {
         let function = &module.functions[id];
         let (out, declarations) = (&mut out, &mut declarations);
-        FunctionWriter { module, options, id, function, has_thread_state, out, declarations }.write()?;
+        FunctionWriter { module, options, id, function, has_thread_state, keeps_loads_above: false, out, declarations }
+            .write()?;
     }
     writeln!(out)?;
     declarations.iter().try_for_each(|declaration| writeln!(out, "declare {declaration}"))?;
@@ -73,5 +74,7 @@ fn write_global(out: &mut String, module: &Module, global: Global) -> fmt::Resul
             out.push('"');
         }
     }
-    writeln!(out, ", align {align}")
+    // LLVM gives a shared array this alignment in any case, but only after it has merged neighbouring accesses.
+    let widest_access = if *kind == GlobalKind::Shared && *size > 8 { 16 } else { 1 };
+    writeln!(out, ", align {}", align.max(&widest_access))
 }

@@ -44,16 +44,23 @@ impl FunctionWriter<'_> {
             Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
             Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
-            Op::HiddenZero => write!(self.out, "call {ty} asm \"s_mov_b{} $0, 0\", \"=s\"() {PURE}", ty.bits()),
+            Op::HiddenZero => self.write_hidden(ty, 0),
+            Op::HiddenConstant(number) => self.write_hidden(ty, number),
             Op::HiddenCopy => write!(self.out, "call {ty} asm \"\", \"=v,0\"({a:#}) {PURE}"),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
+            Op::FlushedSum if self.module.flushes_f32_denormals => {
+                self.write_assembly("v_add_f32 $0, $1, $2", ty, operands)
+            }
+            Op::FlushedSum => {
+                self.write_assembly("s_denorm_mode 12\\0Av_add_f32 $0, $1, $2\\0As_denorm_mode 15", ty, operands)
+            }
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
             Op::Atomic(op, order, scope) => {
                 write!(self.out, "atomicrmw {} {a:#}, {b:#}{}", spelling::atomic(op), Ordering(order, scope))
             }
             Op::CompareExchange(..) => write!(self.out, "extractvalue {{ {ty}, i1 }} {result}.pair, 0"),
-            Op::Fence(order, scope) => write!(self.out, "fence{}\n  {KEEP_LOADS_ABOVE}", Ordering(order, scope)),
+            Op::Fence(order, scope) => write!(self.out, "fence{}", Ordering(order, scope)),
             Op::Call(callee) => {
                 write!(self.out, "call {ty} {}({}", FunctionName(self.module, callee), self.context_operands())?;
                 operands.iter().try_for_each(|&operand| write!(self.out, ", {:#}", self.value(operand)))?;
@@ -72,7 +79,11 @@ impl FunctionWriter<'_> {
             && matches!(scope, Scope::Device | Scope::System)
         {
             writeln!(self.out, "  call void asm sideeffect \"\", \"~{{memory}}\"()")?;
+        } else if matches!(op, Op::Fence(..)) && !self.keeps_loads_above {
+            writeln!(self.out, "  {KEEP_LOADS_ABOVE}")?;
         }
+        let is_barrier = op == Op::Intrinsic(intrinsic::BLOCK_BARRIER) || op == Op::Intrinsic(intrinsic::WAVE_BARRIER);
+        self.keeps_loads_above = matches!(op, Op::Fence(..)) || self.keeps_loads_above && is_barrier;
         Ok(())
     }
 
@@ -106,10 +117,19 @@ impl FunctionWriter<'_> {
         };
         // Two bits for f32 and two for f64.
         let mode = rounding as u32 * 0b0101;
+        let text = format!("s_round_mode {mode}\\0Av_{name}_{} $0, {sources}\\0As_round_mode 0", mangled(ty));
+        self.write_assembly(&text, ty, operands)
+    }
+
+    fn write_hidden(&mut self, ty: Type, number: u32) -> fmt::Result {
+        write!(self.out, "call {ty} asm \"s_mov_b{} $0, {number}\", \"=s\"() {PURE}", ty.bits())
+    }
+
+    /// Arithmetic on vector registers.
+    fn write_assembly(&mut self, text: &str, ty: Type, operands: &[Value]) -> fmt::Result {
         // RDNA 3 needs a wait between a transcendental instruction and its user, and LLVM does not see this user.
         let wait = if self.options.generation == Generation::Rdna3 { "s_waitcnt_depctr 0xfff\\0A" } else { "" };
-        let text = format!("{wait}s_round_mode {mode}\\0Av_{name}_{} $0, {sources}\\0As_round_mode 0", mangled(ty));
-        write!(self.out, "call {ty} asm \"{text}\", \"=v{}\"", ",v".repeat(operands.len()))?;
+        write!(self.out, "call {ty} asm \"{wait}{text}\", \"=v{}\"", ",v".repeat(operands.len()))?;
         self.write_operand_list(operands)?;
         write!(self.out, " {PURE}")
     }

@@ -147,6 +147,8 @@ pub fn cast(cast: Cast) -> &'static str {
         Cast::FloatExtend => "fpext",
         Cast::UnsignedToFloat => "uitofp",
         Cast::SignedToFloat => "sitofp",
+        Cast::FloatToUnsigned => "fptoui",
+        Cast::FloatToSigned => "fptosi",
         Cast::Bits => "bitcast",
         Cast::IntToPointer => "inttoptr",
         Cast::PointerToInt => "ptrtoint",

@@ -14,7 +14,7 @@ pub fn run(function: &mut Function) {
         let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else { return None };
         let in_loop = |pointer| {
             let change = |old| b.bits(apply(b, op, b.bitcast(old, node.ty), operand));
-            b.bitcast(b.update_atomically(pointer, Type::int(node.ty.bits()), (order, scope), change), node.ty)
+            b.bitcast(swap_in(b, pointer, Type::int(node.ty.bits()), (order, scope), change), node.ty)
         };
         match b.space(pointer) {
             Space::Shared => None,
@@ -33,6 +33,22 @@ pub fn run(function: &mut Function) {
     });
 }
 
+/// Replaces an integer by `change` of it, and gives the old value. Most first tries succeed, and need no loop.
+fn swap_in(
+    b: &Builder,
+    pointer: Value,
+    ty: Type,
+    (order, scope): (Order, Scope),
+    change: impl Fn(Value) -> Value,
+) -> Value {
+    let attempt = |[expected]: [Value; 1]| {
+        let found = b.emit(Op::CompareExchange(order, scope), ty, &[pointer, expected, change(expected)]);
+        (b.ne(found, expected), [found])
+    };
+    let (has_failed, found) = attempt([b.load(pointer, ty, AccessKind::Atomic(Order::Relaxed, scope))]);
+    b.choose(has_failed, || b.repeat(found, attempt)[0], || found[0])
+}
+
 fn apply(b: &Builder, op: AtomicOp, old: Value, operand: Value) -> Value {
     match op {
         AtomicOp::Exchange => operand,
@@ -40,9 +56,7 @@ fn apply(b: &Builder, op: AtomicOp, old: Value, operand: Value) -> Value {
         AtomicOp::Increment => b.select(b.ult(old, operand), b.add(old, 1), 0),
         AtomicOp::Decrement => b.min(b.sub(old, 1), operand, false),
         // In global memory, PTX's f32 addition flushes subnormals.
-        AtomicOp::FloatAdd if b.ty(old) == F32 => {
-            b.flush_subnormal(b.float(FloatOp::Add, b.flush_subnormal(old), b.flush_subnormal(operand)))
-        }
+        AtomicOp::FloatAdd if b.ty(old) == F32 => b.emit(Op::FlushedSum, F32, &[old, operand]),
         AtomicOp::FloatAdd => b.float(FloatOp::Add, old, operand),
     }
 }

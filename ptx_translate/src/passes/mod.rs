@@ -4,12 +4,16 @@ mod atomics;
 mod barriers;
 mod cleanup;
 mod denormals;
+mod divisions;
 mod exits;
 mod inline;
+mod long_blocks;
 mod matrices;
 mod origins;
 mod safeguards;
 mod schedule;
+mod selection;
+mod shuffles;
 mod slots;
 mod ssa;
 mod warpgroups;
@@ -37,11 +41,14 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("schedule", Pass::Module(schedule::run)),
     ("denormals", Pass::Module(denormals::run)),
     ("safeguards", Pass::EachFunction(safeguards::run)),
+    ("divisions", Pass::EachFunction(divisions::run)),
+    ("selection", Pass::EachFunction(selection::run)),
     ("atomics", Pass::EachFunction(atomics::run)),
-    ("warps", Pass::EachFunction(warps::run)),
+    ("warps", Pass::ForTarget(warps::run)),
     ("barriers", Pass::Module(barriers::run)),
     ("warpgroups", Pass::Module(warpgroups::run)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
+    ("long blocks", Pass::EachFunction(long_blocks::run)),
 ];
 
 /// With `verify_each`, a fault names the pass that made it. Without, only the result is verified.

@@ -7,7 +7,6 @@ use crate::ir::*;
 
 pub fn run(function: &mut Function) {
     limit_fusion(function);
-    hide_division_ranges(function);
     separate_narrowing(function);
     hide_zero_addends(function);
     hide_runs_of_ones(function);
@@ -159,26 +158,4 @@ fn limit_fusion(function: &mut Function) {
             function.nodes[product].op = Op::Float { op: FloatOp::Mul, fusable: false };
         }
     }
-}
-
-/// When LLVM 19 knows that both operands of a division are narrow, it divides them as floats or at a smaller width.
-/// That is wrong for sign-extended unsigned operands, for some 24-bit ones, and for the narrow minimum over -1.
-fn hide_division_ranges(function: &mut Function) {
-    let divides = |op| matches!(op, Op::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem));
-    if !function.contains(divides) {
-        return;
-    }
-    function.rewrite(|b, _, node| {
-        let &[dividend, divisor] = &node.operands[..] else { return None };
-        if !divides(node.op) || node.ty.bits() < 32 {
-            return None;
-        }
-        let hidden = |value| b.xor(value, b.emit(Op::HiddenZero, node.ty, &[]));
-        match b.as_constant(divisor) {
-            None => Some(b.emit(node.op, node.ty, &[dividend, hidden(divisor)])),
-            // These become shifts or multiplications first.
-            Some(constant) if node.ty == I32 || constant.is_power_of_two() => None,
-            Some(_) => Some(b.emit(node.op, node.ty, &[hidden(dividend), divisor])),
-        }
-    });
 }

@@ -4,12 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::ir::*;
 
-/// An access to a slot, with its offset if that is constant.
+/// LLVM 19 keeps no longer array in registers, and a choice among more would cost more than memory.
+const MOST_ELEMENTS: u64 = 16;
+
+/// An access to a slot.
 #[derive(Clone, Copy)]
 struct Touch {
-    offset: Option<u64>,
+    access: Value,
+    offset: Offset,
     ty: Type,
     align: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Offset {
+    Constant(u64),
+    Computed(Value),
 }
 
 /// The slot that `pointer` is, or is one offset from. The `origins` pass leaves addresses so.
@@ -22,14 +32,16 @@ fn locate(function: &Function, pointer: Value) -> Option<(Slot, Option<Value>)> 
     }
 }
 
-fn touch(function: &Function, node: &Node) -> Option<(Slot, Touch)> {
+fn touch(function: &Function, value: Value) -> Option<(Slot, Touch)> {
+    let node = &function.nodes[value];
     let (ty, access) = match node.op {
         Op::Load(access) => (node.ty, access),
         Op::Store(access) => (function.nodes[node.operands[1]].ty, access),
         _ => return None,
     };
     let (slot, offset) = locate(function, node.operands[0])?;
-    Some((slot, Touch { offset: offset.map_or(Some(0), |offset| function.constant(offset)), ty, align: access.align }))
+    let classify = |offset| function.constant(offset).map_or(Offset::Computed(offset), Offset::Constant);
+    Some((slot, Touch { access: value, offset: offset.map_or(Offset::Constant(0), classify), ty, align: access.align }))
 }
 
 /// Each slot's accesses, or `None` if its address escapes.
@@ -39,7 +51,7 @@ fn survey(function: &Function) -> Arena<Slot, Option<Vec<Touch>>> {
         let mut escaping: Vec<Value> = block.terminator.uses().collect();
         for &value in &block.nodes {
             let node = &function.nodes[value];
-            let touch = touch(function, node);
+            let touch = touch(function, value);
             if let Some((slot, touch)) = touch {
                 touches[slot].iter_mut().for_each(|touches| touches.push(touch));
             }
@@ -51,14 +63,49 @@ fn survey(function: &Function) -> Arena<Slot, Option<Vec<Touch>>> {
     touches
 }
 
-/// Turns a slot that is accessed only at constant offsets into SSA values. Most are the parameters of calls.
+/// The constants that a value is chosen from, if it is only that.
+fn choices(function: &Function, incoming: &Arena<Value, Vec<Value>>, value: Value) -> Option<Vec<u64>> {
+    let (mut seen, mut work, mut constants) = (BTreeSet::new(), vec![value], Vec::new());
+    while let Some(value) = work.pop() {
+        match function.nodes[value].op {
+            _ if !seen.insert(value) => {}
+            _ if seen.len() as u64 > 2 * MOST_ELEMENTS => return None,
+            Op::Undefined => {}
+            Op::Constant(bits) => constants.push(bits),
+            Op::BlockParameter => work.extend(&incoming[value]),
+            Op::Select => work.extend(&function.nodes[value].operands[1..]),
+            _ => return None,
+        }
+    }
+    Some(constants).filter(|constants| !constants.is_empty())
+}
+
+/// Turns a slot into SSA values if each access has a constant offset, or one of a few. Most are the parameters of calls.
 pub fn promote(function: &mut Function) {
-    // A slot is cut wherever an access starts or ends, and each piece becomes a variable.
+    if function.slots.len() == 0 {
+        return;
+    }
+    let incoming = function.incoming();
+    // The offsets that each access without a constant one can have.
+    let mut possible: BTreeMap<Value, Vec<u64>> = BTreeMap::new();
+    // A slot is cut wherever an access may start or end, and each piece becomes a variable.
     let mut pieces = function.slots.table(None);
     for (slot, touches) in survey(function).iter() {
         let ends = |touch: &Touch| {
-            let start = touch.offset.filter(|_| touch.ty.bits() <= 128)?;
-            Some([start, start + u64::from(touch.ty.bytes())])
+            let bytes = Some(touch.ty.bytes()).filter(|&bytes| bytes <= 16)?;
+            let starts = match touch.offset {
+                Offset::Constant(start) => vec![start],
+                Offset::Computed(offset) => {
+                    // LLVM does badly with arrays of narrow elements.
+                    let (size, step) = (function.slots[slot].layout.size, u64::from(bytes));
+                    let is_narrow = bytes < 4 && touch.align >= bytes && size <= MOST_ELEMENTS * step;
+                    let all = || is_narrow.then(|| (0..size / step).map(|index| index * step).collect());
+                    let starts = choices(function, &incoming, offset).or_else(all)?;
+                    possible.insert(touch.access, starts.clone());
+                    starts
+                }
+            };
+            Some(starts.into_iter().flat_map(move |start| [start, start + u64::from(bytes)]))
         };
         let Some(cuts) = touches.as_ref().and_then(|touches| touches.iter().map(ends).collect::<Option<Vec<_>>>())
         else {
@@ -74,20 +121,34 @@ pub fn promote(function: &mut Function) {
         return;
     }
 
-    function.rewrite(|b, _, node| {
-        let (slot, Touch { offset, ty, .. }) = touch(&b.function(), node)?;
-        let (start, whole) = (offset?, Type::int(ty.bits()));
-        let covered = pieces[slot].as_ref()?.range(start..start + u64::from(ty.bytes()));
-        let covered = covered.map(|(&at, &variable)| (8 * (at - start), variable));
+    function.rewrite(|b, value, node| {
+        let (slot, Touch { offset, ty, .. }) = touch(&b.function(), value)?;
+        let pieces = pieces[slot].as_ref()?;
+        let cases: Vec<(Value, u64)> = match offset {
+            Offset::Constant(start) => vec![(b.boolean(true), start)],
+            Offset::Computed(offset) => possible[&value].iter().map(|&start| (b.eq(offset, start), start)).collect(),
+        };
+        let covered = |start: u64| {
+            pieces.range(start..start + u64::from(ty.bytes())).map(move |(&at, &variable)| (8 * (at - start), variable))
+        };
         if let Some(&stored) = node.operands.get(1) {
-            for (position, variable) in covered {
-                let piece = b.variable_type(variable);
-                b.set(variable, b.unsigned(b.lshr(b.bits(stored), position), piece));
+            for (is_here, start) in cases {
+                for (position, variable) in covered(start) {
+                    let piece = b.unsigned(b.lshr(b.bits(stored), position), b.variable_type(variable));
+                    b.set(variable, b.select(is_here, piece, b.get(variable)));
+                }
             }
             return Some(stored);
         }
-        let parts = covered.map(|(position, variable)| b.shl(b.unsigned(b.get(variable), whole), position));
-        Some(b.bitcast(parts.reduce(|low, high| b.or(low, high))?, ty))
+        let whole = Type::int(ty.bits());
+        let read = |start| {
+            let parts = covered(start).map(|(position, variable)| b.shl(b.unsigned(b.get(variable), whole), position));
+            parts.reduce(|low, high| b.or(low, high)).unwrap_or(b.constant(whole, 0))
+        };
+        let choose = |others: Option<Value>, (is_here, start)| {
+            Some(others.map_or_else(|| read(start), |others| b.select(is_here, read(start), others)))
+        };
+        Some(b.bitcast(cases.into_iter().fold(None, choose).unwrap_or(b.constant(whole, 0)), ty))
     });
     super::ssa::construct(function);
     super::cleanup::run(function);
@@ -100,11 +161,10 @@ pub fn give_types(function: &mut Function) {
     let mut has_changed = false;
     for (slot, touches) in survey(function).iter() {
         let Some(touches) = touches else { continue };
-        let Some(element) = touches.iter().find(|touch| touch.offset.is_none()).map(|touch| touch.ty.element()) else {
-            continue;
-        };
+        let Some(computed) = touches.iter().find(|touch| matches!(touch.offset, Offset::Computed(_))) else { continue };
+        let (element, Layout { size, align }) = (computed.ty.element(), function.slots[slot].layout);
         let fits = |touch: &Touch| touch.ty.element().bits() == element.bits() && touch.align >= element.bytes();
-        if touches.iter().all(fits) && function.slots[slot].layout.align >= element.bytes() {
+        if touches.iter().all(fits) && align >= element.bytes() && size <= MOST_ELEMENTS * u64::from(element.bytes()) {
             function.slots[slot].element = element;
             has_changed = true;
         }

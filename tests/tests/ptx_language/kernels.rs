@@ -87,7 +87,7 @@ fn run(name: &str) {
 }
 
 crate::test_each!("kernels", ".ptx", run:
-    address_size_32 async_copies barriers calls control_flow malformed old_isa refused registers reported_faults
+    address_size_32 async_copies barriers calls control_flow malformed old_isa optimisations refused registers reported_faults
     syntax trap variables
 );
 

@@ -32,3 +32,15 @@ fn a_division_by_a_constant_takes_no_reciprocal() {
     let text = assembly("mov.u32 %r0, %tid.x; div.u32 %r0, %r0, 7; st.global.u32 [%d0], %r0;");
     assert!(!text.contains("v_rcp"), "{text}");
 }
+
+#[test]
+fn a_fixed_shuffle_passes_no_shared_memory() {
+    let text = assembly("mov.u32 %r0, %tid.x; redux.sync.add.u32 %r0, %r0, -1; st.global.u32 [%d0], %r0;");
+    assert!(text.contains("row_xmask") && !text.contains("ds_bpermute"), "{text}");
+}
+
+#[test]
+fn a_conversion_to_an_integer_is_clamped_by_its_own_instruction() {
+    let text = assembly("ld.global.b32 %r0, [%d1]; cvt.rzi.s32.f32 %r0, %r0; st.global.u32 [%d0], %r0;");
+    assert!(text.contains("v_cvt_i32_f32") && !text.contains("v_cmp"), "{text}");
+}

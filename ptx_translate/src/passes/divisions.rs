@@ -1,0 +1,42 @@
+//! Gives every integer division a result, and keeps LLVM from narrowing it.
+//!
+//! In LLVM a zero divisor or an overflow would void the whole program. And when LLVM 19 knows that both operands are
+//! narrow, it divides them as floats or at a smaller width. That is wrong for sign-extended unsigned operands, for some
+//! 24-bit ones, and for the narrow minimum over -1.
+
+use crate::ir::intrinsic::ABS;
+use crate::ir::*;
+
+pub fn run(function: &mut Function) {
+    use Binary::*;
+    let divides = |op| matches!(op, Op::Binary(UDiv | SDiv | URem | SRem));
+    if !function.contains(divides) {
+        return;
+    }
+    function.rewrite(|b, _, node| {
+        let (Op::Binary(op @ (UDiv | SDiv | URem | SRem)), &[dividend, divisor]) = (node.op, &node.operands[..]) else {
+            return None;
+        };
+        let (ty, is_signed, is_remainder) = (node.ty, matches!(op, SDiv | SRem), matches!(op, URem | SRem));
+        let by_unit = |quotient| Some(if is_remainder { b.constant(ty, 0) } else { quotient });
+        match b.as_constant(divisor) {
+            Some(0) => by_unit(dividend),
+            Some(constant) if is_signed && constant == ty.mask() => by_unit(b.neg(dividend)),
+            // These become shifts or multiplications first.
+            Some(constant) if ty.bits() < 64 || constant.is_power_of_two() => None,
+            Some(_) => Some(b.binary(op, b.xor(dividend, b.emit(Op::HiddenZero, ty, &[])), divisor)),
+            None => {
+                // The divisor is prepared without the dividend, so that a loop or a warp can share its reciprocal.
+                let magnitude = |value| if is_signed { b.total(ABS, value) } else { value };
+                let one = if ty.bits() < 32 { b.constant(ty, 1) } else { b.emit(Op::HiddenConstant(1), ty, &[]) };
+                let unsigned = if is_remainder { URem } else { UDiv };
+                let result = b.binary(unsigned, magnitude(dividend), b.max(magnitude(divisor), one, false));
+                if !is_signed {
+                    return Some(result);
+                }
+                let sign = b.ashr(if is_remainder { dividend } else { b.xor(dividend, divisor) }, ty.bits() - 1);
+                Some(b.sub(b.xor(result, sign), sign))
+            }
+        }
+    });
+}

@@ -1,0 +1,90 @@
+//! Steers LLVM to single instructions that it would not choose by itself.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::intrinsic::*;
+use crate::ir::*;
+
+pub fn run(function: &mut Function) {
+    let scaled = scaled_indices(function);
+    let converts = |op| op == Op::Intrinsic(FLOAT_TO_SIGNED) || op == Op::Intrinsic(FLOAT_TO_UNSIGNED);
+    if scaled.is_empty() && !function.contains(converts) {
+        return;
+    }
+    function.rewrite(|b, value, node| match scaled.get(&value) {
+        // A shift of 64 bits and a sum take four instructions, and longer than one multiply-add.
+        Some(&Index { extension, scale, .. }) => {
+            let hidden = b.cast(extension, b.emit(Op::HiddenConstant(scale), I32, &[]), I64);
+            Some(b.mul(node.operands[0], hidden))
+        }
+        // The hardware clamps, and makes a NaN zero. LLVM would not if it knew the operand.
+        None if converts(node.op) && node.ty == I32 && b.as_constant(node.operands[0]).is_none() => {
+            let cast =
+                if node.op == Op::Intrinsic(FLOAT_TO_SIGNED) { Cast::FloatToSigned } else { Cast::FloatToUnsigned };
+            Some(b.cast(cast, b.emit(Op::HiddenCopy, b.ty(node.operands[0]), &node.operands), I32))
+        }
+        None => None,
+    });
+}
+
+/// A 32-bit value, extended and multiplied by a power of two.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Index {
+    narrow: Value,
+    extension: Cast,
+    scale: u32,
+}
+
+impl Index {
+    fn of(function: &Function, node: &Node) -> Option<Self> {
+        let (Op::Binary(op), I64, &[wide, by]) = (node.op, node.ty, &node.operands[..]) else { return None };
+        let scale = match (op, function.constant(by)?) {
+            (Binary::Shl, by @ 1..31) => 1 << by,
+            (Binary::Mul, by @ 2..0x8000_0000) if by.is_power_of_two() => by as u32,
+            _ => return None,
+        };
+        let Op::Cast(extension @ (Cast::SignExtend | Cast::ZeroExtend)) = function.nodes[wide].op else { return None };
+        let narrow = function.nodes[wide].operands[0];
+        (function.nodes[narrow].ty == I32).then_some(Self { narrow, extension, scale })
+    }
+}
+
+/// Those that go into one sum. A shift that several share is cheaper, and so is an offset that fits 32 bits.
+fn scaled_indices(function: &Function) -> FxHashMap<Value, Index> {
+    let placed = function.blocks.items().flat_map(|block| block.nodes.iter().copied());
+    let mut indices: FxHashMap<Value, Index> =
+        placed.filter_map(|value| Some((value, Index::of(function, &function.nodes[value])?))).collect();
+    if indices.is_empty() {
+        return indices;
+    }
+    let users = function.users();
+    let mut uses: FxHashMap<Index, usize> = FxHashMap::default();
+    indices.iter().for_each(|(&value, &index)| *uses.entry(index).or_default() += users[value].len());
+    indices.retain(|&value, index| {
+        let is_summed = matches!(users[value][..], [user] if function.nodes[user].op == Op::Binary(Binary::Add));
+        is_summed && uses[index] == 1 && upper_bound(function, index.narrow, 5) * u64::from(index.scale) > I32.mask()
+    });
+    indices
+}
+
+/// What LLVM can tell of a value of up to 32 bits, as an unsigned number.
+fn upper_bound(function: &Function, value: Value, depth: u32) -> u64 {
+    let node = &function.nodes[value];
+    let of = |index: usize| upper_bound(function, node.operands[index], depth - 1);
+    let shift = || function.constant(node.operands[1]).filter(|&by| by < 32);
+    let bound = match node.op {
+        Op::Constant(bits) => bits,
+        Op::Intrinsic(intrinsic) if [THREAD_X, THREAD_Y, THREAD_Z].contains(&intrinsic) => 1023,
+        _ if depth == 0 => u64::MAX,
+        Op::Cast(Cast::ZeroExtend) => of(0),
+        Op::Binary(Binary::And) => of(0).min(of(1)),
+        Op::Binary(Binary::Add | Binary::Or | Binary::Xor) => of(0) + of(1),
+        Op::Binary(Binary::Mul) => of(0) * of(1),
+        Op::Binary(Binary::Shl) => shift().map_or(u64::MAX, |by| of(0) << by),
+        Op::Binary(Binary::LShr) => of(0) >> shift().unwrap_or(0),
+        Op::Intrinsic(intrinsic) if intrinsic == UMIN => of(0).min(of(1)),
+        Op::Select => of(1).max(of(2)),
+        _ => u64::MAX,
+    };
+    bound.min(node.ty.mask())
+}
