@@ -52,10 +52,18 @@ struct Actions {
 const VERSION_2: Actions = Actions { to_relocatable: 6, to_assembly: 7, link_executable: 9 };
 const VERSION_3: Actions = Actions { to_relocatable: 4, to_assembly: 5, link_executable: 7 };
 
-/// Without a level nothing is optimised, and LLVM's verifier is off unless asked for. LLVM 19's pass that
-/// shortens live ranges across divergent branches gives wrong results in some large functions.
-pub const CODEGEN_OPTIONS: [&str; 5] =
-    ["-O3", "-mcode-object-version=5", "-fverify-intermediate-code", "-mllvm", "-amdgpu-opt-vgpr-liverange=0"];
+pub const CODEGEN_OPTIONS: [&str; 7] = [
+    // PTX comes optimised. Of what the higher levels add, only the merging of neighbouring accesses pays for its time.
+    "-O1",
+    "-mllvm",
+    "-amdgpu-load-store-vectorizer=1",
+    "-mcode-object-version=5",
+    // LLVM's verifier is off unless asked for.
+    "-fverify-intermediate-code",
+    // LLVM 19's pass that shortens live ranges across divergent branches gives wrong results in some large functions.
+    "-mllvm",
+    "-amdgpu-opt-vgpr-liverange=0",
+];
 
 const PROBE_ARCH: &str = "gfx1030";
 const PROBE_IR: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @probe() { ret void }\n";
