@@ -7,6 +7,8 @@ template <int COUNT, class Body> __device__ void unrolled(Body body) {
     for (int i = 0; i < COUNT * SIZE; i++) body(i);
 }
 
+KERNEL empty() {}
+
 KERNEL straight(const float *in, float *out) {
     float a = in[threadIdx.x], b = 1, c = 2;
     unrolled<80>([&](int i) {
@@ -50,4 +52,17 @@ KERNEL locks(int *locks, volatile int *counts) {
         __threadfence();
         atomicExch(&locks[place], 0);
     });
+}
+
+// So does this one, whose lanes may meet at different shuffles.
+KERNEL meetings(int *out, int n) {
+    int state = out[threadIdx.x];
+#pragma unroll 1
+    for (int round = 0; round < n; round++) {
+        unrolled<15>([&](int i) {
+            if (state >> 6 & 1) state += __shfl_xor_sync(~0u, state, 1);
+            else out[state] = state ^= __shfl_up_sync(~0u, state + i, 2);
+        });
+    }
+    out[threadIdx.x] = state;
 }

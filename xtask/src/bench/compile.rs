@@ -1,11 +1,11 @@
 //! The CPU time that compiling takes: for a whole Thrust module against `ptxas`, and for kernels of two sizes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
 use anyhow::{Result, ensure};
-use testkit::{CUDA_12, RunExt, preloaded, scratch, source};
+use testkit::{CUDA_12, preloaded, scratch, source};
 
 const MOST_RATIO: f64 = 1.5;
 const GROWTH: u32 = 10;
@@ -25,7 +25,8 @@ struct Cost {
 fn cost(command: &mut Command) -> Result<Cost> {
     // SAFETY: this sets a flag of the process.
     ensure!(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) } == 0, io::Error::last_os_error());
-    let child = command.spawn()?;
+    let log = scratch("bench").join("stderr.log");
+    let child = command.stderr(fs::File::create(&log)?).spawn()?;
     let (mut cost, mut has_succeeded) = (Cost { seconds: 0.0, peak_bytes: 0.0 }, false);
     loop {
         let mut status = 0;
@@ -35,7 +36,7 @@ fn cost(command: &mut Command) -> Result<Cost> {
             (libc::wait4(-1, &mut status, 0, &mut usage), usage)
         };
         if ended < 0 {
-            ensure!(has_succeeded, "{command:?} failed");
+            ensure!(has_succeeded, "{command:?} failed: {}", fs::read_to_string(log)?);
             return Ok(cost);
         }
         has_succeeded |= ended as u32 == child.id() && status == 0;
@@ -45,19 +46,31 @@ fn cost(command: &mut Command) -> Result<Cost> {
     }
 }
 
-fn least(mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let less = |best: Cost, cost: Cost| if cost.seconds < best.seconds { cost } else { best };
-    (1..RUNS).try_fold(measure()?, |best, _| Ok(less(best, measure()?)))
+/// Each command's cheapest run. They take turns, so that the machine's load is the same for all.
+fn least_costs<const N: usize>(mut commands: [Command; N]) -> Result<[Cost; N]> {
+    let mut least = [Cost { seconds: f64::INFINITY, peak_bytes: 0.0 }; N];
+    for _ in 0..RUNS {
+        for (command, least) in commands.iter_mut().zip(&mut least) {
+            fs::remove_dir_all(cache()).ok();
+            let cost = cost(command)?;
+            if cost.seconds < least.seconds {
+                *least = cost;
+            }
+        }
+    }
+    Ok(least)
 }
 
-/// A whole program that gets these kernels, with an empty cache.
-fn shim(module: &Path, kernels: &[&str]) -> Result<Cost> {
-    let program = CUDA_12.build(&source("tests/bench/compile/get_functions.cpp"), &["-lcuda", "--cudart=none"]);
-    let cache = scratch("bench").join("cache");
-    least(|| {
-        fs::remove_dir_all(&cache).ok();
-        cost(preloaded(&program).arg(module).args(kernels).env("CUDA_CACHE_PATH", &cache))
-    })
+fn cache() -> PathBuf {
+    scratch("bench").join("cache")
+}
+
+/// A whole program that gets these kernels.
+fn shim(module: &Path, kernels: &[&str]) -> Command {
+    let source = source("tests/bench/compile/get_functions.cpp");
+    let mut program = preloaded(CUDA_12.build(&source, &["-lcuda", "--cudart=none"]));
+    program.arg(module).args(kernels).env("CUDA_CACHE_PATH", cache()).env("CUDA_SHIM_COMPILE_TIMEOUT", "60");
+    program
 }
 
 fn ptxas(module: &Path) -> Command {
@@ -76,8 +89,7 @@ fn whole_module() -> Result<Option<String>> {
     let module = CUDA_12.build(&source("tests/ptx/programs/algorithms.cu"), &["-arch=compute_80", "-ptx"]);
     let text = fs::read_to_string(&module)?;
     let (names, sizes): (Vec<_>, Vec<_>) = kernels(&text).into_iter().unzip();
-    ptxas(&module).succeed();
-    let (own, theirs) = (shim(&module, &names)?.seconds, least(|| cost(&mut ptxas(&module)))?.seconds);
+    let [own, theirs] = least_costs([shim(&module, &names), ptxas(&module)])?.map(|cost| cost.seconds);
     println!("A module of Thrust and CUB has {} kernels and {} statements.", names.len(), sizes.iter().sum::<usize>());
     println!("It takes {own:.2} s of CPU time, and {theirs:.2} s in `ptxas`: a ratio of {:.2}.\n", own / theirs);
     Ok((own / theirs > MOST_RATIO).then(|| format!("the module takes over {MOST_RATIO} times as long as in ptxas")))
@@ -90,10 +102,16 @@ fn growth() -> Result<Vec<String>> {
     };
     let modules = [build(1), build(GROWTH)];
     let texts = [fs::read_to_string(&modules[0])?, fs::read_to_string(&modules[1])?];
+    println!("The times below leave out that of the same program with an empty kernel.\n");
     let mut misses = Vec::new();
     println!("| Kernel | Statements | CPU time (s) | Growth | Peak memory (MB) | Growth |\n|---|--:|--:|--:|--:|--:|");
     for ((kernel, small_size), (_, large_size)) in kernels(&texts[0]).into_iter().zip(kernels(&texts[1])) {
-        let (small, large) = (shim(&modules[0], &[kernel])?, shim(&modules[1], &[kernel])?);
+        if kernel == "empty" {
+            continue;
+        }
+        let [fixed, small, large] =
+            least_costs([shim(&modules[0], &["empty"]), shim(&modules[0], &[kernel]), shim(&modules[1], &[kernel])])?;
+        let [small, large] = [small, large].map(|cost| Cost { seconds: cost.seconds - fixed.seconds, ..cost });
         let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
         print!("| `{kernel}` | {small_size}, {large_size} | {:.2}, {:.2} | {time:.1} ", small.seconds, large.seconds);
         println!("| {:.0}, {:.0} | {memory:.1} |", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
