@@ -59,7 +59,8 @@ fn fixed_shuffle(b: &Builder, value: Value, sources: &[u32]) -> Option<Value> {
             in_rows(ROW_SHIFT_RIGHT | from_last, true)
         }
         ROW.. if is(&|lane| lane ^ first) => {
-            let selectors = |start: u32| b.word((0..8).map(|at| ((start + at) ^ first) % ROW << (4 * at)).sum::<u32>());
+            let selectors =
+                |start: u32| b.word((0..8).map(|at| (((start + at) ^ first) % ROW) << (4 * at)).sum::<u32>());
             let flags = [b.boolean(false), b.boolean(true)];
             b.call(MOVE_ACROSS_ROWS, I32, &[value, value, selectors(0), selectors(8), flags[0], flags[1]])
         }
