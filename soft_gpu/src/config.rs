@@ -17,6 +17,8 @@ pub struct Config {
     pub stale: bool,
     /// Run no kernel but HIP's own.
     pub skip_kernels: bool,
+    /// Offer HSA's image extension.
+    pub images: bool,
     pub simd: Level,
     pub stats: Option<File>,
     pub opcodes: Option<File>,
@@ -31,6 +33,7 @@ pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
         strict: number("SOFT_GPU_STRICT", 0..=1, 1) == 1,
         stale: number("SOFT_GPU_STALE", 0..=1, 0) == 1,
         skip_kernels: number("SOFT_GPU_SKIP_KERNELS", 0..=1, 0) == 1,
+        images: number("SOFT_GPU_IMAGES", 0..=1, 1) == 1,
         simd: simd_level(),
         stats: log_file("SOFT_GPU_STATS"),
         opcodes: log_file("SOFT_GPU_OPCODES"),

@@ -6,12 +6,14 @@
 //! - `device` is what they drive: memory, signals, queues, the loader and the workgroup scheduler.
 //! - `lower` turns machine code into blocks of micro-operations, once.
 //! - `machine` holds a wave's state and runs micro-operations.
+//! - `image` is the texture unit.
 //! - `ops` says what each instruction means, and [`isa`] how it is encoded.
 #![cfg(unix)]
 
 mod config;
 mod device;
 mod hsa;
+mod image;
 pub mod isa;
 mod lower;
 mod machine;

@@ -116,7 +116,7 @@ pub enum Kind {
     Registered,
     Mapped,
     CodeObject,
-    /// Signals and queues.
+    /// Signals, queues and the descriptors of images.
     Runtime,
 }
 

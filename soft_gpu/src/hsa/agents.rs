@@ -92,6 +92,12 @@ struct Link {
     numa_distance: u32,
 }
 
+/// A bit for each `hsa_extension_t`.
+fn extensions(agent: Agent) -> [u8; 128] {
+    const IMAGES: u8 = 1 << 1;
+    std::array::from_fn(|byte| if byte == 0 && agent != Agent::Cpu && CONFIG.images { IMAGES } else { 0 })
+}
+
 /// Attribute numbers are those of `hsa_agent_info_t` and `hsa_amd_agent_info_t`.
 fn agent_info(agent: Agent, attribute: u32, value: Out) -> Result {
     let gpu = agent != Agent::Cpu;
@@ -111,10 +117,11 @@ fn agent_info(agent: Agent, attribute: u32, value: Out) -> Result {
         16 | 0xa004 => agent.node(),
         17 => gpu.into(),                                        // DEVICE
         18 => return value.answer([32u32 << 10, 6 << 20, 0, 0]), // CACHE_SIZE
-        20 => return value.answer([0u8; 128]),                   // EXTENSIONS: no images
-        21 | 22 => return value.answer(1u16),                    // VERSION
-        0xa000 => 0x744c,                                        // CHIP_ID: Navi 31
-        0xa001 => 128,                                           // CACHELINE_SIZE
+        20 => return value.answer(extensions(agent)),
+        21 | 22 => return value.answer(1u16), // VERSION
+        0x3000..=0x300c if gpu => return super::images::limit(attribute, value),
+        0xa000 => 0x744c, // CHIP_ID: Navi 31
+        0xa001 => 128,    // CACHELINE_SIZE
         0xa002 | 0xa014 => device::COMPUTE_UNITS,
         0xa003 | 0xa008 => clock::SHADER_MHZ,
         0xa006 => agent.node() << 8, // BDFID
@@ -147,8 +154,9 @@ exports! {
         agent_info(Agent::from_handle(agent)?, attribute, value)
     }
 
-    fn hsa_agent_extension_supported(_extension: u16, _agent: u64, _major: u16, _minor: u16, supported: Out<bool>) {
-        supported.set(false)
+    fn hsa_agent_extension_supported(extension: u16, agent: u64, _major: u16, _minor: u16, supported: Out<bool>) {
+        let byte = extensions(Agent::from_handle(agent)?).get(usize::from(extension / 8)).copied();
+        supported.set(byte.unwrap_or(0) >> (extension % 8) & 1 == 1)
     }
 
     fn hsa_agent_iterate_isas(agent: u64, visitor: Option<Visitor>, data: usize) {

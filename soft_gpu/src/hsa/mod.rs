@@ -5,6 +5,7 @@
 
 mod agents;
 mod code;
+mod images;
 mod memory;
 mod signals;
 mod system;

@@ -1,5 +1,5 @@
-//! Functions that HIP imports, and so must exist, for features that the software GPU lacks: images,
-//! graphics interoperation, sharing between processes and page migration.
+//! Functions that HIP imports, and so must exist, for features that the software GPU lacks: the host's
+//! access to images, graphics interoperation, sharing between processes and page migration.
 
 use std::sync::Once;
 
@@ -16,8 +16,7 @@ macro_rules! unsupported {
 }
 
 unsupported! {
-    hsa_amd_image_create hsa_ext_image_create hsa_ext_image_create_with_layout hsa_ext_image_data_get_info
-    hsa_ext_image_destroy hsa_ext_image_export hsa_ext_image_import hsa_ext_sampler_create hsa_ext_sampler_destroy
+    hsa_amd_image_create hsa_ext_image_export hsa_ext_image_import
     hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer
     hsa_amd_ipc_memory_attach hsa_amd_ipc_memory_create hsa_amd_ipc_memory_detach
     hsa_amd_vmem_export_shareable_handle hsa_amd_vmem_import_shareable_handle

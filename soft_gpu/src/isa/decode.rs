@@ -85,10 +85,10 @@ impl Decoder<'_> {
             0x35 => self.vector64(bits),
             0x36 => self.data_share(bits),
             0x37 => self.flat(bits),
-            0x38 => self.cache_control(bits),
+            0x38 => self.buffer(bits),
             0x3d => self.scalar_memory(bits),
             0x3a => Err(DecodeError::Unknown { word, family: "typed buffer access" }),
-            0x3c => Err(DecodeError::Unknown { word, family: "image access" }),
+            0x3c => self.image(bits),
             _ => Err(DecodeError::Unknown { word, family: "no compute encoding" }),
         }
     }
@@ -119,7 +119,11 @@ impl Decoder<'_> {
 
     /// Looks the opcode up and returns an instruction without operands.
     pub(super) fn begin(&mut self, encoding: Encoding, number: u32) -> Result<Instruction> {
-        let family = if encoding == Encoding::Mubuf { "buffer access" } else { "no such opcode" };
+        let family = match encoding {
+            Encoding::Mubuf => "buffer access",
+            Encoding::Mimg => "image access",
+            _ => "no such opcode",
+        };
         let unknown = DecodeError::Unknown { word: self.first_word, family };
         let opcode = OPCODES.get(&(encoding, number as u16)).ok_or(unknown)?;
         self.name = &opcode.name;
@@ -137,6 +141,7 @@ impl Decoder<'_> {
             glc: false,
             slc: false,
             dlc: false,
+            image: None,
             pair: None,
         })
     }
@@ -266,12 +271,6 @@ impl Decoder<'_> {
         if access.direction != Direction::Atomic || instruction.glc {
             instruction.dst = self.vector_register(bits.get(56, 8), definition.dst)?;
         }
-        Ok(instruction)
-    }
-
-    fn cache_control(&mut self, bits: Bits) -> Result<Instruction> {
-        let instruction = self.begin(Encoding::Mubuf, bits.get(18, 8))?;
-        self.require_clear(bits.0 & !0xfffc_0000)?;
         Ok(instruction)
     }
 }

@@ -118,7 +118,17 @@ const FLAT_ATOMICS: &str = "
 
 const GLOBAL_ONLY: &str = "40:load_addtid_b32 store_addtid_b32 55:atomic_csub_u32";
 
-const MUBUF: &str = "43:gl0_inv gl1_inv";
+const MUBUF: &str = "
+    0:load_format_x load_format_xy load_format_xyz load_format_xyzw store_format_x store_format_xy store_format_xyz
+    store_format_xyzw 43:gl0_inv gl1_inv";
+
+const MIMG: &str = "
+    0:load load_mip load_pck load_pck_sgn load_mip_pck load_mip_pck_sgn store store_mip store_pck store_mip_pck
+    atomic_swap atomic_cmpswap atomic_add atomic_sub atomic_smin atomic_umin atomic_smax atomic_umax atomic_and
+    atomic_or atomic_xor atomic_inc atomic_dec get_resinfo msaa_load bvh_intersect_ray bvh64_intersect_ray sample
+    sample_d sample_l sample_b sample_lz sample_c sample_c_d sample_c_l sample_c_b sample_c_lz sample_o sample_d_o
+    sample_l_o sample_b_o sample_lz_o sample_c_o sample_c_d_o sample_c_l_o sample_c_b_o sample_c_lz_o gather4
+    gather4_l gather4_b gather4_lz gather4_c gather4_c_lz gather4_o gather4_lz_o gather4_c_lz_o get_lod";
 
 const FLOAT_TESTS: &str = "0:f lt eq le gt lg ge o u nge nlg ngt nle neq nlt t";
 const INTEGER_TESTS: &str = "0:f lt eq le gt ne ge t";
@@ -170,6 +180,7 @@ pub fn opcodes() -> Vec<(Encoding, u16, String)> {
         (Encoding::Global, "global", FLAT_ATOMICS),
         (Encoding::Global, "global", GLOBAL_ONLY),
         (Encoding::Mubuf, "buffer", MUBUF),
+        (Encoding::Mimg, "image", MIMG),
     ];
     let mut table = Vec::new();
     for (encoding, prefix, list) in lists {

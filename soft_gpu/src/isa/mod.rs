@@ -3,12 +3,15 @@
 mod decode;
 mod decode_vector;
 mod gfx11;
+mod image;
 mod print;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub use decode::{DecodeError, decode};
+pub use image::ImageOperands;
+pub(crate) use image::Target;
 
 use crate::ops::{self, Definition};
 
@@ -113,6 +116,7 @@ pub enum Encoding {
     Scratch,
     Global,
     Mubuf,
+    Mimg,
 }
 
 /// Data-parallel primitives: the first source comes from another lane.
@@ -140,6 +144,7 @@ pub struct Instruction {
     pub glc: bool,
     pub slc: bool,
     pub dlc: bool,
+    pub image: Option<Box<ImageOperands>>,
     /// The second half of a dual-issue pair.
     pub pair: Option<Box<Instruction>>,
 }

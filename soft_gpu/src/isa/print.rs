@@ -13,7 +13,7 @@ fn registers(file: &str, first: u8, words: u8) -> String {
     }
 }
 
-fn location(operand: &Operand) -> String {
+pub(super) fn location(operand: &Operand) -> String {
     const APERTURES: [&str; 4] = ["src_shared_base", "src_shared_limit", "src_private_base", "src_private_limit"];
     const FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
     let words = operand.ty.words();
@@ -188,6 +188,9 @@ impl Instruction {
 
 impl fmt::Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(image) = &self.image {
+            return f.write_str(&self.image_text(image));
+        }
         let parts = [self.name().to_owned(), self.operands().join(", "), self.modifiers().join(" ")];
         f.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))?;
         self.pair.iter().try_for_each(|second| write!(f, " :: {second}"))

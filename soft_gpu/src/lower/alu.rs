@@ -101,7 +101,7 @@ impl Builder<'_> {
                 };
                 self.vector(&mut application, saved);
             }
-            Action::ScalarLoad | Action::Control(_) | Action::Memory(_) => {}
+            Action::ScalarLoad | Action::Control(_) | Action::Memory(_) | Action::Image(_) => {}
         }
     }
 

@@ -10,6 +10,7 @@ mod alu;
 pub mod batch;
 mod control;
 mod fuse;
+mod image;
 mod liveness;
 mod memory;
 mod mode;
@@ -146,7 +147,7 @@ impl Builder<'_> {
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), Cause> {
-        for operand in instruction.src.iter().chain([&instruction.dst]) {
+        for operand in instruction.src.iter().chain(instruction.addresses()).chain([&instruction.dst]) {
             if let Location::Vector(first) = operand.location
                 && let last = usize::from(first) + usize::from(operand.ty.words()) - 1
                 && last >= self.code.vgprs
@@ -198,6 +199,7 @@ impl Builder<'_> {
             _ if step.needs[0] == Need::Nothing => {}
             _ if step.needs[0] == Need::LowWord => self.low_multiply_add(instruction),
             (None, Action::Memory(access)) => self.memory(instruction, &access, step.folded),
+            (None, Action::Image(what)) => self.image(instruction, &what),
             (None, Action::ScalarLoad) => self.scalar_load(instruction),
             (None, _) if self.fuse(instruction, following) => {}
             _ => self.alu(instruction, None),

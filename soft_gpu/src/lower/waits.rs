@@ -43,7 +43,7 @@ fn registers(operand: &Operand) -> Range<u16> {
 
 fn units(instruction: &Instruction) -> &'static [Unit] {
     match (instruction.encoding, instruction.dst.is_some()) {
-        (Encoding::Global | Encoding::Scratch, true) => &[Unit::VectorMemory],
+        (Encoding::Global | Encoding::Scratch | Encoding::Mubuf | Encoding::Mimg, true) => &[Unit::VectorMemory],
         (Encoding::Flat, true) => &[Unit::VectorMemory, Unit::Lds],
         (Encoding::Flat | Encoding::Ds, _) => &[Unit::Lds],
         (Encoding::Smem, _) => &[Unit::Scalar],
@@ -66,7 +66,7 @@ impl Waits {
     /// Checks an instruction's registers, and records what it loads.
     pub fn issue(&mut self, instruction: &Instruction) -> Result<(), Cause> {
         let units = units(instruction);
-        for operand in instruction.src.iter().chain([&instruction.carry_out]) {
+        for operand in instruction.src.iter().chain(instruction.addresses()).chain([&instruction.carry_out]) {
             self.check(registers(operand), &[])?;
         }
         if instruction.definition.shape == Shape::ReadsVcc {

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod fault;
+pub mod image;
 pub mod kernel;
 pub mod memory;
 pub mod op;

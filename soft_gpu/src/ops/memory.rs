@@ -77,6 +77,11 @@ macro_rules! atomics {
 atomics!(atomic_32, u32, i32, f32, single);
 atomics!(atomic_64, u64, i64, f64, double);
 
+/// The operation on one word, and on two.
+pub fn atomic_on_words(operation: &str, kind: &str) -> Option<[&'static Kernel; 2]> {
+    Some([atomic_32(operation, kind)?, atomic_64(operation, kind)?])
+}
+
 /// Reads a name such as `load_d16_hi_u8` or `storexchg_2addr_stride64_rtn_b64`.
 fn parse(name: &str) -> Option<MemoryOp> {
     let words: Vec<_> = name.split('_').collect();

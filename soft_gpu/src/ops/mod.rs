@@ -6,6 +6,7 @@ mod convert;
 mod cross_lane;
 mod division;
 mod float;
+mod image;
 mod integer;
 pub mod matrix;
 mod memory;
@@ -15,6 +16,7 @@ mod soft_float;
 
 pub use cross_lane::{DPP, DPP_MASK, dpp_sources};
 pub use division::SCALED_LANES;
+pub use image::ImageOp;
 pub use integer::{ADD_BASE, ADD_SCALAR_PRODUCT, MULTIPLY_ADD};
 pub use memory::{Addressing, Direction, MemoryOp};
 pub use scalar::{Condition, Control};
@@ -104,6 +106,7 @@ pub enum Action {
     WholeWave(Handlers),
     Matrix(matrix::Elements),
     Memory(MemoryOp),
+    Image(ImageOp),
 }
 
 #[derive(Clone)]
@@ -119,7 +122,9 @@ pub struct Definition {
 pub fn define(name: &str) -> Option<Definition> {
     let (family, rest) = name.split_once('_')?;
     let definition = match family {
-        "s" | "buffer" => scalar::define(rest),
+        "s" => scalar::define(rest),
+        "buffer" => image::define_buffer(rest).or_else(|| scalar::define(rest)),
+        "image" => image::define(rest),
         "v" => vector(rest.strip_prefix("dual_").unwrap_or(rest)),
         "ds" => cross_lane::define_data_share(rest).or_else(|| memory::define_data_share(rest)),
         "flat" | "global" | "scratch" => memory::define_flat(rest),

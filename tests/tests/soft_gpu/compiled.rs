@@ -31,6 +31,17 @@ static INSTRUCTIONS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     reached
 });
 
+static IMAGES: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
+    let reference = source("tests/textures/reference.h");
+    let mut command = hip_program("images", &["-include", reference.to_str().unwrap()]);
+    reached(command.arg(hip_source("images.hip")).arg("-O3"))
+});
+
+#[test]
+fn hips_textures_and_surfaces_follow_the_programming_guide() {
+    assert!(IMAGES.contains("image_sample_lz"));
+}
+
 #[test]
 fn amds_maths_library_keeps_its_error_bounds() {
     assert!(MATHS.contains("v_trig_preop_f64"));
@@ -82,6 +93,7 @@ fn every_opcode_has_an_outside_judge() {
         ("AMD's pseudo-code", &*pseudo_code::CHECKED),
         ("`instructions.cpp`", &*INSTRUCTIONS),
         ("`maths.cpp`", &*MATHS),
+        ("`images.cpp`", &*IMAGES),
     ];
     let mut rows: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     let mut unjudged = Vec::new();

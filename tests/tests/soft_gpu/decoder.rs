@@ -17,6 +17,9 @@ fn templates(opcode: &Opcode) -> Vec<(u64, &'static [(u32, u32)])> {
     const LONG: &[(u32, u32)] = &[(0, 8), (8, 3), (11, 4), (15, 1), (32, 9), (41, 9), (50, 9), (59, 2), (61, 3)];
     const FLAT: &[(u32, u32)] = &[(0, 13), (13, 3), (25, 1), (32, 8), (40, 8), (48, 7), (55, 1), (56, 8)];
     const DUAL: &[(u32, u32)] = &[(0, 9), (9, 8), (22, 4), (32, 9), (41, 8), (49, 7), (56, 8)];
+    const BUFFER: &[(u32, u32)] = &[(0, 12), (12, 3), (15, 3), (32, 8), (40, 8), (48, 5), (53, 1), (54, 2), (56, 8)];
+    const IMAGE: &[(u32, u32)] =
+        &[(0, 2), (2, 3), (5, 3), (8, 4), (12, 3), (15, 3), (32, 8), (40, 8), (48, 5), (53, 5), (58, 5), (63, 1)];
     let number = u64::from(opcode.number);
     let long = |first: u64| (0x35 << 26 | (first + number) << 16, LONG);
     match opcode.encoding {
@@ -38,7 +41,8 @@ fn templates(opcode: &Opcode) -> Vec<(u64, &'static [(u32, u32)])> {
         Encoding::Flat => vec![(0x37 << 26 | number << 18, FLAT)],
         Encoding::Scratch => vec![(0x37 << 26 | number << 18 | 1 << 16, FLAT)],
         Encoding::Global => vec![(0x37 << 26 | number << 18 | 2 << 16, FLAT)],
-        Encoding::Mubuf => vec![(0x38 << 26 | number << 18, &[(0, 15), (32, 32)])],
+        Encoding::Mubuf => vec![(0x38 << 26 | number << 18, BUFFER)],
+        Encoding::Mimg => vec![(0x3c << 26 | number << 18, IMAGE)],
     }
 }
 
@@ -98,7 +102,8 @@ fn forms(found: &Instruction) -> Vec<String> {
     };
     let own =
         format!("{} {} {:?}", found.name(), found.output_modifier, [found.clamp, found.glc, found.slc, found.dlc]);
-    found.src.iter().chain([&found.dst]).enumerate().map(operand).chain([own]).collect()
+    let addresses = format!("{:?}", found.addresses().iter().map(|run| run.ty.words()).collect::<Vec<_>>());
+    found.src.iter().chain([&found.dst]).enumerate().map(operand).chain([own, addresses]).collect()
 }
 
 #[test]

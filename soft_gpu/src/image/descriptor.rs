@@ -1,0 +1,164 @@
+//! RDNA 3's descriptors of images and of typed buffers, with the fields that ROCr sets.
+
+use super::format::Format;
+use super::{Refusal, Texel, field};
+
+/// Rows start at multiples of this, and so does an image.
+pub const ALIGNMENT: u64 = 256;
+
+/// Numbered as an instruction's `dim`. A descriptor's type is 8 more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Geometry {
+    Line = 0,
+    Plane = 1,
+    Volume = 2,
+    Lines = 4,
+    Planes = 5,
+}
+
+impl Geometry {
+    pub fn from_code(code: u32) -> Option<Geometry> {
+        use Geometry::*;
+        [Line, Plane, Volume, Lines, Planes].into_iter().find(|&geometry| geometry as u32 == code)
+    }
+
+    /// Those along which texels are filtered.
+    pub fn axes(self) -> usize {
+        self as usize % 4 + 1
+    }
+
+    pub fn is_layered(self) -> bool {
+        matches!(self, Geometry::Lines | Geometry::Planes)
+    }
+
+    pub fn coordinates(self) -> usize {
+        self.axes() + usize::from(self.is_layered())
+    }
+
+    fn has_slices(self) -> bool {
+        self.is_layered() || self == Geometry::Volume
+    }
+}
+
+/// What images and buffers have in common.
+#[derive(Clone, Copy)]
+pub struct Texels {
+    pub address: u64,
+    pub format: Format,
+    /// Three bits for each component: 0, 1, or 4 and a channel's number.
+    selectors: u32,
+}
+
+impl Texels {
+    /// Channels that the format lacks read as 0, and the last as 1.
+    pub fn new(address: u64, format: Format) -> Texels {
+        let selector = |channel: u32| if channel < format.channels as u32 { 4 + channel } else { channel / 3 };
+        Texels { address, format, selectors: (0..4).map(|channel| selector(channel) << (3 * channel)).sum() }
+    }
+
+    fn decode(address: u64, code: u32, word_3: u32) -> Result<Texels, Refusal> {
+        let format = Format::from_code(code).ok_or("a format that is not implemented")?;
+        Ok(Texels { address, format, selectors: field(word_3, 0, 12) })
+    }
+
+    pub fn select(&self, channels: Texel) -> Texel {
+        [0, 3, 6, 9].map(|low| match field(self.selectors, low, 3) {
+            selector @ 4.. => channels[selector as usize - 4],
+            1 => self.format.one(),
+            _ => 0,
+        })
+    }
+}
+
+/// One level. Its texels lie row after row, where a Radeon would tile those of an opaque image.
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub texels: Texels,
+    pub geometry: Geometry,
+    /// The last counts slices or layers.
+    pub size: [u32; 3],
+    /// In texels.
+    pub pitch: u32,
+}
+
+impl Image {
+    pub fn least_pitch(width: u32, format: Format) -> u32 {
+        width.next_multiple_of(ALIGNMENT as u32 / format.bytes() as u32)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        [self.pitch, self.size[1], self.size[2], self.texels.format.bytes() as u32].map(u64::from).iter().product()
+    }
+
+    pub fn encode(&self) -> [u32; 8] {
+        let (Texels { address, format, selectors }, [x, y, z]) = (self.texels, self.size.map(|size| size - 1));
+        let second = (address >> 40) as u32 | format.code().unwrap_or(0) << 20 | x << 30;
+        let (fourth, fifth) =
+            (selectors | (8 + self.geometry as u32) << 28, if self.geometry.has_slices() { z } else { self.pitch - 1 });
+        [(address >> 8) as u32, second, x >> 2 | y << 14, fourth, fifth, 0, 0, 0]
+    }
+
+    /// `None` is the null descriptor, which reads as zeros.
+    pub fn decode(words: &[u32]) -> Result<Option<Image>, Refusal> {
+        if words[..4] == [0; 4] {
+            return Ok(None);
+        }
+        let geometry = field(words[3], 28, 4).checked_sub(8).and_then(Geometry::from_code);
+        let geometry = geometry.ok_or("a type that is no image, a cube or multisampled")?;
+        if field(words[1], 16, 4) | field(words[3], 12, 13) | words[4] >> 16 | words[5] | words[6] != 0 {
+            return Err("levels, tiling, a first layer or compression, which the runtime never sets");
+        }
+        let address = u64::from(field(words[1], 0, 8)) << 40 | u64::from(words[0]) << 8;
+        let texels = Texels::decode(address, field(words[1], 20, 8), words[3])?;
+        let width = (field(words[2], 0, 12) << 2 | words[1] >> 30) + 1;
+        let (pitch, depth) = match field(words[4], 0, 14) + 1 {
+            depth if geometry.has_slices() => (Image::least_pitch(width, texels.format), depth),
+            pitch => (pitch.max(width), 1),
+        };
+        Ok(Some(Image { texels, geometry, size: [width, field(words[2], 14, 14) + 1, depth], pitch }))
+    }
+
+    /// `None` outside the image.
+    pub fn address_of(&self, place: [u32; 3]) -> Option<u64> {
+        let [x, y, z] = place.map(u64::from);
+        (0..3).all(|axis| place[axis] < self.size[axis]).then(|| {
+            let index = (z * u64::from(self.size[1]) + y) * u64::from(self.pitch) + x;
+            self.texels.address + index * self.texels.format.bytes() as u64
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Buffer {
+    pub texels: Texels,
+    pub stride: u32,
+    /// An index must be below this.
+    pub records: u32,
+}
+
+impl Buffer {
+    pub fn encode(&self) -> [u32; 8] {
+        let Texels { address, format, selectors } = self.texels;
+        let (second, fourth) = ((address >> 32) as u32 | self.stride << 16, format.code().unwrap_or(0) << 12);
+        [address as u32, second, self.records, selectors | fourth | (self.stride & 3) << 21, 0, 0, 0, 0]
+    }
+
+    /// `None` is the null descriptor, which reads as zeros.
+    pub fn decode(words: &[u32]) -> Result<Option<Buffer>, Refusal> {
+        if words[3] == 0 {
+            return Ok(None);
+        }
+        if words[1] >> 30 | field(words[3], 23, 1) | words[3] >> 28 != 0 {
+            return Err("a type, a swizzle or a range check that the runtime never sets");
+        }
+        let address = u64::from(field(words[1], 0, 16)) << 32 | u64::from(words[0]);
+        let texels = Texels::decode(address, field(words[3], 12, 6), words[3])?;
+        Ok(Some(Buffer { texels, stride: field(words[1], 16, 14), records: words[2] }))
+    }
+
+    /// `None` out of range.
+    pub fn address_of(&self, index: u32, offset: u32) -> Option<u64> {
+        let start = self.texels.address + u64::from(index) * u64::from(self.stride);
+        (index < self.records && offset < self.stride).then_some(start + u64::from(offset))
+    }
+}

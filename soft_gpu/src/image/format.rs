@@ -1,0 +1,107 @@
+//! How a texel lies in memory, and what a wave sees of it.
+
+use half::f16;
+
+use super::Texel;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    Unorm,
+    Snorm,
+    Unsigned,
+    Signed,
+    Float,
+    Srgb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub channels: usize,
+    /// Of one channel.
+    pub bits: u32,
+    pub number: Number,
+}
+
+/// RDNA 3's code for the first of each run of formats, their channels and their bits.
+const RUNS: [(u32, usize, u32); 9] =
+    [(1, 1, 8), (7, 1, 16), (14, 2, 8), (20, 1, 32), (23, 2, 16), (42, 4, 8), (48, 2, 32), (51, 4, 16), (61, 4, 32)];
+const SRGB_CODE: u32 = 66;
+
+impl Format {
+    /// Every format that is implemented, by its code.
+    fn all() -> impl Iterator<Item = (u32, Format)> {
+        use Number::*;
+        let run = |(first, channels, bits): (u32, usize, u32)| {
+            let numbers: &[(u32, Number)] = match bits {
+                8 => &[(0, Unorm), (1, Snorm), (4, Unsigned), (5, Signed)],
+                16 => &[(0, Unorm), (1, Snorm), (4, Unsigned), (5, Signed), (6, Float)],
+                _ => &[(0, Unsigned), (1, Signed), (2, Float)],
+            };
+            numbers.iter().map(move |&(step, number)| (first + step, Format { channels, bits, number }))
+        };
+        RUNS.into_iter().flat_map(run).chain([(SRGB_CODE, Format { channels: 4, bits: 8, number: Srgb })])
+    }
+
+    pub fn from_code(code: u32) -> Option<Format> {
+        Format::all().find(|entry| entry.0 == code).map(|entry| entry.1)
+    }
+
+    pub fn code(self) -> Option<u32> {
+        Format::all().find(|entry| entry.1 == self).map(|entry| entry.0)
+    }
+
+    pub fn bytes(self) -> usize {
+        self.channels * self.bits as usize / 8
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self.number, Number::Unsigned | Number::Signed)
+    }
+
+    pub fn one(self) -> u32 {
+        if self.is_integer() { 1 } else { 1f32.to_bits() }
+    }
+
+    fn largest(self) -> u32 {
+        u32::MAX >> (32 - self.bits)
+    }
+
+    pub fn unpack(self, packed: u128) -> Texel {
+        let (largest, spare) = (self.largest(), 32 - self.bits);
+        std::array::from_fn(|channel| {
+            let raw = (packed >> (channel as u32 * self.bits)) as u32 & largest;
+            let signed = ((raw << spare) as i32) >> spare;
+            match self.number {
+                Number::Srgb if channel < 3 => from_srgb(f64::from(raw) / 255.0).to_bits(),
+                Number::Unorm | Number::Srgb => (raw as f32 / largest as f32).to_bits(),
+                Number::Snorm => (signed as f32 / (largest / 2) as f32).max(-1.0).to_bits(),
+                Number::Signed => signed as u32,
+                Number::Float if self.bits == 16 => f16::from_bits(raw as u16).to_f32().to_bits(),
+                Number::Unsigned | Number::Float => raw,
+            }
+        })
+    }
+
+    /// Values beyond the format's range saturate. `None` for a format that cannot be written.
+    pub fn pack(self, texel: Texel) -> Option<u128> {
+        let (largest, half) = (self.largest(), (self.largest() / 2) as i32);
+        let channel = |value: u32| {
+            let real = f32::from_bits(value);
+            Some(match self.number {
+                Number::Unorm => (real.clamp(0.0, 1.0) * largest as f32).round_ties_even() as u32,
+                Number::Snorm => (real.clamp(-1.0, 1.0) * half as f32).round_ties_even() as i32 as u32,
+                Number::Unsigned => value.min(largest),
+                Number::Signed => (value as i32).clamp(-half - 1, half) as u32,
+                Number::Float if self.bits == 16 => f16::from_f32(real).to_bits().into(),
+                Number::Float => value,
+                Number::Srgb => return None,
+            })
+        };
+        let mut channels = texel.into_iter().take(self.channels).rev();
+        channels.try_fold(0, |packed, value| Some(packed << self.bits | u128::from(channel(value)? & largest)))
+    }
+}
+
+fn from_srgb(encoded: f64) -> f32 {
+    (if encoded <= 0.04045 { encoded / 12.92 } else { ((encoded + 0.055) / 1.055).powf(2.4) }) as f32
+}

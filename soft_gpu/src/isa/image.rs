@@ -1,0 +1,153 @@
+//! Decodes and prints the instructions that go through a descriptor: MIMG, and MUBUF's formatted ones.
+//!
+//! Their sources are the data, the resource, and a sampler or a scalar offset. The addresses stand apart.
+
+use super::decode::{Bits, DecodeError, Decoder, Result};
+use super::print::location;
+use super::{Encoding, Instruction, Operand, Type};
+use crate::image::descriptor::Geometry;
+use crate::machine::image::Operation;
+use crate::ops::{Action, ImageOp};
+
+/// An instruction can name this many runs of address registers. All but the last have one register.
+const MOST_ADDRESSES: usize = 5;
+
+#[derive(Clone, Debug)]
+pub struct ImageOperands {
+    pub addresses: Vec<Operand>,
+    /// The components that are moved, as bits.
+    pub components: u8,
+    pub(crate) target: Target,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    Image { geometry: Geometry, is_unnormalised: bool, has_short_coordinates: bool },
+    Buffer { has_index: bool, has_offset: bool },
+}
+
+impl Decoder<'_> {
+    pub(super) fn image(&mut self, bits: Bits) -> Result<Instruction> {
+        let mut instruction = self.begin(Encoding::Mimg, bits.get(18, 8))?;
+        let Action::Image(op) = instruction.definition.action else { return Err(DecodeError::Truncated) };
+        let geometry = Geometry::from_code(bits.get(2, 3));
+        self.require(geometry.is_some(), "a cube or multisampled image, which is not implemented")?;
+        let geometry = geometry.unwrap_or(Geometry::Line);
+        self.require(!bits.flag(15) && !bits.flag(17), "the r128 or d16 bit, which is not implemented")?;
+        self.require_clear(bits.0 & (0b11 << 5 | 0b10 | 0b111 << 55 | 1 << 63))?;
+
+        let components = bits.get(8, 4);
+        let (is_valid, words) = match op.operation {
+            Operation::Gather => (components.count_ones() == 1, 4),
+            Operation::Atomic => ([1, 3].contains(&components), components.count_ones()),
+            Operation::CompareAndSwap => ([3, 15].contains(&components), components.count_ones()),
+            _ => (components != 0, components.count_ones()),
+        };
+        self.require(is_valid, "a mask of components that it cannot have")?;
+        self.data(&mut instruction, bits, op.operation, words as u8)?;
+        instruction.src[1] = self.scalar_register(4 * bits.get(48, 5), Type::Words(8))?;
+        if op.has_sampler() {
+            instruction.src[2] = self.scalar_register(4 * bits.get(58, 5), Type::Words(4))?;
+        } else {
+            self.require_clear(bits.get(58, 5).into())?;
+        }
+
+        let has_short_coordinates = bits.flag(16);
+        let count = address_words(&op, geometry, has_short_coordinates);
+        let mut firsts = vec![bits.get(32, 8)];
+        if bits.flag(0) {
+            self.require(count > 1, "a list of addresses, but only one")?;
+            firsts.extend(self.word()?.to_le_bytes().into_iter().map(u32::from).take(count.min(MOST_ADDRESSES) - 1));
+        }
+        let address = |(index, &first): (usize, &u32)| {
+            self.vector_register(first, Type::Words(if index + 1 == firsts.len() { count - index } else { 1 } as u8))
+        };
+        let addresses = firsts.iter().enumerate().map(address).collect::<Result<_>>()?;
+        let target = Target::Image { geometry, is_unnormalised: bits.flag(7), has_short_coordinates };
+        instruction.image = Some(Box::new(ImageOperands { addresses, components: components as u8, target }));
+        Ok(instruction)
+    }
+
+    pub(super) fn buffer(&mut self, bits: Bits) -> Result<Instruction> {
+        let mut instruction = self.begin(Encoding::Mubuf, bits.get(18, 8))?;
+        let Action::Image(op) = instruction.definition.action else {
+            return self.require_clear(bits.0 & !0xfffc_0000).map(|()| instruction);
+        };
+        let (has_offset, has_index) = (bits.flag(54), bits.flag(55));
+        self.require(!bits.flag(53), "the tfe bit, which is not implemented")?;
+        self.require_clear(bits.get(15, 3).into())?;
+        // The bits that mean other things here are checked above.
+        self.data(&mut instruction, Bits(bits.0 & !(1 << 54)), op.operation, op.components)?;
+        instruction.src[1] = self.scalar_register(4 * bits.get(48, 5), Type::Words(4))?;
+        self.require(bits.get(56, 8) < 209, "a reserved operand")?;
+        instruction.src[2] = self.source(bits.get(56, 8), Type::B32)?;
+        instruction.immediate = bits.get(0, 12) as i32;
+        let addresses = match u8::from(has_index) + u8::from(has_offset) {
+            0 => self.require_clear(bits.get(32, 8).into()).map(|()| Vec::new())?,
+            words => vec![self.vector_register(bits.get(32, 8), Type::Words(words))?],
+        };
+        let (components, target) = ((1 << op.components) - 1, Target::Buffer { has_index, has_offset });
+        instruction.image = Some(Box::new(ImageOperands { addresses, components, target }));
+        Ok(instruction)
+    }
+
+    /// The data registers, and the bits for the caches.
+    fn data(&self, instruction: &mut Instruction, bits: Bits, operation: Operation, words: u8) -> Result<()> {
+        self.require(bits.get(53, 2) == 0, "the tfe or lwe bit, which is not implemented")?;
+        (instruction.slc, instruction.dlc, instruction.glc) = (bits.flag(12), bits.flag(13), bits.flag(14));
+        let data = self.vector_register(bits.get(40, 8), Type::Words(words))?;
+        if operation.writes_memory() {
+            instruction.src[0] = data;
+        }
+        if !operation.writes_memory() || operation != Operation::Store && instruction.glc {
+            instruction.dst = data;
+        }
+        Ok(())
+    }
+}
+
+fn address_words(op: &ImageOp, geometry: Geometry, has_short_coordinates: bool) -> usize {
+    let body = geometry.coordinates() + usize::from(op.has_level);
+    op.words_before_coordinates(geometry) + if has_short_coordinates { body.div_ceil(2) } else { body }
+}
+
+impl ImageOp {
+    pub fn words_before_coordinates(&self, geometry: Geometry) -> usize {
+        usize::from(self.has_offsets) + usize::from(self.has_gradients) * 2 * geometry.axes()
+    }
+}
+
+impl Instruction {
+    pub fn addresses(&self) -> &[Operand] {
+        self.image.as_ref().map_or(&[], |image| &image.addresses)
+    }
+
+    pub(super) fn image_text(&self, image: &ImageOperands) -> String {
+        let addresses = match &image.addresses[..] {
+            [] => "off".into(),
+            [only] => location(only),
+            list => format!("[{}]", list.iter().map(location).collect::<Vec<_>>().join(", ")),
+        };
+        let data = location(if self.dst.is_some() { &self.dst } else { &self.src[0] });
+        let scalars = self.src[1..].iter().filter(|source| source.is_some()).map(location);
+        let operands: Vec<_> = [data, addresses].into_iter().chain(scalars).collect();
+        let caches = [(self.glc, "glc"), (self.slc, "slc"), (self.dlc, "dlc")];
+        let (mask, offset) = (format!("dmask:{:#x}", image.components), format!("offset:{}", self.immediate));
+        let modifiers = match image.target {
+            Target::Image { geometry, is_unnormalised, has_short_coordinates } => {
+                let names = ["1D", "2D", "3D", "", "1D_ARRAY", "2D_ARRAY"];
+                let dim = format!("dim:SQ_RSRC_IMG_{}", names[geometry as usize]);
+                let first = [(true, &mask[..]), (true, &dim[..]), (is_unnormalised, "unorm")];
+                present(&[&first[..], &caches[..], &[(has_short_coordinates, "a16")]].concat())
+            }
+            Target::Buffer { has_index, has_offset } => present(
+                &[[(has_index, "idxen"), (has_offset, "offen"), (self.immediate != 0, &offset[..])], caches].concat(),
+            ),
+        };
+        format!("{} {}{modifiers}", self.name(), operands.join(", "))
+    }
+}
+
+fn present(words: &[(bool, &str)]) -> String {
+    words.iter().filter(|word| word.0).flat_map(|word| [" ", word.1]).collect()
+}

@@ -1,0 +1,54 @@
+//! Image and buffer instructions. Their addresses are first copied side by side, since results may overwrite them.
+
+use super::operands::{Input, scalar_source};
+use super::{Builder, slot};
+use crate::image::descriptor::Geometry;
+use crate::isa::{Instruction, Target};
+use crate::machine::access::Access;
+use crate::machine::image::{BUFFER, IMAGE, Operation, Request};
+use crate::machine::op::Op;
+use crate::ops::{ImageOp, modifiers};
+
+impl Builder<'_> {
+    pub(super) fn image(&mut self, instruction: &Instruction, what: &ImageOp) {
+        let Some(image) = &instruction.image else { return };
+        let rows = image.addresses.iter().flat_map(|run| (0..run.ty.words()).map(|row| slot(run).plus(row.into())));
+        let mut rows = rows.map(Input::from);
+        let mut request = Request {
+            operation: what.operation,
+            components: image.components,
+            geometry: Geometry::Line,
+            first_coordinate: 0,
+            has_offsets: what.has_offsets,
+            has_level: what.has_level,
+            has_short_coordinates: false,
+            is_unnormalised: false,
+        };
+        // Each address word, and a constant to add to it.
+        let (handlers, addresses): (_, Vec<_>) = match image.target {
+            Target::Image { geometry, is_unnormalised, has_short_coordinates } => {
+                let first_coordinate = what.words_before_coordinates(geometry) as u8;
+                request = Request { geometry, first_coordinate, is_unnormalised, has_short_coordinates, ..request };
+                (IMAGE, rows.map(|row| (row, 0)).collect())
+            }
+            Target::Buffer { has_index, has_offset } => {
+                let mut next = |is_given: bool| is_given.then(|| rows.next()).flatten().unwrap_or(Input::Constant(0));
+                (BUFFER, vec![(next(has_index), 0), (next(has_offset), instruction.immediate as u64)])
+            }
+        };
+        let first = self.temporaries.take(addresses.len() as u8);
+        for (index, (word, addend)) in addresses.into_iter().enumerate() {
+            self.push(Self::kernel_op(modifiers::ADD_LOW_HALF, first.plus(index), &[word, Input::Constant(addend)], 0));
+        }
+
+        let data = if instruction.dst.is_some() { &instruction.dst } else { &instruction.src[0] };
+        let sources = [first.into(), slot(&instruction.src[1]).into(), scalar_source(&instruction.src[2])];
+        let mut op = Op::new(handlers, slot(data), &sources).with_immediate(request.to_immediate());
+        let is_wide = data.ty.words() == if what.operation == Operation::CompareAndSwap { 4 } else { 2 };
+        let crosses_pcie = ["_add", "swap"].iter().any(|end| instruction.name().ends_with(end));
+        op.access =
+            Access { bytes: 4 << u8::from(is_wide), coherent: instruction.glc, crosses_pcie, ..Access::default() };
+        op.kernel = what.combine.map(|kernels| kernels[usize::from(is_wide)]);
+        self.push(op);
+    }
+}

@@ -1,0 +1,244 @@
+//! The micro-operations that go through the texture unit, lane by lane.
+//!
+//! Operands: `src[0]` is the first row of the addresses, `src[1]` the resource's descriptor, and `src[2]` a sampler's
+//! or a buffer's scalar offset. `dst` is the data, and the immediate a [`Request`].
+
+use half::f16;
+
+use super::fault::Cause;
+use super::lanes;
+use super::memory::Memory;
+use super::op::{Handlers, Op, Outcome, handler};
+use super::wave::{Slot, Wave};
+use crate::config::CONFIG;
+use crate::image::descriptor::{Buffer, Geometry, Image, Texels};
+use crate::image::sampler::Sampler;
+use crate::image::{Refusal, Texel};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Load,
+    Sample,
+    Gather,
+    Store,
+    Atomic,
+    CompareAndSwap,
+}
+
+impl Operation {
+    pub fn writes_memory(self) -> bool {
+        matches!(self, Operation::Store | Operation::Atomic | Operation::CompareAndSwap)
+    }
+}
+
+/// What an instruction asks for, apart from its registers.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub operation: Operation,
+    pub components: u8,
+    pub geometry: Geometry,
+    pub first_coordinate: u8,
+    pub has_offsets: bool,
+    pub has_level: bool,
+    pub has_short_coordinates: bool,
+    pub is_unnormalised: bool,
+}
+
+impl Request {
+    pub fn to_immediate(self) -> u32 {
+        let flags = [self.has_offsets, self.has_level, self.has_short_coordinates, self.is_unnormalised];
+        let flags = flags.into_iter().rev().fold(0, |all, flag| all << 1 | u8::from(flag));
+        let shape = self.geometry as u8 | self.first_coordinate << 4;
+        u32::from_le_bytes([self.operation as u8, self.components, shape, flags])
+    }
+
+    fn of(op: &Op) -> Request {
+        use Operation::*;
+        let [operation, components, shape, flags] = op.immediate.to_le_bytes();
+        let [has_offsets, has_level, has_short_coordinates, is_unnormalised] =
+            [0, 1, 2, 3].map(|bit| flags >> bit & 1 == 1);
+        Request {
+            operation: [Load, Sample, Gather, Store, Atomic, CompareAndSwap][usize::from(operation)],
+            components,
+            geometry: Geometry::from_code(u32::from(shape & 15)).unwrap_or(Geometry::Line),
+            first_coordinate: shape >> 4,
+            has_offsets,
+            has_level,
+            has_short_coordinates,
+            is_unnormalised,
+        }
+    }
+}
+
+pub const IMAGE: Handlers = handler!(|wave, op, memory| image(wave, op, memory)?);
+/// Its addresses are an index and an offset.
+pub const BUFFER: Handlers = handler!(|wave, op, memory| buffer(wave, op, memory)?);
+
+fn refuse(refusal: Refusal) -> Cause {
+    Cause::Other(format!("an image or buffer is used with {refusal}"))
+}
+
+/// One lane's part of an instruction.
+struct Lane<'a> {
+    wave: &'a mut Wave,
+    op: &'a Op,
+    memory: &'a mut Memory,
+    request: Request,
+    lane: usize,
+}
+
+fn each_lane(
+    wave: &mut Wave,
+    op: &Op,
+    memory: &mut Memory,
+    serve: impl Fn(&mut Lane<'_>) -> Result<(), Cause>,
+) -> Outcome {
+    let request = Request::of(op);
+    for lane in lanes(wave.get(Slot::EXEC)) {
+        serve(&mut Lane { wave, op, memory, request, lane })
+            .map_err(|cause| memory.raise(wave, op, Some(lane), cause))?;
+    }
+    Ok(())
+}
+
+fn buffer(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+    let (buffer, scalar_offset) = (Buffer::decode(wave.row(op.src[1])), wave.get(op.src[2]));
+    each_lane(wave, op, memory, |lane| {
+        let Some(buffer) = buffer.map_err(refuse)? else { return lane.give_zeros() };
+        let address = buffer.address_of(lane.address_word(0), lane.address_word(1));
+        lane.access(&buffer.texels, address.map(|address| address + u64::from(scalar_offset)))
+    })
+}
+
+fn image(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
+    let (image, request) = (Image::decode(wave.row(op.src[1])), Request::of(op));
+    let samples = matches!(request.operation, Operation::Sample | Operation::Gather);
+    let sampler = samples.then(|| Sampler::decode(wave.row(op.src[2]), request.is_unnormalised));
+    each_lane(wave, op, memory, |lane| {
+        let Some(image) = image.map_err(refuse)? else { return lane.give_zeros() };
+        if let Some(sampler) = sampler {
+            return lane.sample(&image, &sampler.map_err(refuse)?);
+        }
+        let level = if request.has_level { lane.coordinate(request.geometry.coordinates()) } else { 0 };
+        lane.access(&image.texels, image.address_of(lane.place(&image)).filter(|_| level == 0))
+    })
+}
+
+impl Lane<'_> {
+    fn address_word(&self, index: usize) -> u32 {
+        self.wave.row(self.op.src[0].plus(index))[self.lane]
+    }
+
+    fn coordinate(&self, index: usize) -> u32 {
+        let first = usize::from(self.request.first_coordinate);
+        if self.request.has_short_coordinates {
+            self.address_word(first + index / 2) >> (index % 2 * 16) & 0xffff
+        } else {
+            self.address_word(first + index)
+        }
+    }
+
+    /// The column, the row, and the slice or layer. What the instruction or the image does not have is 0.
+    fn place(&self, image: &Image) -> [u32; 3] {
+        let (geometry, mut place) = (self.request.geometry, [0; 3]);
+        for index in 0..geometry.coordinates() {
+            place[if geometry == Geometry::Lines { 2 * index } else { index }] = self.coordinate(index);
+        }
+        match image.geometry {
+            Geometry::Line => [place[0], 0, 0],
+            Geometry::Lines => [place[0], 0, place[2]],
+            Geometry::Plane => [place[0], place[1], 0],
+            Geometry::Volume | Geometry::Planes => place,
+        }
+    }
+
+    fn data(&self, word: usize) -> u32 {
+        self.wave.row(self.op.dst.plus(word))[self.lane]
+    }
+
+    fn give(&mut self, words: impl IntoIterator<Item = u32>) -> Result<(), Cause> {
+        for (index, word) in words.into_iter().enumerate() {
+            self.wave.row_mut(self.op.dst.plus(index))[self.lane] = word;
+        }
+        Ok(())
+    }
+
+    fn components(&self) -> impl Iterator<Item = usize> + use<> {
+        lanes(self.request.components.into())
+    }
+
+    fn give_zeros(&mut self) -> Result<(), Cause> {
+        let words = match self.request.operation {
+            Operation::Load | Operation::Sample => self.components().count(),
+            Operation::Gather => 4,
+            Operation::Atomic | Operation::CompareAndSwap if self.op.access.coherent => self.atomic_words(),
+            _ => 0,
+        };
+        self.give(std::iter::repeat_n(0, words))
+    }
+
+    fn atomic_words(&self) -> usize {
+        usize::from(self.op.access.bytes / 4)
+    }
+
+    /// Nothing in range reads as zeros.
+    fn read(&mut self, texels: &Texels, address: Option<u64>) -> Result<Texel, Cause> {
+        let mut bytes = [0; 16];
+        if let Some(address) = address {
+            self.memory.read_global(self.op, address, &mut bytes[..texels.format.bytes()], false)?;
+        }
+        Ok(texels.format.unpack(u128::from_le_bytes(bytes)))
+    }
+
+    fn access(&mut self, texels: &Texels, address: Option<u64>) -> Result<(), Cause> {
+        match (self.request.operation, address) {
+            (Operation::Load, _) => {
+                let texel = texels.select(self.read(texels, address)?);
+                self.give(self.components().map(|component| texel[component]))
+            }
+            (_, None) => self.give_zeros(),
+            (Operation::Store, Some(address)) => {
+                let mut texel = [0; 4];
+                self.components().enumerate().for_each(|(word, component)| texel[component] = self.data(word));
+                let packed = texels.format.pack(texel).ok_or_else(|| refuse("a format that cannot be written"))?;
+                self.memory.write_global(self.op, address, &packed.to_le_bytes()[..texels.format.bytes()])
+            }
+            (_, Some(address)) => self.atomic(texels, address),
+        }
+    }
+
+    fn atomic(&mut self, texels: &Texels, address: u64) -> Result<(), Cause> {
+        let (words, format) = (self.atomic_words(), texels.format);
+        let kernel = self.op.kernel.filter(|_| format.bits == 32 && format.channels == words);
+        let kernel = kernel.ok_or_else(|| refuse("an atomic of another width than its texels"))?;
+        let [data, second] =
+            [0, words].map(|first| u64::from(self.data(first + 1)) << 32 | u64::from(self.data(first)));
+        let old = self.memory.update_global(self.op, address, |old| (kernel.lane)(old, data, second, 0).0)?;
+        self.give([old as u32, (old >> 32) as u32].into_iter().take(if self.op.access.coherent { words } else { 0 }))
+    }
+
+    fn sample(&mut self, image: &Image, sampler: &Sampler) -> Result<(), Cause> {
+        let (request, gathers) = (self.request, self.request.operation == Operation::Gather);
+        if CONFIG.strict {
+            sampler.check(image, gathers).map_err(refuse)?;
+        }
+        let real = |bits| {
+            if request.has_short_coordinates { f16::from_bits(bits as u16).to_f32() } else { f32::from_bits(bits) }
+        };
+        // Six bits with a sign, in each byte.
+        let offsets = if request.has_offsets { self.address_word(0) } else { 0 };
+        let offsets = [26, 18, 10].map(|above| ((offsets << above) as i32) >> 26);
+        let footprint = sampler.footprint(image, self.place(image).map(real), offsets, gathers);
+        let component = self.components().next().unwrap_or(0);
+        let mut read = |place| self.read(&image.texels, image.address_of(place));
+        if gathers {
+            let mut corners = [2, 3, 1, 0];
+            for corner in &mut corners {
+                *corner = image.texels.select(footprint.corner(*corner as usize, &mut read)?)[component];
+            }
+            return self.give(corners);
+        }
+        let texel = image.texels.select(footprint.filter(&mut read)?);
+        self.give(self.components().map(|component| texel[component]))
+    }
+}
