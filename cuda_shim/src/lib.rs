@@ -17,6 +17,7 @@ mod graph;
 mod handles;
 #[cfg(unix)]
 mod hooks;
+mod image;
 mod launch;
 mod memory;
 mod module;

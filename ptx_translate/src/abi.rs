@@ -34,6 +34,9 @@ pub struct Trailer {
 pub enum Status {
     Trapped = 1,
     AssertionFailed = 2,
+    OutsideSurface = 3,
+    /// A store or a reduction on a surface needs an atomic operation of a width that the GPU lacks.
+    PartOfTexel = 4,
 }
 
 /// The start of the print buffer.
@@ -89,4 +92,66 @@ impl TensorMap {
         let names = ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f64", "bf16", "f32", "tf32"];
         DataType::named(names.get(element as usize)?)
     }
+}
+
+/// Values that other memory is unlikely to start with.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageKind {
+    Texture = 0x7e87_0001,
+    Surface = 0x7e87_0002,
+}
+
+/// What the handle of a texture or surface points to, and what a reference's variable holds. With zeros in all but
+/// its kind, a texture reads as zeros and a surface has no size.
+///
+/// A line is stored as a plane of one row, and a cube as six layers.
+#[repr(C, align(32))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Image {
+    /// An [`ImageKind`].
+    pub kind: u32,
+    /// In texels of the first level. The last counts slices, or layers and faces.
+    pub size: [u32; 3],
+    /// The GPU's descriptors for `tex` and for `tld4`.
+    pub sampler: [u32; 4],
+    pub gathering_sampler: [u32; 4],
+    /// Not 0 for linear memory, which has only the descriptor [`Self::BUFFER`].
+    pub is_buffer: u32,
+    pub is_volume: u32,
+    /// The second coordinate of a lookup that has only one.
+    pub first_row: f32,
+    pub first_layer: u32,
+    /// 0 without mipmaps.
+    pub levels: u32,
+    pub level_bias: f32,
+    /// In order, and within the levels that there are.
+    pub level_limits: [f32; 2],
+    pub blends_levels: u32,
+    /// What turns a gradient into texels, and the limit of anisotropic filtering.
+    pub texels_per_unit: [f32; 3],
+    pub most_taps: f32,
+    /// A surface's texel has 2 to the power of this many bytes.
+    pub texel_shift: u32,
+    pub is_signed: u32,
+    /// These are only answers to `txq` and `suq`, in the manual's numbers.
+    pub layers: u32,
+    pub channel_type: u32,
+    pub channel_order: u32,
+    pub has_normalised_coordinates: u32,
+    pub is_filtered: u32,
+    pub address_modes: [u32; 3],
+    pub unused: [u32; 5],
+    /// The GPU's, one for each level of a texture. A surface has [`Self::RAW`] and [`Self::FORMATTED`].
+    pub descriptors: [[u32; 8]; 15],
+}
+
+const _: () = assert!(std::mem::offset_of!(Image, descriptors) == 160 && size_of::<Image>() == 160 + 15 * 32);
+
+impl Image {
+    /// Its texels are unsigned integers, in one channel or in channels of 32 bits.
+    pub const RAW: usize = 0;
+    pub const FORMATTED: usize = 1;
+    /// Its first four words count.
+    pub const BUFFER: usize = 1;
 }

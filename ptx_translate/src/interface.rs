@@ -50,6 +50,9 @@ pub enum VariableSpace {
     Global,
     Constant,
     Managed,
+    /// References, each of which is an [`crate::abi::Image`].
+    Texture,
+    Surface,
 }
 
 /// A part of an initial value that is the address of a variable.

@@ -3,6 +3,8 @@
 import cupy as cp
 import numpy as np
 import pytest
+from cupy.cuda import runtime, texture
+from cupyx.scipy import ndimage
 
 RANDOM = np.random.default_rng(1)
 REALS = RANDOM.uniform(0.5, 2, (37, 53)).astype(np.float32)
@@ -118,3 +120,47 @@ def test_raw_module_with_a_template_and_a_constant():
 def test_user_defined_reduction():
     squares = cp.ReductionKernel("T x", "T y", "x * x", "a + b", "y = a", "0", "squares")
     np.testing.assert_allclose(squares(cp.asarray(REALS), axis=1).get(), (REALS * REALS).sum(axis=1), rtol=1e-5)
+
+
+READ_TEXTURE = """
+extern "C" __global__ void between_columns(cudaTextureObject_t texture, cudaSurfaceObject_t surface) {
+    float value = tex2D<float>(texture, threadIdx.x + 1.0f, blockIdx.x + 0.5f);
+    surf2Dwrite(value, surface, threadIdx.x * sizeof value, blockIdx.x);
+}
+
+extern "C" __global__ void backwards(cudaTextureObject_t texture, int *values) {
+    values[threadIdx.x] = tex1Dfetch<int>(texture, 99 - threadIdx.x);
+}
+"""
+
+
+def test_a_filtered_texture_is_written_to_a_surface():
+    (rows, columns), channel = (
+        REALS.shape,
+        texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat),
+    )
+    source, target = (texture.CUDAarray(channel, columns, rows, flags=runtime.cudaArraySurfaceLoadStore) for _ in "st")
+    source.copy_from(cp.asarray(REALS))
+    resources = [texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=array) for array in (source, target)]
+    sampling = texture.TextureDescriptor([runtime.cudaAddressModeBorder] * 2, runtime.cudaFilterModeLinear)
+    objects = texture.TextureObject(resources[0], sampling), texture.SurfaceObject(resources[1])
+    cp.RawKernel(READ_TEXTURE, "between_columns")((rows,), (columns,), objects)
+    found = np.empty_like(REALS)
+    target.copy_to(found)
+    np.testing.assert_allclose(found, (REALS + np.pad(REALS[:, 1:], ((0, 0), (0, 1)))) / 2, rtol=1e-6)
+
+
+def test_a_texture_over_linear_memory():
+    values, found = cp.asarray(INTEGERS), cp.empty(100, cp.int32)
+    channel = texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindSigned)
+    resource = texture.ResourceDescriptor(runtime.cudaResourceTypeLinear, arr=values, chDesc=channel, sizeInBytes=400)
+    source = texture.TextureObject(resource, texture.TextureDescriptor(readMode=runtime.cudaReadModeElementType))
+    cp.RawKernel(READ_TEXTURE, "backwards")((1,), (100,), (source, found))
+    np.testing.assert_array_equal(found.get(), INTEGERS[99::-1])
+
+
+def test_an_affine_transform_through_a_texture():
+    volume = RANDOM.uniform(0, 1, (6, 7, 8)).astype(np.float32)
+    rotation = cp.asarray([[0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1]], cp.float32)
+    found = ndimage.affine_transform(cp.asarray(volume), rotation, output_shape=(8, 6, 7), order=1, texture_memory=True)
+    np.testing.assert_array_equal(found.get(), volume.transpose(2, 0, 1))

@@ -16,7 +16,8 @@
 
 // Live objects for the arguments that are not under test. Each call gets its own, since it may destroy them.
 using Objects = std::tuple<CUcontext, CUmodule, CUfunction, CUlibrary, CUkernel, CUlinkState, CUstream, CUevent,
-                           CUmemoryPool, CUgraph, CUgraphNode, CUgraphExec, CUuserObject>;
+                           CUmemoryPool, CUgraph, CUgraphNode, CUgraphExec, CUuserObject, CUarray, CUmipmappedArray,
+                           CUtexref>;
 
 template <class T, class Tuple> constexpr bool is_one_of = false;
 template <class T, class... Types> constexpr bool is_one_of<T, std::tuple<Types...>> = (std::is_same_v<T, Types> || ...);
@@ -26,7 +27,8 @@ static const char *const ptx = ".version 7.0\n.target sm_70\n.address_size 64\n.
 
 static Objects create() {
     Objects objects;
-    auto &[context, module, function, library, kernel, link, stream, event, pool, graph, node, executable, user] = objects;
+    auto &[context, module, function, library, kernel, link, stream, event, pool, graph, node, executable, user,
+           array, mipmap, texture] = objects;
     CUmemPoolProps pool_properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     OK(cuCtxCreate_v2(&context, 0, 0));
     OK(cuModuleLoadData(&module, ptx));
@@ -41,10 +43,15 @@ static Objects create() {
     OK(cuGraphAddEmptyNode(&node, graph, nullptr, 0));
     OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
     OK(cuUserObjectCreate(&user, nullptr, [](void *) {}, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    CUDA_ARRAY3D_DESCRIPTOR bytes = {4, 0, 0, CU_AD_FORMAT_UNSIGNED_INT8, 1};
+    OK(cuArray3DCreate_v2(&array, &bytes));
+    OK(cuMipmappedArrayCreate(&mipmap, &bytes, 2));
+    OK(cuTexRefCreate(&texture));
     return objects;
 }
 
 static void destroy(const Objects &objects) {
+    cuTexRefDestroy(std::get<CUtexref>(objects));
     cuUserObjectRelease(std::get<CUuserObject>(objects), 1);
     cuGraphExecDestroy(std::get<CUgraphExec>(objects));
     cuGraphDestroy(std::get<CUgraph>(objects));

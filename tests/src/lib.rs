@@ -80,3 +80,14 @@ pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
 pub fn module_loader() -> PathBuf {
     CUDA_12.build(&source("tests/programs/load_module.cpp"), &["-lcuda", "--cudart=none"])
 }
+
+/// The judge is the machine number in each code object's ELF flags, from LLVM's AMDGPU usage guide.
+pub fn assert_compiles_for_other_gpus(file: &Path) {
+    for (arch, machine) in [("gfx1030", 0x36), ("gfx1201", 0x4e)] {
+        let folder = tempfile::tempdir().expect("cannot create a folder");
+        cli().arg("compile").arg(file).args(["--arch", arch, "-o"]).arg(folder.path()).succeed();
+        let machines: Vec<_> =
+            folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()[48]).collect();
+        assert!(!machines.is_empty() && machines.iter().all(|&found| found == machine), "{arch}: {machines:x?}");
+    }
+}

@@ -1,8 +1,6 @@
 //! Ordinary self-checking CUDA programs, run through the plain preload.
 
-use std::path::Path;
-
-use testkit::{CUDA_12, CUDA_13, RunExt, Toolkit, cli, kernel_set, preloaded, source};
+use testkit::{CUDA_12, CUDA_13, RunExt, Toolkit, assert_compiles_for_other_gpus, kernel_set, preloaded, source};
 
 fn run(toolkit: &Toolkit, path: &str, flags: &[&str]) {
     let program = toolkit.build(&source(path), flags);
@@ -16,17 +14,6 @@ fn run(toolkit: &Toolkit, path: &str, flags: &[&str]) {
         .finish();
     assert_eq!(without_kernels.status.code(), Some(1), "it must fail when kernels do nothing: {without_kernels}");
     assert_compiles_for_other_gpus(&program);
-}
-
-/// The judge is the machine number in each code object's ELF flags, from LLVM's AMDGPU usage guide.
-fn assert_compiles_for_other_gpus(file: &Path) {
-    for (arch, machine) in [("gfx1030", 0x36), ("gfx1201", 0x4e)] {
-        let folder = tempfile::tempdir().unwrap();
-        cli().arg("compile").arg(file).args(["--arch", arch, "-o"]).arg(folder.path()).succeed();
-        let machines: Vec<_> =
-            folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()[48]).collect();
-        assert!(!machines.is_empty() && machines.iter().all(|&found| found == machine), "{arch}: {machines:x?}");
-    }
 }
 
 macro_rules! programs {

@@ -37,6 +37,9 @@ impl Test {
         if self.selection.is_empty() || self.selection.iter().any(|word| word.contains("windows")) {
             crate::windows::prepare_tests()?;
         }
-        run(cargo().args(["test", "--release", "--workspace", "--no-fail-fast"]).args(self.selection))
+        // HIP starts sooner on a device without images. The tests that need them take this variable away.
+        let mut test = cargo();
+        test.env("SOFT_GPU_IMAGES", "0");
+        run(test.args(["test", "--release", "--workspace", "--no-fail-fast"]).args(self.selection))
     }
 }

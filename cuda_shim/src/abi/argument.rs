@@ -32,6 +32,14 @@ macro_rules! integer_arguments {
 }
 integer_arguments!(u8, u16, u32, i32, u64, usize);
 
+impl Argument for f32 {
+    const BITS: u32 = u32::BITS;
+
+    unsafe fn from_word(bits: usize) -> Result<Self> {
+        Ok(Self::from_bits(bits as u32))
+    }
+}
+
 /// A pointer or handle that may be null.
 impl<T: Argument> Argument for Option<T> {
     unsafe fn from_word(word: usize) -> Result<Self> {

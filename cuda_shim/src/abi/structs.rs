@@ -79,6 +79,7 @@ structs! {
         rows: u64 = "Height",
         slices: u64 = "Depth",
     }
+    /// For an array, the last four fields are its handle and an offset along each axis.
     BatchOperand = CUmemcpy3DOperand {
         kind: u32 = "type",
         address: u64 = "op.ptr.ptr",
@@ -91,6 +92,50 @@ structs! {
         to: BatchOperand = "dst",
         extent: [u64; 3] = "extent",
         hints: [u32; 2] = "srcAccessOrder",
+    }
+    #[derive(PartialEq)]
+    ArrayDescriptor = CUDA_ARRAY_DESCRIPTOR {
+        size: [u64; 2] = "Width",
+        format: u32 = "Format",
+        channels: u32 = "NumChannels",
+    }
+    /// An axis that the array lacks has the size 0.
+    Array3dDescriptor = CUDA_ARRAY3D_DESCRIPTOR {
+        size: [u64; 3] = "Width",
+        format: u32 = "Format",
+        channels: u32 = "NumChannels",
+        flags: u32 = "Flags",
+    }
+    /// The widest member of the union. An array's handle is `start`, and linear memory's bytes are the first size.
+    ResourceDescriptor = CUDA_RESOURCE_DESC {
+        kind: u32 = "resType",
+        start: u64 = "res.pitch2D.devPtr",
+        format: u32 = "res.pitch2D.format",
+        channels: u32 = "res.pitch2D.numChannels",
+        size: [u64; 2] = "res.linear.sizeInBytes",
+        pitch: u64 = "res.pitch2D.pitchInBytes",
+        reserved: [u32; 22] = "res.reserved.reserved[10]",
+        flags: u32 = "flags",
+    }
+    #[derive(Default, PartialEq)]
+    TextureDescriptor = CUDA_TEXTURE_DESC {
+        address_modes: [u32; 3] = "addressMode",
+        filter: u32 = "filterMode",
+        flags: u32 = "flags",
+        anisotropy: u32 = "maxAnisotropy",
+        level_filter: u32 = "mipmapFilterMode",
+        level_bias: f32 = "mipmapLevelBias",
+        level_limits: [f32; 2] = "minMipmapLevelClamp",
+        border: [f32; 4] = "borderColor",
+        reserved: [u32; 12] = "reserved",
+    }
+    /// The ranges include their ends.
+    ViewDescriptor = CUDA_RESOURCE_VIEW_DESC {
+        format: u32 = "format",
+        size: [u64; 3] = "width",
+        levels: [u32; 2] = "firstMipmapLevel",
+        layers: [u32; 2] = "firstLayer",
+        reserved: [u32; 16] = "reserved",
     }
     Memset = CUDA_MEMSET_NODE_PARAMS {
         address: u64 = "dst",

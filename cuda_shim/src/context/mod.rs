@@ -85,6 +85,7 @@ impl Context {
         self.wait_for_all().ok();
         stream::forget_context(self);
         module::forget_context(self);
+        crate::image::forget_context(self);
         memory::registry::forget_context(self);
     }
 }

@@ -51,8 +51,10 @@ impl Services {
     pub fn status(&self) -> Option<Status> {
         match self.status_word().load(Ordering::Acquire) {
             0 => None,
-            word if word == Status::AssertionFailed as u32 => Some(Status::AssertionFailed),
-            _ => Some(Status::Trapped),
+            word => {
+                let named = [Status::AssertionFailed, Status::OutsideSurface, Status::PartOfTexel];
+                named.into_iter().find(|&status| status as u32 == word).or(Some(Status::Trapped))
+            }
         }
     }
 

@@ -61,6 +61,12 @@ impl Context {
         match status {
             Some(Status::Trapped) => Err(self.fail(Code::LAUNCH_FAILED, "a kernel executed `trap`")),
             Some(Status::AssertionFailed) => Err(self.fail(Code::ASSERT, "an assertion failed in a kernel")),
+            Some(Status::OutsideSurface) => Err(self.fail(Code::ILLEGAL_ADDRESS, "a kernel reached outside a surface")),
+            Some(Status::PartOfTexel) => Err(self.fail(
+                Code::LAUNCH_FAILED,
+                "a kernel made a store narrower than a surface's texel, or a reduction on one, \
+                 which is supported only within a texel of 4 or 8 bytes",
+            )),
             None => self.check(),
         }
     }

@@ -82,14 +82,17 @@ pub fn refuse(name: &'static str, feature: &str) -> u32 {
 
 /// Defines a C function that calls `$function`, whose parameter types say how each argument is converted.
 ///
-/// Every argument in the implemented part of the API is an integer or a pointer, which takes one machine word.
+/// An argument is an integer or a pointer, which takes one machine word, unless it is declared as `name: f32`.
 macro_rules! c_function {
-    ($(#[$attribute:meta])* $symbol:ident, $needs:ident, ($($argument:ident),*) => $function:expr) => {
+    (@type) => { usize };
+    (@type $float:ty) => { $float };
+    ($(#[$attribute:meta])* $symbol:ident, $needs:ident, ($($argument:ident $(: $float:ty)?),*) => $function:expr) => {
         $(#[$attribute])*
         #[allow(unused_unsafe, unused_variables, reason = "some take no arguments")]
-        unsafe extern "C" fn $symbol($($argument: usize),*) -> u32 {
+        unsafe extern "C" fn $symbol($($argument: $crate::exports::entry::c_function!(@type $($float)?)),*) -> u32 {
             use $crate::exports::entry::{Call, Needs};
             Call::run(stringify!($symbol), Needs::$needs, |call| {
+                $($(let $argument = <$float>::to_bits($argument) as usize;)?)*
                 // SAFETY: the caller passes what CUDA's manual asks for.
                 $function($(unsafe { call.argument(stringify!($argument), $argument) }?),*)
             })

@@ -97,7 +97,10 @@ macro_rules! driver_api {
             $crate::exports::entry::refuse(stringify!($symbol), $feature)
         }
     )*};
-    (@count ($($argument:ident),*)) => { <[&str]>::len(&[$(stringify!($argument)),*]) };
+    // As in `header_tests`, a float counts a thousand times.
+    (@count ($($argument:ident $(: $float:ty)?),*)) => {
+        <[&str]>::len(&[$(stringify!($argument)),*]) + 999 * <[&str]>::len(&[$($(stringify!($float),)?)*])
+    };
     (@export $symbol:ident $($variant:ident)?, $version:literal, $($support:tt)*) => {
         $crate::exports::lookup::Export {
             symbol: stringify!($symbol),

@@ -12,6 +12,7 @@ use crate::abi::{AllocationNode, AnyNode, HostNode, KernelNode, KernelNodeV1, Me
 use crate::context::{self, peers, primary, settings, stack, waiting};
 use crate::device::{self, attributes};
 use crate::graph::{self, build, executable, query, user_objects};
+use crate::image::{array, format, object, reference};
 use crate::launch::{api as launch, occupancy};
 use crate::memory::{allocate, copy, copy_batch, fill, hints, pointer, pool_api, tensor_map, virtual_memory};
 use crate::module::{self, function, library, link};
@@ -56,6 +57,71 @@ driver_api! {
             (map, element, rank, address, sizes, strides, extents, steps, interleave, swizzle, promotion, fill)
             => tensor_map::encode_tiled;
         cuTensorMapReplaceAddress 12000 (map, address) => tensor_map::replace_address;
+
+        // Arrays
+        cuArrayCreate_v2 3020 (array, descriptor) => array::create;
+        cuArray3DCreate_v2 3020 (array, descriptor) => array::create_3d;
+        cuArrayDestroy 2000 (array) => array::destroy;
+        cuArrayGetDescriptor_v2 3020 (descriptor, array) => array::get_descriptor;
+        cuArray3DGetDescriptor_v2 3020 (descriptor, array) => array::get_descriptor_3d;
+        cuMipmappedArrayCreate 5000 (mipmap, descriptor, levels) => array::create_mipmap;
+        cuMipmappedArrayGetLevel 5000 (array, mipmap, level) => array::get_level;
+        cuMipmappedArrayDestroy 5000 (mipmap) => array::destroy_mipmap;
+        cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds 3020 (to, to_offset, from, from_offset, bytes) => copy::arrays::do_between;
+        cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds 3020 (to, from, offset, bytes) => copy::arrays::do_out_of::<DEVICE>;
+        cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds 3020 (to, from, offset, bytes) => copy::arrays::do_out_of::<HOST>;
+        cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds 3020 (to, offset, from, bytes) => copy::arrays::do_into::<DEVICE>;
+        cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds 3020 (to, offset, from, bytes) => copy::arrays::do_into::<HOST>;
+        cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz 3020 (to, from, offset, bytes, stream)
+            => copy::arrays::start_out_of;
+        cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz 3020 (to, offset, from, bytes, stream)
+            => copy::arrays::start_into;
+
+        // Texture and surface objects
+        cuDeviceGetTexture1DLinearMaxWidth 11010 (texels, format, channels, device) => format::get_longest_linear;
+        cuTexObjectCreate 5000 (texture, resource, settings, view) => object::create_texture;
+        cuTexObjectDestroy 5000 (texture) => object::destroy_texture;
+        cuTexObjectGetResourceDesc 5000 (resource, texture) => object::get_texture_resource;
+        cuTexObjectGetTextureDesc 5000 (settings, texture) => object::get_texture_settings;
+        cuTexObjectGetResourceViewDesc 5000 (view, texture) => object::get_texture_view;
+        cuSurfObjectCreate 5000 (surface, resource) => object::create_surface;
+        cuSurfObjectDestroy 5000 (surface) => object::destroy_surface;
+        cuSurfObjectGetResourceDesc 5000 (resource, surface) => object::get_surface_resource;
+
+        // Texture and surface references
+        cuModuleGetTexRef 2000 (texture, module, name) => reference::get_of_module::<true>;
+        cuModuleGetSurfRef 3000 (surface, module, name) => reference::get_of_module::<false>;
+        cuParamSetTexRef 2000 (function, unit, texture) => reference::pass_to_kernel;
+        cuSurfRefSetArray 3000 (surface, array, flags) => reference::set_surface_array;
+        cuSurfRefGetArray 3000 (array, surface) => reference::get_array::<false>;
+        cuTexRefCreate 2000 (texture) => reference::create;
+        cuTexRefDestroy 2000 (texture) => reference::destroy;
+        cuTexRefSetArray 2000 (texture, array, flags) => reference::set_array;
+        cuTexRefGetArray 2000 (array, texture) => reference::get_array::<true>;
+        cuTexRefSetMipmappedArray 5000 (texture, mipmap, flags) => reference::set_mipmap;
+        cuTexRefGetMipmappedArray 5000 (mipmap, texture) => reference::get_mipmap;
+        cuTexRefSetAddress_v2 3020 (offset, texture, address, bytes) => reference::set_address;
+        cuTexRefSetAddress2D_v2 3020 (texture, descriptor, address, pitch) => reference::set_address_2d;
+        cuTexRefSetAddress2D_v3 4010 (texture, descriptor, address, pitch) => reference::set_address_2d;
+        cuTexRefGetAddress_v2 3020 (address, texture) => reference::get_address;
+        cuTexRefSetFormat 2000 (texture, format, channels) => reference::set_format;
+        cuTexRefGetFormat 2000 (format, channels, texture) => reference::get_format;
+        cuTexRefSetAddressMode 2000 (texture, axis, mode) => reference::set_address_mode;
+        cuTexRefGetAddressMode 2000 (mode, texture, axis) => reference::get_address_mode;
+        cuTexRefSetFilterMode 2000 (texture, mode) => reference::set_filter;
+        cuTexRefGetFilterMode 2000 (mode, texture) => reference::get_filter;
+        cuTexRefSetFlags 2000 (texture, flags) => reference::set_flags;
+        cuTexRefGetFlags 2000 (flags, texture) => reference::get_flags;
+        cuTexRefSetBorderColor 8000 (texture, colour) => reference::set_border;
+        cuTexRefGetBorderColor 8000 (colour, texture) => reference::get_border;
+        cuTexRefSetMaxAnisotropy 5000 (texture, most) => reference::set_anisotropy;
+        cuTexRefGetMaxAnisotropy 5000 (most, texture) => reference::get_anisotropy;
+        cuTexRefSetMipmapFilterMode 5000 (texture, mode) => reference::set_level_filter;
+        cuTexRefGetMipmapFilterMode 5000 (mode, texture) => reference::get_level_filter;
+        cuTexRefSetMipmapLevelBias 5000 (texture, bias: f32) => reference::set_level_bias;
+        cuTexRefGetMipmapLevelBias 5000 (bias, texture) => reference::get_level_bias;
+        cuTexRefSetMipmapLevelClamp 5000 (texture, least: f32, greatest: f32) => reference::set_level_limits;
+        cuTexRefGetMipmapLevelClamp 5000 (least, greatest, texture) => reference::get_level_limits;
 
         // Contexts
         cuDevicePrimaryCtxRetain 7000 (context, device) => primary::retain;
@@ -505,28 +571,10 @@ driver_api! {
         cuTexRefSetAddress 2000, cuTexRefSetAddress2D 2020,
     }
 
-    refused "arrays, textures and surfaces" {
-        cuArray3DCreate_v2 3020, cuArray3DGetDescriptor_v2 3020, cuArrayCreate_v2 3020, cuArrayDestroy 2000,
-        cuArrayGetDescriptor_v2 3020, cuArrayGetMemoryRequirements 11060, cuArrayGetPlane 11020,
-        cuArrayGetSparseProperties 11010,
-        cuDeviceGetTexture1DLinearMaxWidth 11010,
-        cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz 11010, cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds 3020,
-        cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds 3020, cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz 3020,
-        cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds 3020, cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds 3020,
-        cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz 3020, cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds 3020,
-        cuMipmappedArrayCreate 5000, cuMipmappedArrayDestroy 5000, cuMipmappedArrayGetLevel 5000,
-        cuMipmappedArrayGetMemoryRequirements 11060, cuMipmappedArrayGetSparseProperties 11010, cuModuleGetSurfRef 3000,
-        cuModuleGetTexRef 2000, cuParamSetTexRef 2000, cuSurfObjectCreate 5000, cuSurfObjectDestroy 5000,
-        cuSurfObjectGetResourceDesc 5000, cuSurfRefGetArray 3000, cuSurfRefSetArray 3000, cuTexObjectCreate 5000,
-        cuTexObjectDestroy 5000, cuTexObjectGetResourceDesc 5000, cuTexObjectGetResourceViewDesc 5000,
-        cuTexObjectGetTextureDesc 5000, cuTexRefCreate 2000, cuTexRefDestroy 2000, cuTexRefGetAddressMode 2000,
-        cuTexRefGetAddress_v2 3020, cuTexRefGetArray 2000, cuTexRefGetBorderColor 8000, cuTexRefGetFilterMode 2000,
-        cuTexRefGetFlags 2000, cuTexRefGetFormat 2000, cuTexRefGetMaxAnisotropy 5000, cuTexRefGetMipmapFilterMode 5000,
-        cuTexRefGetMipmapLevelBias 5000, cuTexRefGetMipmapLevelClamp 5000, cuTexRefGetMipmappedArray 5000,
-        cuTexRefSetAddress2D_v2 3020, cuTexRefSetAddress2D_v3 4010, cuTexRefSetAddressMode 2000,
-        cuTexRefSetAddress_v2 3020, cuTexRefSetArray 2000, cuTexRefSetBorderColor 8000, cuTexRefSetFilterMode 2000,
-        cuTexRefSetFlags 2000, cuTexRefSetFormat 2000, cuTexRefSetMaxAnisotropy 5000, cuTexRefSetMipmapFilterMode 5000,
-        cuTexRefSetMipmapLevelBias 5000, cuTexRefSetMipmapLevelClamp 5000, cuTexRefSetMipmappedArray 5000,
+    refused "sparse arrays, arrays that are mapped later, and planes of video" {
+        cuArrayGetMemoryRequirements 11060, cuArrayGetPlane 11020, cuArrayGetSparseProperties 11010,
+        cuMemMapArrayAsync | cuMemMapArrayAsync_ptsz 11010, cuMipmappedArrayGetMemoryRequirements 11060,
+        cuMipmappedArrayGetSparseProperties 11010,
     }
 
     refused "sharing between processes" {

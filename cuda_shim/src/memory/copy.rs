@@ -1,5 +1,7 @@
 //! Every copy is described as a 3-D one, checked once, and then run or captured.
 
+pub mod arrays;
+
 use std::sync::Arc;
 
 use hip_backend::hip::Rows;
@@ -8,7 +10,7 @@ use super::{registry, staging};
 use crate::abi::constants::memory_type::{ARRAY, DEVICE, HOST, UNIFIED};
 use crate::abi::{Code, In, Memcpy2d, Memcpy3d, Side2d, Side3d};
 use crate::context::{Context, peers};
-use crate::error::{Result, require, unsupported};
+use crate::error::{Result, require};
 use crate::stream::{Operation, Stream};
 
 #[derive(Clone)]
@@ -16,6 +18,8 @@ pub struct Copy {
     pub description: Memcpy3d,
     to: Side,
     from: Side,
+    /// Of `to` and of `from`. A side that has one is otherwise empty.
+    arrays: [Option<arrays::Corner>; 2],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +39,7 @@ impl Side {
         let base = match side.memory_type {
             HOST => side.host,
             DEVICE | UNIFIED => side.device,
-            ARRAY => return Err(unsupported("copying a CUDA array")),
+            ARRAY => return Ok(Self::default()),
             _ => return Err(Code::INVALID_VALUE.into()),
         };
         let [x, y, z, pitch, height, row_bytes, rows, slices] =
@@ -74,12 +78,17 @@ impl Side {
 impl Copy {
     pub fn new(description: Memcpy3d) -> Result<Self> {
         let side = |side| if is_empty(&description) { Ok(Side::default()) } else { Side::checked(side, &description) };
-        Ok(Self { description, to: side(&description.to)?, from: side(&description.from)? })
+        let corner = |side| if is_empty(&description) { Ok(None) } else { arrays::Corner::checked(side, &description) };
+        let arrays = [corner(&description.to)?, corner(&description.from)?];
+        Ok(Self { description, to: side(&description.to)?, from: side(&description.from)?, arrays })
     }
 
     pub fn run(&self, stream: &Stream) -> Result {
         if is_empty(&self.description) {
             return Ok(());
+        }
+        if self.arrays.iter().any(Option::is_some) {
+            return self.run_with_arrays(stream);
         }
         let (to, from) = (self.to, self.from);
         let (has_pageable, is_on_host) = (to.is_pageable || from.is_pageable, to.is_on_host && from.is_on_host);
@@ -97,7 +106,7 @@ impl Copy {
 
     /// Managed memory is host memory to HIP, which would block where CUDA does not.
     fn run_as_host_function(&self, stream: &Stream) -> Result {
-        let Self { to, from, description: Memcpy3d { row_bytes, rows, slices, .. } } = *self;
+        let Self { to, from, description: Memcpy3d { row_bytes, rows, slices, .. }, .. } = *self;
         let on_host = |side: Side| {
             let place = registry::place(side.address)?;
             Result::Ok(Side { address: place.allocation.host_address + place.offset, ..side })
@@ -119,7 +128,11 @@ impl Copy {
         let (Memcpy3d { row_bytes: bytes, rows, slices, .. }, to) = (self.description, self.to.address);
         let is_small_upload =
             self.from.is_pageable && !self.to.is_on_host && rows * slices == 1 && bytes <= staging::BUFFER_BYTES;
-        if !is_small_upload || registry::piece_bytes(to, bytes) < bytes || stream.capture_for_work()?.is_some() {
+        if !is_small_upload
+            || self.arrays[0].is_some()
+            || registry::piece_bytes(to, bytes) < bytes
+            || stream.capture_for_work()?.is_some()
+        {
             return Ok(false);
         }
         // SAFETY: the destination was checked against the registry. The caller vouches for the source.

@@ -1,10 +1,12 @@
 //! Copies in batches, and copies with attributes.
 
 use super::copy::{Copy, linear, start};
-use crate::abi::constants::memory_type::UNIFIED;
+use crate::abi::constants::memory_type::{ARRAY, UNIFIED};
 use crate::abi::constants::operand_type;
 use crate::abi::{Array, BatchCopy, BatchOperand, Memcpy3d, Out, Side3d};
-use crate::error::{Result, require, unsupported};
+use crate::error::{Result, require};
+use crate::handles::Handle;
+use crate::image::array::ARRAYS;
 use crate::stream::{Operation, Stream};
 
 /// Nothing starts unless all are valid.
@@ -48,18 +50,29 @@ pub fn start_batch_v1(
     start_batch(to, from, sizes, count, attributes, starts, attribute_count, stream)
 }
 
-/// Between pointers an element is one byte. A length of 0 means that the data is packed.
-fn description(&BatchCopy { from, to, extent: [row_bytes, rows, slices], .. }: &BatchCopy) -> Result<Memcpy3d> {
-    let side = |operand: BatchOperand| {
-        if operand.kind == operand_type::ARRAY {
-            return Err(unsupported("copying a CUDA array"));
+/// An element is an array's texel, and between pointers one byte. A length of 0 means that the data is packed.
+fn description(&BatchCopy { from, to, extent: [width, rows, slices], .. }: &BatchCopy) -> Result<Memcpy3d> {
+    let texel_bytes = |operand: &BatchOperand| Ok(u64::from(ARRAYS.get(operand.address as Handle)?.format.bytes()));
+    let arrays = [from, to].into_iter().filter(|operand| operand.kind == operand_type::ARRAY);
+    let sizes = arrays.map(|operand| texel_bytes(&operand)).collect::<Result<Vec<_>>>()?;
+    require(sizes.first() == sizes.last())?;
+    let bytes = |elements: u64| elements.saturating_mul(sizes.first().copied().unwrap_or(1));
+    let side = |BatchOperand { kind, address, row_length, layer_height, hint }| {
+        if kind == operand_type::ARRAY {
+            let (x_bytes, y, z) = (bytes(row_length), layer_height, hint);
+            return Ok(Side3d { memory_type: ARRAY, array: address as Handle, x_bytes, y, z, ..Side3d::default() });
         }
-        require(operand.kind == operand_type::POINTER)?;
         let or_packed = |length, packed| if length == 0 { packed } else { length };
-        let (pitch, height) = (or_packed(operand.row_length, row_bytes), or_packed(operand.layer_height, rows));
-        Ok(Side3d { memory_type: UNIFIED, device: operand.address, pitch, height, ..Side3d::default() })
+        let (pitch, height) = (bytes(or_packed(row_length, width)), or_packed(layer_height, rows));
+        require(kind == operand_type::POINTER).map(|()| Side3d {
+            memory_type: UNIFIED,
+            device: address,
+            pitch,
+            height,
+            ..Side3d::default()
+        })
     };
-    Ok(Memcpy3d { from: side(from)?, to: side(to)?, row_bytes, rows, slices })
+    Ok(Memcpy3d { from: side(from)?, to: side(to)?, row_bytes: bytes(width), rows, slices })
 }
 
 pub fn start_3d_batch(count: usize, copies: Array<BatchCopy>, flags: u64, stream: Stream) -> Result {

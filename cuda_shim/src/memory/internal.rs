@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::stream::PRIORITIES;
 
-fn finish(device: &Device, work: impl FnOnce(&hip::Stream) -> hip::Result<()>) -> Result {
+pub fn finish(device: &Device, work: impl FnOnce(&hip::Stream) -> hip::Result<()>) -> Result {
     // HIP shares hardware queues between streams of one priority, and most streams have the default.
     let stream = device.service_stream.get_or_try_init(|| hip::Stream::new(device.hip, false, *PRIORITIES.start()))?;
     work(stream)?;

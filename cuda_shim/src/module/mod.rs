@@ -50,7 +50,12 @@ impl Module {
     fn forget_where(condition: impl Fn(&Module) -> bool) {
         FUNCTIONS.remove_where(|function| condition(&function.module));
         launch::recent::forget_all();
+        crate::image::reference::forget_modules(&condition);
         MODULES.remove_where(|module| condition(module));
+    }
+
+    pub fn variable_address(&self, index: usize) -> u64 {
+        self.variables.addresses[index]
     }
 
     fn function(self: &Arc<Self>, index: usize) -> Function {
@@ -112,6 +117,8 @@ pub fn list_functions(handles: Array<Handle>, capacity: u32, module: Arc<Module>
 pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, module: Arc<Module>, name: Text) -> Result {
     require(address.is_some() || bytes.is_some())?;
     let index = module.code.variable_index(&name)?;
-    Out::set_if_wanted(address, module.variables.addresses[index])?;
+    let space = module.code.interface().variables[index].space;
+    Code::NOT_FOUND.unless(!matches!(space, jit::VariableSpace::Texture | jit::VariableSpace::Surface))?;
+    Out::set_if_wanted(address, module.variable_address(index))?;
     Out::set_if_wanted(bytes, module.code.interface().variables[index].size)
 }

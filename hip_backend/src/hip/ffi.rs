@@ -53,6 +53,12 @@ function_table!(Api {
     hipMemsetD32Async(u64, u32, u64, Handle);
     hipMemset2DAsync(u64, u64, u32, u64, u64, Handle);
 
+    hipArray3DCreate(*mut Handle, *const ArrayDescriptor);
+    hipArrayDestroy(Handle);
+    hipDrvMemcpy3DAsync(*mut Copy3d, Handle);
+    hipCreateTextureObject(*mut u64, *const Resource, *const TextureDescription, *const View);
+    hipDestroyTextureObject(u64);
+
     hipEventCreateWithFlags(*mut Handle, u32);
     hipEventDestroy(Handle);
     hipEventRecord(Handle, Handle);
@@ -82,6 +88,79 @@ pub const EVENT_DISABLE_TIMING: u32 = 2;
 pub const ALLOCATION_PINNED: u32 = 1;
 pub const LOCATION_DEVICE: u32 = 1;
 pub const GRANULARITY_MINIMUM: u32 = 0;
+pub const FORMAT_UNSIGNED_8: u32 = 1;
+pub const FORMAT_UNSIGNED_16: u32 = 2;
+pub const FORMAT_FLOAT: u32 = 0x20;
+pub const ARRAY_LAYERED: u32 = 1;
+pub const MEMORY_DEVICE: u32 = 2;
+pub const MEMORY_ARRAY: u32 = 10;
+pub const RESOURCE_ARRAY: u32 = 0;
+pub const RESOURCE_LINEAR: u32 = 2;
+pub const RESOURCE_PITCHED: u32 = 3;
+
+#[repr(C)]
+pub struct ArrayDescriptor {
+    pub size: [u64; 3],
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct CopySide {
+    pub origin: [u64; 3],
+    pub level: u64,
+    pub kind: u32,
+    pub host: u64,
+    pub device: u64,
+    pub array: Handle,
+    pub pitch: u64,
+    pub height: u64,
+}
+
+#[repr(C)]
+pub struct Copy3d {
+    pub from: CopySide,
+    pub to: CopySide,
+    pub extent: [u64; 3],
+}
+
+/// The widest member of the union, which serves for the others.
+#[repr(C)]
+pub struct Resource {
+    pub kind: u32,
+    pub start: u64,
+    pub channels: [u32; 5],
+    pub size: [u64; 3],
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct TextureDescription {
+    pub address_modes: [u32; 3],
+    pub filter: u32,
+    pub normalises_texels: u32,
+    pub is_srgb: u32,
+    pub border: [f32; 4],
+    pub has_normalised_coordinates: u32,
+    pub mipmaps: [u32; 5],
+}
+
+/// HIP reads only the format.
+#[repr(C)]
+pub struct View {
+    pub format: u32,
+    pub unused: [u64; 5],
+}
+
+/// The start of what a `hipTextureObject_t` points to.
+#[repr(C)]
+pub struct TextureObject {
+    pub descriptor: [u32; 8],
+    _for_the_device_library: [u32; 4],
+    pub sampler: [u32; 4],
+}
 
 #[repr(C)]
 pub struct AllocationProperties {
@@ -184,6 +263,45 @@ mod tests {
         );
         assert_layout!(AllocationProperties, amd::hipMemAllocationProp, kind = type_, location = location);
         assert_layout!(AccessDescriptor, amd::hipMemAccessDesc, location = location, flags = flags);
+    }
+
+    #[test]
+    fn images_match_the_headers() {
+        use crate::hip::{Format, Number};
+
+        assert_layout!(
+            ArrayDescriptor,
+            amd::HIP_ARRAY3D_DESCRIPTOR,
+            format = Format,
+            channels = NumChannels,
+            flags = Flags
+        );
+        assert_layout!(Copy3d, amd::HIP_MEMCPY3D, to = dstXInBytes, extent = WidthInBytes);
+        assert_eq!(offset_of!(CopySide, array), offset_of!(amd::HIP_MEMCPY3D, srcArray));
+        assert_layout!(Resource, amd::hipResourceDesc, start = res);
+        assert_layout!(View, amd::hipResourceViewDesc, format = format);
+        assert_layout!(
+            TextureDescription,
+            amd::hipTextureDesc,
+            filter = filterMode,
+            normalises_texels = readMode,
+            is_srgb = sRGB,
+            has_normalised_coordinates = normalizedCoords
+        );
+        assert_eq!(FORMAT_UNSIGNED_8, amd::hipArray_Format_HIP_AD_FORMAT_UNSIGNED_INT8);
+        assert_eq!(FORMAT_UNSIGNED_16, amd::hipArray_Format_HIP_AD_FORMAT_UNSIGNED_INT16);
+        assert_eq!(FORMAT_FLOAT, amd::hipArray_Format_HIP_AD_FORMAT_FLOAT);
+        assert_eq!(ARRAY_LAYERED, amd::hipArrayLayered);
+        assert_eq!(MEMORY_DEVICE, amd::hipMemoryType_hipMemoryTypeDevice);
+        assert_eq!(MEMORY_ARRAY, amd::hipMemoryType_hipMemoryTypeArray);
+        assert_eq!(RESOURCE_ARRAY, amd::hipResourceType_hipResourceTypeArray);
+        assert_eq!(RESOURCE_LINEAR, amd::hipResourceType_hipResourceTypeLinear);
+        assert_eq!(RESOURCE_PITCHED, amd::hipResourceType_hipResourceTypePitch2D);
+        assert_eq!(Number::Unsigned as u32, amd::hipChannelFormatKind_hipChannelFormatKindUnsigned);
+        assert_eq!(Number::Float as u32, amd::hipChannelFormatKind_hipChannelFormatKindFloat);
+        let view = |number, bits, channels| Format::new(number, bits, channels).view_code();
+        assert_eq!(view(Number::Signed, 16, 2), amd::hipResourceViewFormat_hipResViewFormatSignedShort2);
+        assert_eq!(view(Number::Float, 32, 4), amd::hipResourceViewFormat_hipResViewFormatFloat4);
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod device;
 mod environment;
 mod faults;
 mod ffi;
+mod image;
 mod memory;
 mod module;
 #[cfg(unix)]
@@ -19,6 +20,7 @@ use once_cell::sync::OnceCell;
 
 pub use device::{Device, Properties};
 pub use faults::{Fault, fault, give_up, on_fault};
+pub use image::{Array, Border, Edge, End, Format, Number, Sampling, Shape, Source, Texture};
 pub use memory::Memory;
 pub use module::{Function, Geometry, Module};
 pub use shutdown::{EXIT_PATIENCE, abandon, close};

@@ -51,26 +51,30 @@ fn label(s: &Site, operand: &Operand) -> Result<Block> {
 }
 
 /// Reports to the host, and ends the whole wave. The hardware's own trap would make HIP abort the program.
-fn trap(s: &Site) {
+fn trap(s: &Site, cause: Status) {
     let status = s.pointer(s.kernel.trailer(s, offset_of!(Trailer, status), I64), Space::Global);
     // An earlier status stays. Some machines' buses carry no atomics, and either status is true if two race.
     let earlier = s.load(status, I32, AccessKind::Atomic(Order::Relaxed, Scope::System));
-    let first = s.select(s.eq(earlier, 0), s.word(Status::Trapped as u32), earlier);
+    let first = s.select(s.eq(earlier, 0), s.word(cause as u32), earlier);
     s.store(status, first, AccessKind::Atomic(Order::Release, Scope::System));
     s.call(END_WAVE, VOID, &[]);
     s.terminate(Terminator::default());
 }
 
 fn trap_here(s: &Site) -> Result<()> {
-    trap(s);
+    trap(s, Status::Trapped);
     end_block(s, Terminator::default())
 }
 
 pub fn trap_if(s: &Site, condition: Value) {
+    fail_if(s, condition, Status::Trapped);
+}
+
+pub fn fail_if(s: &Site, condition: Value, cause: Status) {
     let (failed, after) = (s.new_block(), s.new_block());
     s.branch(condition, failed, after);
     s.switch_to(failed);
-    trap(s);
+    trap(s, cause);
     s.switch_to(after);
 }
 
@@ -176,7 +180,7 @@ fn call_indirectly(s: &Site, pointer: Value, targets: &Operand, passed: (&[Opera
             s.jump(Edge { target: after, arguments: if ty == VOID { vec![] } else { vec![result] } });
         }
         s.switch_to(invalid);
-        trap(s);
+        trap(s, Status::Trapped);
         s.switch_to(after);
         if ty == VOID { s.undefined(ty) } else { s.function().add_parameter(after, ty) }
     })

@@ -12,6 +12,7 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+mod image;
 mod integer;
 mod logic;
 mod matrix;
@@ -56,6 +57,9 @@ const FAMILIES: &[(&str, &[Form])] = &[
     ("Memory barrier objects", mbarrier::FORMS),
     ("Asynchronous operations", asynchronous::FORMS),
     ("Tensor copies", tensor_copy::FORMS),
+    ("Textures", image::texture::FORMS),
+    ("Surfaces", image::surface::FORMS),
+    ("Queries of textures and surfaces", image::query::FORMS),
     ("Matrix products", matrix::FORMS),
     ("Scaled matrix products", scaled_matrix::FORMS),
     ("Matrix loads and stores", matrix_memory::FORMS),

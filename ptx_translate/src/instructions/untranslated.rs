@@ -2,8 +2,6 @@
 
 use super::{Form, refused};
 
-const TEXTURES: &str = "textures and surfaces are not translated";
-
 /// `ptxas` lets some other forms of these through.
 const fn undocumented(pattern: &'static str) -> Form {
     refused(pattern, "undocumented form", "the PTX manual gives this combination of modifiers no meaning")
@@ -13,13 +11,12 @@ pub const FORMS: &[Form] = &[
     refused("tcgen05", "tcgen05", "Blackwell's tensor memory is not translated; build for sm_80"),
     refused("tensormap", "tensormap", "a kernel cannot change a tensor map; encode it on the host"),
     refused("multimem", "multimem", "AMD's GPUs have no multicast memory"),
-    refused("tex|tld4|txq|istypep", "texture", TEXTURES),
-    refused("suld|sust|sured|suq", "surface", TEXTURES),
     undocumented("addc|subc|madc u16|s16"),
     undocumented("testp f32|f64"),
     undocumented("fence proxy|mbarrier_init"),
     undocumented("cp bulk cta"),
     undocumented("mma xor|and|kind::f8f6f4|kind::mxf8f6f4|kind::mxf4|kind::mxf4nvf4"),
+    undocumented("tex|tld4 uni"),
     undocumented("wgmma sync"),
     undocumented("wmma load|store"),
 ];

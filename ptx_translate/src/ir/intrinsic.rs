@@ -67,6 +67,11 @@ intrinsics! {
     FAST_LOG2 = "amdgcn.log.$r";
     SIN_OF_TURNS = "amdgcn.sin.$r";
     COS_OF_TURNS = "amdgcn.cos.$r";
+    CUBE_FACE = "amdgcn.cubeid";
+    CUBE_S = "amdgcn.cubesc";
+    CUBE_T = "amdgcn.cubetc";
+    CUBE_MAJOR = "amdgcn.cubema";
+    LOAD_FROM_BUFFER = "amdgcn.struct.buffer.load.format.$r";
     IS_SHARED = "amdgcn.is.shared";
     IS_LOCAL = "amdgcn.is.private";
     BLOCK_X = "amdgcn.workgroup.id.x";

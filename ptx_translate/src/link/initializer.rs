@@ -3,7 +3,9 @@
 use ptx_parse::ast::{self, Attribute, Initializer, StateSpace};
 
 use super::{Entity, Linked, layout};
+use crate::abi::{self, ImageKind};
 use crate::error::{Fault, Result};
+use crate::ir::Layout;
 use crate::lower::{constant_bits, refuse_short_address};
 use crate::syntax::DataType;
 use crate::{Relocation, Variable, VariableSpace};
@@ -25,7 +27,7 @@ impl Linked<'_> {
             let (name, space) = (data.variable.name.text, data.variable.space);
             let is_exported = data.variable.linkage != ast::Linkage::Internal;
             let is_overridden = is_exported && self.exported.get(name).is_some_and(|e| e.0 != Entity::Data(index));
-            let is_memory = DataType::declared(data.variable.ty).is_some();
+            let is_memory = DataType::declared(data.variable.ty).is_some() || reference(&data.variable).is_some();
             if matches!(space, StateSpace::Global | StateSpace::Const)
                 && is_memory
                 && !is_overridden
@@ -45,16 +47,23 @@ impl Linked<'_> {
         let mut pointed_at_by = vec![Vec::new(); allocated.len()];
         for (position, &(_, index)) in allocated.iter().enumerate() {
             let (unit, variable) = (self.data[index].unit, &self.data[index].variable);
-            let described =
-                layout::of(variable).and_then(|layout| Ok((layout, self.image_within(unit, variable, &mut gap_room)?)));
+            let described = match reference(variable) {
+                Some((_, kind)) => unbound(variable, kind),
+                None => layout::of(variable)
+                    .and_then(|layout| Ok((layout, self.image_within(unit, variable, &mut gap_room)?))),
+            };
             let (layout, image) = described.unwrap_or_else(|fault| {
                 faulty.push((position, fault.in_unit(unit)));
-                (layout::of(variable).unwrap_or_default(), Image::default())
+                (
+                    reference(variable).map_or_else(|| layout::of(variable).unwrap_or_default(), |_| REFERENCE),
+                    Image::default(),
+                )
             });
             image.relocations.iter().for_each(|relocation| pointed_at_by[relocation.variable as usize].push(position));
             self.interface.variables.push(Variable {
                 name: variable.name.text.into(),
                 space: match variable.space {
+                    _ if let Some((space, _)) = reference(variable) => space,
                     StateSpace::Const => VariableSpace::Constant,
                     _ if variable.attributes.contains(&Attribute::Managed) => VariableSpace::Managed,
                     _ => VariableSpace::Global,
@@ -84,6 +93,24 @@ impl Linked<'_> {
         }
         Ok(writer.image)
     }
+}
+
+const REFERENCE: Layout = Layout { size: size_of::<abi::Image>() as u64, align: align_of::<abi::Image>() as u32 };
+
+fn reference(variable: &ast::Variable) -> Option<(VariableSpace, ImageKind)> {
+    match (variable.space, variable.ty) {
+        (StateSpace::Global, ast::Type::TexRef) => Some((VariableSpace::Texture, ImageKind::Texture)),
+        (StateSpace::Global, ast::Type::SurfRef) => Some((VariableSpace::Surface, ImageKind::Surface)),
+        _ => None,
+    }
+}
+
+fn unbound(variable: &ast::Variable, kind: ImageKind) -> Result<(Layout, Image)> {
+    if variable.initializer.is_some() {
+        let reason = "set its properties through the driver";
+        return Err(Fault::unsupported("initialiser of a texture or surface reference", reason, variable.name.span));
+    }
+    Ok((REFERENCE, Image { bytes: (kind as u32).to_le_bytes().into(), relocations: Vec::new() }))
 }
 
 struct Writer<'w, 'a> {

@@ -175,7 +175,7 @@ impl<'s> FunctionLowering<'s> {
 
     pub(super) fn make_variable(&self, variable: &'s ast::Variable<'s>) -> Result<Symbol<'s>> {
         let span = variable.name.span;
-        let ty = DataType::declared(variable.ty).ok_or_else(|| refuse_texture(span))?;
+        let ty = DataType::declared(variable.ty).ok_or_else(|| refuse_reference(span))?;
         if variable.initializer.is_some() && !matches!(variable.space, StateSpace::Global | StateSpace::Const) {
             return Err(Fault::malformed("only a `.global` or `.const` variable can have an initialiser", span));
         }
@@ -202,7 +202,7 @@ impl<'s> FunctionLowering<'s> {
             StateSpace::Shared => Ok(Symbol::Shared(variable)),
             StateSpace::Global | StateSpace::Const | StateSpace::Tex => {
                 let linked = self.kernel.linked;
-                let index = *linked.units[self.unit].nested.get(&span).ok_or_else(|| refuse_texture(span))?;
+                let index = *linked.units[self.unit].nested.get(&span).ok_or_else(|| refuse_reference(span))?;
                 self.entity(linked.usable(Entity::Data(index))?, span)
             }
         }
@@ -247,7 +247,8 @@ impl<'s> FunctionLowering<'s> {
                 let reason = "declare it inside the function that uses it";
                 Err(Fault::unsupported("per-thread variable outside a function", reason, span))
             }
-            (None, StateSpace::Global | StateSpace::Const | StateSpace::Tex) => Err(refuse_texture(span)),
+            (None, _) if data.variable.ty == ast::Type::SamplerRef => Err(refuse_sampler(span)),
+            (None, StateSpace::Global | StateSpace::Const | StateSpace::Tex) => Err(refuse_reference(span)),
         }
     }
 
@@ -267,6 +268,11 @@ fn declared_twice(name: ast::Name) -> Fault {
     Fault::malformed(format!("`{}` is declared twice", name.text), name.span)
 }
 
-fn refuse_texture(span: Span) -> Fault {
-    Fault::unsupported("texture or surface reference", "textures and surfaces are not translated", span)
+pub fn refuse_sampler(span: Span) -> Fault {
+    Fault::unsupported("independent sampler", "CUDA's driver API cannot set one; use the unified texturing mode", span)
+}
+
+fn refuse_reference(span: Span) -> Fault {
+    let reason = "declare it as `.global .texref` or `.global .surfref`, outside every function";
+    Fault::unsupported("texture or surface reference in this place", reason, span)
 }

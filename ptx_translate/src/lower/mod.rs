@@ -13,7 +13,7 @@ use ptx_parse::ast::{self, FunctionDirective};
 use rustc_hash::FxHashMap;
 
 pub use calling::Convention;
-pub use function::FunctionLowering;
+pub use function::{FunctionLowering, refuse_sampler};
 pub use operands::{Destination, constant_bits, refuse_short_address};
 pub use scopes::{Memory, Place, Symbol};
 pub use site::Site;

@@ -114,7 +114,7 @@ impl<'i, 's> Site<'i, 's> {
             (Role::Source, _) => Argument::Values(self.read_vector(operand, ty, length, spec.may_be_wider)?),
             (Role::Pair { .. }, OperandKind::Pair(pair)) => {
                 let second = self.destinations(&pair[1], DataType::PRED, 1, false)?;
-                Argument::Destinations([self.destinations(&pair[0], ty, 1, false)?, second].concat())
+                Argument::Destinations([self.destinations(&pair[0], ty, length, false)?, second].concat())
             }
             (Role::Pair { is_required: true }, _) => return fault("two destinations, as in `d|p`"),
             (Role::Destination | Role::Pair { .. }, _) => {

@@ -47,6 +47,8 @@ pub const SETS: &[(&str, &str)] = &[
     ("m64k32", warpgroup_shapes!(32)),
     ("m64k32_int", warpgroup_shapes!(32+)),
     ("m64k256", warpgroup_shapes!(256+)),
+    ("surface", "1d|2d|3d|a1d|a2d"),
+    ("outside", "trap|clamp|zero"),
     ("vector", "v2|v4|v8"),
     ("semantics", "relaxed|acquire|release|acq_rel"),
     ("evict", "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate"),

@@ -104,7 +104,7 @@ pub static CLIENTS: [Client; 12] = [
     Client {
         name: "cupy",
         versions: "14.2.0, CUDA 13.5",
-        method: "Elementwise work, reductions, sorting, indexing and raw kernels agree with NumPy.",
+        method: "Elementwise work, reductions, sorting, indexing, raw kernels and textures agree with NumPy.",
         run: |run| run.pytest("cupy", &["test_cupy.py"], "", &[]),
         ..ALL_MUST_PASS
     },

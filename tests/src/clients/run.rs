@@ -24,6 +24,7 @@ impl Run<'_> {
         for variable in ["XDG_CACHE_HOME", "CUPY_CACHE_DIR", "TRITON_HOME", "WARP_CACHE_PATH"] {
             command.env(variable, scratch("client-caches"));
         }
+        command.env_remove("SOFT_GPU_IMAGES");
         command.envs(self.environment.iter().copied()).current_dir(scratch("client-files"));
         command.args(["run", "--"]).arg(program);
         command

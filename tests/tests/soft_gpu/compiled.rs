@@ -34,7 +34,7 @@ static INSTRUCTIONS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 static IMAGES: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     let reference = source("tests/textures/reference.h");
     let mut command = hip_program("images", &["-include", reference.to_str().unwrap()]);
-    reached(command.arg(hip_source("images.hip")).arg("-O3"))
+    reached(command.env_remove("SOFT_GPU_IMAGES").arg(hip_source("images.hip")).arg("-O3"))
 });
 
 #[test]

@@ -112,13 +112,13 @@ fn instruction(opcode: &str, modifiers: &[&'static str], specs: &[OperandSpec], 
         let (ty, length) = spec.elements(opcode, &types, modifiers.iter().copied());
         let ty = ty.unwrap_or(DataType::untyped(if opcode == "cp" { 32 } else { 64 }));
         let is_vector = length > 1 || !matches!(spec.length, Length::Scalar | Length::ByModifier);
+        let registers = match is_vector {
+            true => format!("{{{}}}", (0..length).map(|lane| register(ty, lane % 8)).collect::<Vec<_>>().join(", ")),
+            false => register(ty, index),
+        };
         match &spec.role {
-            Role::Source | Role::Destination if is_vector => {
-                format!("{{{}}}", (0..length).map(|lane| register(ty, lane % 8)).collect::<Vec<_>>().join(", "))
-            }
-            Role::Source | Role::Destination => register(ty, index),
-            Role::Pair { is_required } if *is_required || has_optional => format!("{}|%p7", register(ty, index)),
-            Role::Pair { .. } => register(ty, index),
+            Role::Pair { is_required } if *is_required || has_optional => format!("{registers}|%p7"),
+            Role::Source | Role::Destination | Role::Pair { .. } => registers,
             Role::Address if modifiers.iter().any(|word| word.starts_with("param")) => {
                 if modifiers.contains(&"param::entry") || opcode == "prefetch" { "[input]" } else { "[argument]" }
                     .into()

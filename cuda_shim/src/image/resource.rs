@@ -1,0 +1,140 @@
+//! What a texture reads: the levels of an array, or a range of memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hip_backend::hip::{Format, Rows, Shape, Source};
+
+use super::array::{ARRAYS, CudaArray, MIPMAPS};
+use super::{ALIGNMENT, LARGEST_PITCHED_SIDE, LARGEST_SIDE, format};
+use crate::abi::constants::array_flag::{CUBEMAP, LAYERED};
+use crate::abi::constants::resource_type::*;
+use crate::abi::{Array3dDescriptor, Code, ResourceDescriptor, ViewDescriptor};
+use crate::error::{Result, require, unsupported};
+use crate::handles::Handle;
+use crate::memory::registry;
+
+#[derive(Clone)]
+pub struct Resource {
+    pub format: Format,
+    pub texels: Texels,
+}
+
+#[derive(Clone)]
+pub enum Texels {
+    /// There is at least one level. `layers` counts slices or faces too.
+    Arrays {
+        levels: Vec<Arc<CudaArray>>,
+        layers: Range<u64>,
+        is_mipmapped: bool,
+    },
+    Linear {
+        address: u64,
+        count: u64,
+    },
+    Pitched {
+        rows: Rows,
+        size: [u64; 2],
+    },
+}
+
+fn require_aligned(number: u64) -> Result {
+    match number.is_multiple_of(ALIGNMENT) {
+        true => Ok(()),
+        false => {
+            Err(Code::INVALID_VALUE.because(format!("a texture's address and pitch must be multiples of {ALIGNMENT}")))
+        }
+    }
+}
+
+/// The device's address of a range, and how much of the range its allocation holds.
+fn allocated(address: u64, bytes: u64) -> Result<(u64, u64)> {
+    let place = registry::place(address)?;
+    if bytes > place.bytes_left() && registry::range(address, place.bytes_left() + 1).is_ok() {
+        return Err(unsupported("a texture over several mappings"));
+    }
+    require_aligned(place.device_address())?;
+    Ok((place.device_address(), bytes.min(place.bytes_left())))
+}
+
+impl Resource {
+    pub fn described(descriptor: &ResourceDescriptor) -> Result<Self> {
+        let &ResourceDescriptor { kind, start, format, channels, size: [width, height], pitch, flags, .. } = descriptor;
+        require(flags == 0)?;
+        match kind {
+            ARRAY => Ok(Self::arrays(vec![ARRAYS.get(start as Handle)?], false)),
+            MIPMAPPED_ARRAY => Ok(Self::arrays(MIPMAPS.get(start as Handle)?.levels.clone(), true)),
+            LINEAR => {
+                let format = format::of_array(format, channels)?;
+                require(width / u64::from(format.bytes()) <= format::longest_linear(format))?;
+                Self::linear(start, width, format)
+            }
+            PITCH2D => {
+                Self::pitched(Rows { address: start, pitch }, [width, height], format::of_array(format, channels)?)
+            }
+            _ => Err(Code::INVALID_VALUE.into()),
+        }
+    }
+
+    pub fn arrays(levels: Vec<Arc<CudaArray>>, is_mipmapped: bool) -> Self {
+        let (format, layers) = (levels[0].format, 0..levels[0].descriptor.extent()[2]);
+        Self { format, texels: Texels::Arrays { levels, layers, is_mipmapped } }
+    }
+
+    /// It ends with its allocation, since programs name a larger size for "all of it".
+    pub fn linear(address: u64, bytes: u64, format: Format) -> Result<Self> {
+        let (address, bytes) = allocated(address, bytes)?;
+        let count = (bytes / u64::from(format.bytes())).min(format::longest_linear(format));
+        Ok(Self { format, texels: Texels::Linear { address, count } })
+    }
+
+    pub fn pitched(Rows { address, pitch }: Rows, size: [u64; 2], format: Format) -> Result<Self> {
+        let texel = u64::from(format.bytes());
+        require(size.iter().all(|side| (1..=LARGEST_PITCHED_SIDE).contains(side)) && size[0] * texel <= pitch)?;
+        require_aligned(pitch)?;
+        if pitch / texel > LARGEST_SIDE {
+            return Err(unsupported(&format!("a texture whose pitch is above {LARGEST_SIDE} texels")));
+        }
+        let wanted = (size[1] - 1) * pitch + size[0] * texel;
+        let (address, bytes) = allocated(address, wanted)?;
+        require(bytes == wanted)?;
+        Ok(Self { format, texels: Texels::Pitched { rows: Rows { address, pitch }, size } })
+    }
+
+    /// That of the first level, for an array.
+    pub fn descriptor(&self) -> Option<Array3dDescriptor> {
+        if let Texels::Arrays { levels, .. } = &self.texels { Some(levels[0].descriptor) } else { None }
+    }
+
+    pub fn through(self, view: &ViewDescriptor) -> Result<Self> {
+        let (Some(array), Texels::Arrays { levels, layers, is_mipmapped }) = (self.descriptor(), self.texels) else {
+            return Err(Code::INVALID_VALUE.into());
+        };
+        let format = format::of_view(view.format, self.format)?;
+        let ([first, last], [first_layer, last_layer]) =
+            (view.levels.map(|level| level as usize), view.layers.map(u64::from));
+        require(view.size.map(|size| size.max(1)) == array.extent() && first <= last && last < levels.len())?;
+        require(first_layer <= last_layer && last_layer < if array.has(LAYERED) { layers.end } else { 1 })?;
+        // The reference does not say whether such a view counts cubes or faces.
+        if array.has(CUBEMAP) && (first_layer != 0 || ![layers.end, layers.end / 6].contains(&(last_layer + 1))) {
+            return Err(unsupported("a view of some layers of a cubemap"));
+        }
+        let layers = match array.shape() {
+            Shape::Layers if !array.has(CUBEMAP) => first_layer..last_layer + 1,
+            _ => 0..levels[first].descriptor.extent()[2],
+        };
+        Ok(Self { format, texels: Texels::Arrays { levels: levels[first..=last].into(), layers, is_mipmapped } })
+    }
+
+    /// One for each level.
+    pub fn sources(&self) -> Vec<Source<'_>> {
+        match self.texels {
+            Texels::Arrays { ref levels, .. } => levels.iter().map(|level| Source::Array(&level.hip)).collect(),
+            Texels::Linear { count: 0, .. } => Vec::new(),
+            Texels::Linear { address, count } => {
+                vec![Source::Linear { address, bytes: count * u64::from(self.format.bytes()) }]
+            }
+            Texels::Pitched { rows, size } => vec![Source::Pitched { rows, size }],
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Textures and surfaces. A handle is the address of an [`abi::Image`](Image), which holds the GPU's descriptors.
+//!
+//! The lowerings call LLVM's image intrinsics, which choose each generation's instructions.
+
+mod cube;
+pub mod query;
+pub mod surface;
+pub mod texture;
+
+use std::mem::offset_of;
+
+use ptx_parse::ast::{Address, Operand, OperandKind};
+
+use crate::VariableSpace;
+use crate::abi::Image;
+use crate::error::{Fault, Result};
+use crate::ir::intrinsic::Lanes;
+use crate::ir::*;
+use crate::lower::{Memory, Place, Site, Symbol};
+use crate::syntax::DataType;
+
+/// What the hardware gives and takes, whether the components are floats or integers.
+const TEXEL: Type = F32.vector(4);
+const ALL_COMPONENTS: u32 = 0b1111;
+
+/// The driver stores a line as a plane of one row, and a cube as six layers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Storage {
+    Plane,
+    Layers,
+    Volume,
+}
+
+/// An intrinsic for each [`Storage`].
+type Family = [Intrinsic; 3];
+
+macro_rules! family {
+    ($operation:literal, $types:literal, $lanes:ident, $has_effect:literal) => {
+        family!(@each $operation, $types, $lanes, $has_effect, "2d" "2darray" "3d")
+    };
+    (@each $operation:literal, $types:literal, $lanes:ident, $has_effect:literal, $($layout:literal)*) => {
+        [$(Intrinsic {
+            name: concat!("amdgcn.image.", $operation, ".", $layout, ".", $types),
+            has_effect: $has_effect,
+            lanes: Lanes::$lanes,
+        }),*]
+    };
+}
+
+static SAMPLE: Family = family!("sample.lz", "$r.f32", LikeOperands, false);
+static SAMPLE_AT_OFFSET: Family = family!("sample.lz.o", "$r.f32", LikeOperands, false);
+static GATHER: Family = family!("gather4.lz", "$r.f32", LikeOperands, false);
+static GATHER_AT_OFFSET: Family = family!("gather4.lz.o", "$r.f32", LikeOperands, false);
+// A load keeps its place among the stores to a surface.
+static LOAD: Family = family!("load", "$r.i32", LikeOperands, true);
+static STORE: Family = family!("store", "$a.i32", Uniform, true);
+static COMPARE_AND_SWAP: Family = family!("atomic.cmpswap", "$r.i32", Varying, true);
+
+/// The offset of a field of an [`Image`].
+macro_rules! field {
+    ($name:ident) => {
+        std::mem::offset_of!($crate::abi::Image, $name)
+    };
+}
+use field;
+
+/// An [`Image`] in the device's memory. Where all lanes have the same one, it is read through the scalar cache.
+#[derive(Clone, Copy)]
+struct Record<'b, 'f> {
+    b: &'b Builder<'f>,
+    pointer: Value,
+}
+
+impl<'b, 'f> Record<'b, 'f> {
+    fn at(b: &'b Builder<'f>, handle: Value) -> Self {
+        Self { b, pointer: b.pointer(handle, Space::Constant) }
+    }
+
+    /// Through a handle in a register, or a reference of the instruction's kind.
+    fn named(s: &'b Site<'_, 'f>, name: &str, span: ptx_parse::Span) -> Result<Self> {
+        let (space, reference) = match s.opcode() {
+            "tex" | "tld4" | "txq" => (VariableSpace::Texture, "`.texref`"),
+            _ => (VariableSpace::Surface, "`.surfref`"),
+        };
+        match s.symbol(name, span)? {
+            Symbol::Register(register) if register.lanes == 1 && register.ty.storage() == I64 => {
+                Ok(Self::at(s, s.get(register.variable())))
+            }
+            Symbol::Memory(Memory { place: Place::Allocated { variable, .. }, .. })
+                if s.kernel.linked.interface.variables[variable as usize].space == space =>
+            {
+                Ok(Self::at(s, s.kernel.variable_address(s, variable)))
+            }
+            Symbol::Memory(Memory { place: Place::KernelParameter(_), .. }) => {
+                Err(Fault::unsupported("reference as a parameter", "pass a texture or surface object", span))
+            }
+            _ => Err(Fault::malformed(format!("expected a {reference} or a 64-bit register"), span)),
+        }
+    }
+
+    /// The operand `[a]`.
+    fn alone(s: &'b Site<'_, 'f>, index: usize) -> Result<Self> {
+        match *s.operand(index)? {
+            Operand { kind: OperandKind::Address(Address { base: Some(name), offset: 0, .. }), span } => {
+                Self::named(s, name, span)
+            }
+            _ => Err(s.malformed("expected a texture or a surface, as in `[handle]`")),
+        }
+    }
+
+    fn load(&self, offset: usize, ty: Type) -> Value {
+        self.b.load(self.b.offset(self.pointer, offset), ty, AccessKind::Invariant)
+    }
+
+    fn word(&self, offset: usize) -> Value {
+        self.load(offset, I32)
+    }
+
+    fn real(&self, offset: usize) -> Value {
+        self.load(offset, F32)
+    }
+
+    fn size(&self, axis: usize) -> Value {
+        self.word(field!(size) + 4 * axis)
+    }
+
+    fn descriptor(&self, index: impl IntoValue) -> Value {
+        let (b, ty) = (self.b, I32.vector(8));
+        let first = b.offset(self.pointer, offset_of!(Image, descriptors));
+        b.load(b.offset(first, b.mul(b.word(index), ty.bytes())), ty, AccessKind::Invariant)
+    }
+}
+
+/// The operand `[a, {coordinates}]`, and the geometry that says what they are.
+struct Target<'b, 'f> {
+    record: Record<'b, 'f>,
+    layout: Storage,
+    is_cube: bool,
+    layer: Option<Value>,
+    /// As 32-bit words.
+    coordinates: Vec<Value>,
+}
+
+impl<'b, 'f> Target<'b, 'f> {
+    fn new(s: &'b Site<'_, 'f>, index: usize) -> Result<Self> {
+        let geometries = [
+            ("1d", (1, false, false)),
+            ("2d", (2, false, false)),
+            ("3d", (3, false, false)),
+            ("a1d", (1, true, false)),
+            ("a2d", (2, true, false)),
+            ("cube", (3, false, true)),
+            ("acube", (3, true, true)),
+        ];
+        let (axes, is_layered, is_cube) = s.pick(&geometries).unwrap_or((2, false, false));
+        let fault = || s.malformed("expected a texture or surface and coordinates, as in `[handle, {x, y}]`");
+        let OperandKind::Tuple(parts) = &s.operand(index)?.kind else { return Err(fault()) };
+        let (name, span, coordinates) = match parts[..] {
+            [Operand { kind: OperandKind::Symbol { name, prefix: None, selector: None }, span }, ref coordinates] => {
+                (name, span, coordinates)
+            }
+            [_, ref sampler, _] => return Err(crate::lower::refuse_sampler(sampler.span)),
+            _ => return Err(fault()),
+        };
+        let mut coordinates = leading_words(s, coordinates, axes + usize::from(is_layered))?;
+        let layout = match axes {
+            _ if is_layered || is_cube => Storage::Layers,
+            3 => Storage::Volume,
+            _ => Storage::Plane,
+        };
+        let layer = is_layered.then(|| coordinates.remove(0));
+        Ok(Self { record: Record::named(s, name, span)?, layout, is_cube, layer, coordinates })
+    }
+
+    /// Ends the operands with those that ask for no status and for the default caching.
+    fn call(&self, family: &'static Family, ty: Type, operands: &[&[Value]]) -> Value {
+        let b = self.record.b;
+        b.call(&family[self.layout as usize], ty, &[operands.concat(), vec![b.word(0); 2]].concat())
+    }
+
+    /// Zeros outside the image.
+    fn load(&self, place: &[Value], descriptor: Value) -> Value {
+        self.call(&LOAD, TEXEL, &[&[self.record.b.word(ALL_COMPONENTS)], place, &[descriptor]])
+    }
+}
+
+/// The first elements of a vector, which may be padded.
+fn leading_words(s: &Site, operand: &Operand, count: usize) -> Result<Vec<Value>> {
+    let length = match &operand.kind {
+        OperandKind::Vector(elements) => elements.len(),
+        _ => s.register(operand)?.map_or(1, |register| register.lanes.into()),
+    };
+    let words = s.read_vector(operand, DataType::untyped(32), length, false)?;
+    let leading: Option<Vec<_>> = words.into_iter().take(count).collect();
+    leading.filter(|words| words.len() == count && matches!(length, 1 | 2 | 4)).ok_or_else(|| {
+        Fault::malformed(format!("expected a vector of {} elements", count.next_power_of_two()), operand.span)
+    })
+}
