@@ -76,6 +76,11 @@ pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// One of the programs in `tests/driver`.
+pub fn driver_test(name: &str) -> Command {
+    preloaded(CUDA_12.build(&source(format!("tests/driver/{name}.cpp")), &["-lcuda", "--cudart=none"]))
+}
+
 /// A program linked with `-lcuda` that loads an image from a file and runs the kernels that are named.
 pub fn module_loader() -> PathBuf {
     CUDA_12.build(&source("tests/programs/load_module.cpp"), &["-lcuda", "--cudart=none"])

@@ -30,8 +30,14 @@ pub fn hip() -> PathBuf {
 /// The code object that the shim would launch, in a file.
 pub fn code_object(image: &Path, kernel: &str) -> PathBuf {
     let file = scratch("start_up").join(image.with_extension("hsaco").file_name().expect("an image has a name"));
-    cli().arg("compile").arg(image).args(["--kernel", kernel, "-o"]).arg(&file).succeed();
+    cli().arg("compile").arg(image).args(["--kernel", kernel, "--arch", &first_gpu(), "-o"]).arg(&file).succeed();
     file
+}
+
+fn first_gpu() -> String {
+    let doctor = cli().args(["doctor", "--json"]).finish();
+    let report: serde_json::Value = serde_json::from_str(&doctor.stdout).unwrap_or_default();
+    report["inventory"]["devices"][0]["arch"].as_str().unwrap_or_else(|| panic!("{doctor}")).to_owned()
 }
 
 pub fn launch_costs(rounds: u32) -> Vec<LaunchCost> {

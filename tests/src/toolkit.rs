@@ -1,5 +1,6 @@
 //! NVIDIA's compilers, installed outside the source tree at first use.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -54,21 +55,17 @@ impl Toolkit {
 
     /// Runs `nvcc source flags -o OUTPUT`, and returns the output.
     ///
-    /// The output is kept until the source, a header beside it, the shared `check.h`, or a file among the flags changes.
+    /// The output is kept until the source, a file among the flags, or a file that they include in quotes changes.
     pub fn build(&self, source: &Path, flags: &[&str]) -> PathBuf {
         let folder = source.parent().expect("a source is in a folder");
-        let mut inputs: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
-        inputs.retain(|path| path.extension().is_some_and(|extension| extension == "h" || extension == "cuh"));
-        inputs.sort();
-        inputs.push(crate::source("tests/programs/check.h"));
-        inputs.extend(
-            flags.iter().map(|flag| folder.join(flag)).filter(|path| path.is_file()).chain([source.to_owned()]),
-        );
+        let mut inputs = BTreeMap::new();
+        let in_flags = flags.iter().map(|flag| folder.join(flag)).filter(|path| path.is_file());
+        in_flags.chain([source.to_owned()]).for_each(|file| read_with_includes(&file, &mut inputs));
 
         let mut hasher = blake3::Hasher::new();
         hasher.update(format!("{} {flags:?}", self.component.pins).as_bytes());
-        for input in inputs {
-            hasher.update(&fs::read(&input).unwrap_or_else(|error| panic!("cannot read {}: {error}", input.display())));
+        for bytes in inputs.values() {
+            hasher.update(bytes);
         }
         let stem = source.file_stem().expect("a source has a name").display();
         let output = crate::scratch(self.name).join(format!("{stem}-{:.12}", hasher.finalize().to_hex()));
@@ -81,5 +78,15 @@ impl Toolkit {
             fs::rename(partial, &output).expect("cannot rename nvcc's output");
         }
         output
+    }
+}
+
+fn read_with_includes(file: &Path, contents: &mut BTreeMap<PathBuf, Vec<u8>>) {
+    let read = fs::canonicalize(file).and_then(|file| Ok((fs::read(&file)?, file)));
+    let (bytes, file) = read.unwrap_or_else(|error| panic!("cannot read {}: {error}", file.display()));
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    if contents.insert(file.clone(), bytes).is_none() {
+        let names = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next());
+        names.for_each(|name| read_with_includes(&file.with_file_name(name), contents));
     }
 }

@@ -2,14 +2,10 @@
 
 use std::process::Command;
 
-use testkit::{CUDA_12, RunExt, preloaded, source};
-
-fn program(name: &str) -> Command {
-    preloaded(CUDA_12.build(&source(format!("tests/driver/{name}.cpp")), &["-lcuda", "--cudart=none"]))
-}
+use testkit::{CUDA_12, RunExt, driver_test, preloaded, source};
 
 fn with_two_devices(name: &str) -> Command {
-    let mut command = program(name);
+    let mut command = driver_test(name);
     command.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
     command
 }
@@ -18,7 +14,7 @@ macro_rules! programs {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            program(stringify!($name)).succeed();
+            driver_test(stringify!($name)).succeed();
             let without_kernels = with_two_devices(stringify!($name)).env("SOFT_GPU_SKIP_KERNELS", "1").finish();
             assert_eq!(without_kernels.status.code(), Some(1), "{without_kernels}");
         }
@@ -59,14 +55,14 @@ fn the_environment_chooses_devices_and_their_capability() {
 #[test]
 fn a_relative_preload_survives_a_change_of_folder() {
     let finished =
-        program("list_devices").current_dir(testkit::dist("")).env("LD_PRELOAD", "lib/libcuda_shim.so").succeed();
+        driver_test("list_devices").current_dir(testkit::dist("")).env("LD_PRELOAD", "lib/libcuda_shim.so").succeed();
     assert!(finished.stdout.ends_with(" 8.0\n"), "{finished}");
 }
 
 #[test]
 fn exit_is_safe_while_other_threads_are_in_the_driver() {
     for _ in 0..5 {
-        let finished = program("exit_while_busy").finish();
+        let finished = driver_test("exit_while_busy").finish();
         assert_eq!(finished.status.code(), Some(42), "{finished}");
     }
 }
@@ -105,7 +101,7 @@ fn a_hip_that_is_already_loaded_is_the_one_used() {
     let own = folder.path().join(installed.file_name().unwrap());
     std::fs::copy(&installed, &own).unwrap();
     let preload = std::env::join_paths([&testkit::soft_gpu(), &own, &testkit::shim()]).unwrap();
-    let finished = program("modules")
+    let finished = driver_test("modules")
         .env("LD_PRELOAD", preload)
         .env("LD_LIBRARY_PATH", testkit::rocm_libraries())
         .env("CUDA_SHIM_LOG", "info")
