@@ -21,7 +21,6 @@ struct Cost {
 }
 
 /// What a command and every process that it starts use. Workers leave their parent, so this process adopts them.
-#[expect(clippy::zombie_processes, reason = "`wait4` waits for it")]
 fn cost(command: &mut Command) -> Result<Cost> {
     // SAFETY: this sets a flag of the process.
     ensure!(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) } == 0, io::Error::last_os_error());
