@@ -19,6 +19,12 @@ impl Builder<'_> {
         self.ballot(self.boolean(true))
     }
 
+    /// As an integer. `lane` must be the same in all lanes.
+    pub fn read_lane(&self, value: Value, lane: Value) -> Value {
+        let read = |word| self.call(READ_LANE, I32, &[word, lane]);
+        self.join(&self.split(value, I32).into_iter().map(read).collect::<Vec<_>>())
+    }
+
     /// True in the lowest running lane.
     pub fn is_first_lane(&self) -> Value {
         self.eq(self.call(COUNT_LOWER_LANES, I32, &[self.active_lanes(), self.word(0)]), 0)

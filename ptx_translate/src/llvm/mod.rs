@@ -51,8 +51,9 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
 
 /// The kernel's own name, unless that could mean something else to LLVM or to a loader.
 pub fn kernel_symbol(name: &str) -> String {
-    let is_taken = name.starts_with(ADDRESS_TABLE) || name == "_DYNAMIC";
-    format!("{}{}", if is_taken { "kernel_" } else { "" }, plain_name(name))
+    let name = plain_name(name);
+    let is_taken = name.starts_with(ADDRESS_TABLE) || ["_DYNAMIC", "_GLOBAL_OFFSET_TABLE_"].contains(&name.as_str());
+    if is_taken { format!("kernel_{name}") } else { name }
 }
 
 fn write_global(out: &mut String, module: &Module, global: Global) -> fmt::Result {

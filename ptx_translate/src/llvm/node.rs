@@ -121,8 +121,9 @@ impl FunctionWriter<'_> {
         self.write_assembly(&text, ty, operands)
     }
 
+    /// LLVM writes the register itself. It would not see a move of ours, which needs a wait on RDNA 4.
     fn write_hidden(&mut self, ty: Type, number: u32) -> fmt::Result {
-        write!(self.out, "call {ty} asm \"s_mov_b{} $0, {number}\", \"=s\"() {PURE}", ty.bits())
+        write!(self.out, "call {ty} asm \"\", \"=s,0\"({ty} {number}) {PURE}")
     }
 
     /// Arithmetic on vector registers.

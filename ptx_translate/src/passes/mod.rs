@@ -15,6 +15,7 @@ mod schedule;
 mod selection;
 mod shuffles;
 mod slots;
+mod spread;
 mod ssa;
 mod warpgroups;
 mod warps;

@@ -128,6 +128,7 @@ fn shows_few_ones(b: &Builder, value: Value, depth: u32) -> bool {
 }
 
 /// LLVM merges a product and its conversion to f16 into one multiply-add with +0, which loses the sign of a zero.
+/// It would also have the texture unit convert, which rounds toward zero.
 fn separate_narrowing(function: &mut Function) {
     let narrows = |node: &Node| node.op == Op::Cast(Cast::FloatTruncate) && node.ty.element() == F16;
     if function.placed().any(narrows) {

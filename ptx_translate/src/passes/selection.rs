@@ -17,11 +17,12 @@ pub fn run(function: &mut Function) {
             let hidden = b.cast(extension, b.emit(Op::HiddenConstant(scale), I32, &[]), I64);
             Some(b.mul(node.operands[0], hidden))
         }
-        // The hardware clamps, and makes a NaN zero. LLVM would not if it knew the operand.
+        // The hardware clamps, and makes a NaN zero. LLVM would not if it knew the operand, or saw the result go back.
         None if converts(node.op) && node.ty == I32 && b.as_constant(node.operands[0]).is_none() => {
             let cast =
                 if node.op == Op::Intrinsic(FLOAT_TO_SIGNED) { Cast::FloatToSigned } else { Cast::FloatToUnsigned };
-            Some(b.cast(cast, b.emit(Op::HiddenCopy, b.ty(node.operands[0]), &node.operands), I32))
+            let hidden = |value| b.emit(Op::HiddenCopy, b.ty(value), &[value]);
+            Some(hidden(b.cast(cast, hidden(node.operands[0]), I32)))
         }
         None => None,
     });

@@ -32,15 +32,10 @@ pub fn run(function: &mut Function, options: &Options) {
     });
 }
 
-fn read_lane(b: &Builder, value: Value, lane: Value) -> Value {
-    let words: Vec<Value> = b.split(value, I32).into_iter().map(|word| b.call(READ_LANE, I32, &[word, lane])).collect();
-    b.join(&words)
-}
-
 /// One round for each distinct value. All lanes stay in the loop, so that LLVM cannot move the ballot out of it.
 fn equal_lanes(b: &Builder, value: Value) -> Value {
     let [_, found] = b.repeat([b.active_lanes(), b.word(0)], |[remaining, found]| {
-        let is_equal = b.eq(value, read_lane(b, value, b.total(TRAILING_ZEROS, remaining)));
+        let is_equal = b.eq(value, b.read_lane(value, b.total(TRAILING_ZEROS, remaining)));
         let group = b.ballot(is_equal);
         let remaining = b.and(remaining, b.not(group));
         (b.ne(remaining, 0), [remaining, b.select(is_equal, group, found)])
@@ -64,7 +59,7 @@ fn reduce(b: &Builder, options: &Options, reduction: Reduction, mask: Value, val
         let [_, total] = b.repeat([b.active_lanes(), b.word(identity)], |[remaining, total]| {
             let lane = b.total(TRAILING_ZEROS, remaining);
             let is_member = b.ne(b.and(b.lshr(mask, lane), 1), 0);
-            let total = b.select(is_member, b.reduce(reduction, total, read_lane(b, value, lane)), total);
+            let total = b.select(is_member, b.reduce(reduction, total, b.read_lane(value, lane)), total);
             let remaining = b.and(remaining, b.sub(remaining, 1));
             (b.ne(remaining, 0), [remaining, total])
         });

@@ -13,9 +13,10 @@ int main(int count, char **words) {
     OK(cuModuleLoad(&module, words[1]));
     for (int i = 2; i < count; i++) {
         CUfunction kernel;
-        int registers;
+        int blocks;
         OK(cuModuleGetFunction(&kernel, module, words[i]));
-        OK(cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel));
-        EXPECT(registers > 0);
+        // Like a launch, this loads the build for small blocks, if the kernel has one.
+        OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 1, 0));
+        EXPECT(blocks > 0);
     }
 }

@@ -61,9 +61,11 @@ static void run_cases() {
         zeros<double>(n / 32));
     RUN(embedding_bag, {4 * s, 128}, 20, 256, below<long long>(80 * s, 100), reals(100 * 256), zeros(n));
     RUN(binary_search, each, n, 50000, filled<int>(50000, [](size_t i) { return 3 * i; }), below(n, 150000), zeros<int>(n));
-    RUN(relax_edges, {2 * s, 256}, n / 2, starts, below(entries, 16 * n), below(entries, 100), below(n / 2, 1000),
-        below(16 * n, 1000));
+    RUN(relax_edges, {2 * s, 256}, n / 2, starts, below(entries, n / 2), below(entries, 100), below(n / 2, 1000),
+        below(n / 2, 1000));
     RUN(scatter_add, each, n, below(n, 4 * n), reals(n), zeros(4 * n));
+    RUN(bucket_min, each, n, below(n, 16), below(n, 100000), filled<int>(16, [](size_t) { return 1 << 30; }));
+    RUN(atomic_sum, each, n, reals(n, 0, 1), zeros(1));
     RUN(histogram, few, 8 * n, below<u8>(8 * n, 256), zeros<u32>(256));
     RUN(tree_query, few, 1024, interval_tree(1024), reals(n / 4, 0, 1), zeros<int>(n / 4));
 
@@ -94,7 +96,7 @@ static void run_cases() {
     RUN(fourier_sum, few, 64, reals(64, 0, 1), reals(64), reals(n / 4, 0, 8), zeros(n / 2));
     RUN(gamma_correct, each, n, 2.2f, reals(n, -0.1, 1.1), zeros(n));
     RUN(haversine_f64, each, n, reals<double>(2 * n, -1.5, 1.5), reals<double>(2 * n, -1.5, 1.5), zeros<double>(n));
-    RUN(mandelbrot, {{2 * s, 4}, {32, 8}}, width * int(s), 100, 1.f / 24, zeros<int>(pixels).within({0, 0.01}));
+    RUN(mandelbrot, {{2 * s, 4}, {32, 8}}, width * int(s), 100, 1.f / (24 * s), 1.f / 24, zeros<int>(pixels).within({0, 0.01}));
 
     RUN(hash_rows_64, few, n / 4, 16, below<u64>(4 * n, ~0ull), zeros<u64>(n / 4));
     // Which slot a key gets depends on the order of the threads.

@@ -71,9 +71,9 @@ KERNEL void haversine_f64(int n, const double2 *from, const double2 *to, double 
     kilometres[i] = 12742.0 * asin(sqrt(north * north + cos(a.x) * cos(b.x) * east * east));
 }
 
-KERNEL void mandelbrot(int width, int limit, float step, int *counts) {
+KERNEL void mandelbrot(int width, int limit, float x_step, float y_step, int *counts) {
     int px = blockIdx.x * blockDim.x + threadIdx.x, py = blockIdx.y * blockDim.y + threadIdx.y, count = 0;
-    float cx = -2.f + px * step, cy = -1.f + py * step, x = 0, y = 0;
+    float cx = -2.f + px * x_step, cy = -1.f + py * y_step, x = 0, y = 0;
     while (count < limit && x * x + y * y < 4.f) {
         float next = x * x - y * y + cx;
         y = 2.f * x * y + cy, x = next;

@@ -80,3 +80,13 @@ KERNEL void tree_query(int nodes, const float2 *bounds, const float *points, int
     }
     hits[i] = count;
 }
+
+KERNEL void bucket_min(int n, const int *keys, const int *values, int *least) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) atomicMin(&least[keys[i]], values[i]);
+}
+
+KERNEL void atomic_sum(int n, const float *values, float *sum) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) atomicAdd(sum, values[i]);
+}

@@ -44,3 +44,18 @@ fn a_conversion_to_an_integer_is_clamped_by_its_own_instruction() {
     let text = assembly("ld.global.b32 %r0, [%d1]; cvt.rzi.s32.f32 %r0, %r0; st.global.u32 [%d0], %r0;");
     assert!(text.contains("v_cvt_i32_f32") && !text.contains("v_cmp"), "{text}");
 }
+
+#[test]
+fn the_texture_unit_does_not_round_to_halves() {
+    let text = assembly(
+        "tex.2d.v4.f32.f32 {%r0, %r1, %r2, %r3}, [%d1, {0f3f000000, 0f3f000000}]; cvt.rn.f16.f32 %h0, %r0; st.global.b16 [%d0], %h0;",
+    );
+    assert!(text.contains("image_sample") && !text.contains(" d16"), "{text}");
+}
+
+/// LLVM adds RDNA 4's waits only around instructions of its own.
+#[test]
+fn a_hidden_constant_is_moved_by_llvm() {
+    let text = assembly("ld.global.u32 %r0, [%d1]; mad.wide.s32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;");
+    assert!(text.contains("v_mad_i64_i32") && text.contains("ASMSTART\n\t;;#ASMEND"), "{text}");
+}

@@ -11,12 +11,14 @@ const MOST_RATIO: f64 = 1.5;
 const GROWTH: u32 = 10;
 /// Noise and the CPU's caches get this much room before growth counts as more than linear.
 const LINEAR_SLACK: f64 = 1.5;
+/// A smaller difference between two peaks is noise.
+const LEAST_BYTES: f64 = 4e6;
 const RUNS: usize = 3;
 
 #[derive(Clone, Copy)]
 struct Cost {
     seconds: f64,
-    /// Of the largest process.
+    /// Of the largest worker.
     peak_bytes: f64,
 }
 
@@ -41,7 +43,9 @@ fn cost(command: &mut Command) -> Result<Cost> {
         has_succeeded |= ended as u32 == child.id() && status == 0;
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         cost.seconds += seconds(usage.ru_utime) + seconds(usage.ru_stime);
-        cost.peak_bytes = cost.peak_bytes.max(usage.ru_maxrss as f64 * 1024.0);
+        if ended as u32 != child.id() {
+            cost.peak_bytes = cost.peak_bytes.max(usage.ru_maxrss as f64 * 1024.0);
+        }
     }
 }
 
@@ -101,7 +105,7 @@ fn growth() -> Result<Vec<String>> {
     };
     let modules = [build(1), build(GROWTH)];
     let texts = [fs::read_to_string(&modules[0])?, fs::read_to_string(&modules[1])?];
-    println!("The times below leave out that of the same program with an empty kernel.\n");
+    println!("The figures below leave out those of the same program with an empty kernel.\n");
     let mut misses = Vec::new();
     println!("| Kernel | Statements | CPU time (s) | Growth | Peak memory (MB) | Growth |\n|---|--:|--:|--:|--:|--:|");
     for ((kernel, small_size), (_, large_size)) in kernels(&texts[0]).into_iter().zip(kernels(&texts[1])) {
@@ -110,8 +114,11 @@ fn growth() -> Result<Vec<String>> {
         }
         let [fixed, small, large] =
             least_costs([shim(&modules[0], &["empty"]), shim(&modules[0], &[kernel]), shim(&modules[1], &[kernel])])?;
-        let [small, large] = [small, large].map(|cost| Cost { seconds: cost.seconds - fixed.seconds, ..cost });
-        let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes);
+        let beyond =
+            |cost: Cost| Cost { seconds: cost.seconds - fixed.seconds, peak_bytes: cost.peak_bytes - fixed.peak_bytes };
+        let [small, large] = [small, large].map(beyond);
+        ensure!(small.seconds > 0.0, "the machine's noise hides the time of `{kernel}`");
+        let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes.max(LEAST_BYTES));
         print!("| `{kernel}` | {small_size}, {large_size} | {:.2}, {:.2} | {time:.1} ", small.seconds, large.seconds);
         println!("| {:.0}, {:.0} | {memory:.1} |", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
         if time.max(memory) > f64::from(GROWTH) * LINEAR_SLACK {

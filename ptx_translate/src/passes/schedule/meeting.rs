@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gathers_warp;
-use super::spread::{Spread, spread};
 use crate::ir::*;
+use crate::passes::spread::{Spread, spread};
 
 /// A collective and its mask, if that is constant.
 type Kind = (Collective, Option<u64>);

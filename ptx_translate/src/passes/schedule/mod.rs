@@ -8,7 +8,6 @@ mod dispatch;
 mod frame;
 mod meeting;
 mod region;
-mod spread;
 mod stops;
 mod waiting;
 

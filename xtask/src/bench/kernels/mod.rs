@@ -64,7 +64,13 @@ fn geometric_mean(ratios: &[(&str, f64)]) -> f64 {
 /// Prints the summary, and gives the goals that are missed.
 fn judge(ratios: &[(&str, f64)]) -> Vec<String> {
     let mean = geometric_mean(ratios);
-    println!("\nThe geometric mean of {} kernels is {mean:.3}.", ratios.len());
+    let mut sorted: Vec<f64> = ratios.iter().map(|ratio| ratio.1).collect();
+    sorted.sort_by(f64::total_cmp);
+    println!(
+        "\nThe geometric mean of {} kernels is {mean:.3}, and the median {:.2}.",
+        sorted.len(),
+        sorted[sorted.len() / 2]
+    );
     let high = ratios.iter().filter(|ratio| ratio.1 > MOST_RATIO);
     let high = high.map(|(kernel, _)| format!("`{kernel}` is above {MOST_RATIO}"));
     high.chain((mean > MOST_MEAN).then(|| format!("the mean is above {MOST_MEAN}"))).collect()
