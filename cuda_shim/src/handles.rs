@@ -1,4 +1,5 @@
 //! Handles are numbers that are never reused, and never pointers. So a stale or foreign one is only a failed look-up.
+//! Kernels read texture and surface objects, so theirs are device addresses.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

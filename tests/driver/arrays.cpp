@@ -325,6 +325,42 @@ static void references() {
     EXPECT_STATUS(cuTexRefSetFlags(picture, 0), CUDA_ERROR_INVALID_HANDLE);
 }
 
+static void registered_memory_may_start_anywhere() {
+    alignas(4096) static unsigned char page[4096];
+    std::iota(page, page + 256, 0);
+    OK(cuMemHostRegister(page + 2, 1000, 0));
+    CUarray array = new_array(16, 0, 0);
+    OK(cuMemcpyHtoA(array, 0, page + 16, 64));
+    OK(cuMemcpyAtoH(page + 128, array, 0, 64));
+    for (int at = 0; at < 256; at++) EXPECT(page[at] == (at >= 128 && at < 192 ? at - 112 : at));
+    OK(cuMemHostUnregister(page + 2));
+}
+
+static void textures_do_not_keep_what_is_freed() {
+    const size_t size = 64 << 20;
+    size_t before, after;
+    CUmodule module;
+    CUtexref picture;
+    OK(cuModuleLoadData(&module, references_ptx));
+    OK(cuModuleGetTexRef(&picture, module, "picture"));
+    OK(cuMemGetInfo(&before, nullptr));
+    CUDA_RESOURCE_DESC linear = {CU_RESOURCE_TYPE_LINEAR}, plane = {CU_RESOURCE_TYPE_ARRAY};
+    linear.res.linear = {0, CU_AD_FORMAT_FLOAT, 1, 1024};
+    OK(cuMemAlloc(&linear.res.linear.devPtr, size));
+    plane.res.array.hArray = new_array(4096, 4096, 0);
+    CUDA_TEXTURE_DESC settings = {};
+    CUtexObject textures[2];
+    OK(cuTexObjectCreate(&textures[0], &linear, &settings, nullptr));
+    OK(cuTexObjectCreate(&textures[1], &plane, &settings, nullptr));
+    OK(cuTexRefSetArray(picture, plane.res.array.hArray, CU_TRSA_OVERRIDE_FORMAT));
+    OK(cuMemFree(linear.res.linear.devPtr));
+    OK(cuArrayDestroy(plane.res.array.hArray));
+    OK(cuMemGetInfo(&after, nullptr));
+    EXPECT(after + size / 2 > before);
+    OK(cuTexRefSetFlags(picture, CU_TRSF_READ_AS_INTEGER));
+    for (CUtexObject texture : textures) OK(cuTexObjectDestroy(texture));
+}
+
 static void copies_between_devices(CUcontext first) {
     Box near = array_box(64, 3, 2, 4);
     CUcontext second = start(1);
@@ -349,6 +385,8 @@ int main() {
     boxes_move_between_every_kind_of_memory();
     large_copies_go_in_pieces();
     lines_and_planes();
+    registered_memory_may_start_anywhere();
+    textures_do_not_keep_what_is_freed();
     copies_in_graphs(context);
     descriptors_and_limits();
     refusals();

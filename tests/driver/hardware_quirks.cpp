@@ -36,6 +36,12 @@ int hsa_amd_agent_memory_pool_get_info(uint64_t agent, uint64_t pool, int attrib
     const int link_info = 2, atomic_support = 16;
     int status = REAL(hsa_amd_agent_memory_pool_get_info)(agent, pool, attribute, value);
     if (quirk == "no_atomics" && attribute == link_info && status == 0) std::memset((char *)value + atomic_support, 0, 2);
+    const int access = 0, not_by_default = 2, location = 17, on_a_gpu = 1;
+    if (quirk == "no_peers" && attribute == access && status == 0 && *(int *)value == not_by_default) {
+        int place = 0;
+        real((int (*)(uint64_t, int, void *))nullptr, "hsa_amd_memory_pool_get_info")(pool, location, &place);
+        if (place == on_a_gpu) *(int *)value = 0;
+    }
     return status;
 }
 }
@@ -67,10 +73,19 @@ static void no_atomics() {
     EXPECT_STATUS(cuLaunchKernel(function_of(module, "greet"), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr), CUDA_ERROR_NOT_SUPPORTED);
 }
 
+static void no_peers() {
+    CUDA_RESOURCE_DESC linear = {CU_RESOURCE_TYPE_LINEAR};
+    linear.res.linear = {filled(0), CU_AD_FORMAT_FLOAT, 1, bytes};
+    start(1);
+    CUDA_TEXTURE_DESC settings = {};
+    CUtexObject texture;
+    EXPECT_STATUS(cuTexObjectCreate(&texture, &linear, &settings, nullptr), CUDA_ERROR_INVALID_VALUE);
+}
+
 int main(int, char **arguments) {
     quirk = arguments[1];
     std::atexit([] { std::puts("the program's exit handler ran"); });
-    setenv("CUDA_VISIBLE_DEVICES", "1", 1);
+    if (is_setenv()) setenv("CUDA_VISIBLE_DEVICES", "1", 1);
     if (quirk == "setenv_again") setenv("SET_BY_THE_RUNTIME", "0", 1);
     start();
     if (is_setenv()) {
@@ -80,6 +95,7 @@ int main(int, char **arguments) {
         EXPECT(getenv("SET_BY_THE_RUNTIME") == std::string("1"));
     }
     if (quirk == "no_atomics") no_atomics();
+    if (quirk == "no_peers") no_peers();
     if (quirk == "aperture_violation") queue_error(41, CUDA_ERROR_ILLEGAL_ADDRESS);
     if (quirk == "illegal_instruction") queue_error(42, CUDA_ERROR_LAUNCH_FAILED);
     if (quirk == "no_scratch") queue_error(0x1008, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);

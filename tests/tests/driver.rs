@@ -72,11 +72,11 @@ fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
     let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
     let program = CUDA_12.build(&source("tests/driver/hardware_quirks.cpp"), &flags);
     for quirk in
-        "setenv setenv_again no_atomics aperture_violation illegal_instruction no_scratch endless_work full_queue"
+        "setenv setenv_again no_atomics no_peers aperture_violation illegal_instruction no_scratch endless_work full_queue"
             .split(' ')
     {
         let mut command = preloaded(&program);
-        command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
+        command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2").env_remove("SOFT_GPU_IMAGES");
         let finished = command.finish_within(std::time::Duration::from_secs(60));
         assert_eq!(finished.status.code(), Some(42), "{finished}");
         assert_eq!(finished.stdout, "the program's exit handler ran\n", "{finished}");

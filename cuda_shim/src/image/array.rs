@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hip_backend::hip::{self, Format, Shape};
 
+use super::readers::Readers;
 use super::{LARGEST_SIDE, LARGEST_VOLUME_SIDE, MOST_LAYERS, format};
 use crate::abi::constants::array_flag::*;
 use crate::abi::{Array3dDescriptor, ArrayDescriptor, Code, In, Out};
@@ -16,12 +17,14 @@ use crate::memory::pool;
 handle_table!(ARRAYS: Arc<CudaArray>, INVALID_HANDLE);
 handle_table!(MIPMAPS: Arc<Mipmap>, INVALID_HANDLE);
 
-/// Textures and graphs that use one keep its memory after it is destroyed.
+/// Graphs that use one keep its memory after it is destroyed.
 pub struct CudaArray {
     pub handle: Handle,
     pub descriptor: Array3dDescriptor,
     pub format: Format,
     pub device: &'static Device,
+    /// They are dropped before the memory.
+    pub readers: Readers,
     pub hip: hip::Array,
     owner: Handle,
     is_level: bool,
@@ -94,7 +97,8 @@ impl CudaArray {
             allocate()
         });
         let hip = hip.map_err(super::binding::explain)?;
-        Ok(Arc::new(Self { handle: new_handle(), descriptor, format, device, hip, owner: context.handle, is_level }))
+        let (handle, readers, owner) = (new_handle(), Readers::default(), context.handle);
+        Ok(Arc::new(Self { handle, descriptor, format, device, readers, hip, owner, is_level }))
     }
 }
 

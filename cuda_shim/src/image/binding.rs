@@ -1,9 +1,12 @@
 //! Makes the record through which kernels reach a texture or a surface.
 
+use std::sync::Arc;
+
 use hip_backend::hip::{self, Border, Edge, Format, Number, Sampling, Shape};
 use jit::abi::{Image, ImageKind};
 
 use super::format;
+use super::readers::Textures;
 use super::resource::{Resource, Texels};
 use crate::abi::constants::array_flag::{CUBEMAP, LAYERED};
 use crate::abi::constants::texture_flag::*;
@@ -18,8 +21,7 @@ const MOST_ANISOTROPY: u32 = 16;
 /// A record, and what keeps its descriptors valid. Dropping one waits for the GPU without watching for faults.
 pub struct Binding {
     record: Image,
-    _textures: Vec<hip::Texture>,
-    _resource: Option<Resource>,
+    _textures: Arc<Textures>,
 }
 
 pub fn explain(error: hip::Error) -> Error {
@@ -117,18 +119,14 @@ fn outline(kind: ImageKind, resource: &Resource, format: Format) -> Image {
 }
 
 fn textures(device: &Device, resource: &Resource, format: Format, sampling: Sampling) -> Result<Vec<hip::Texture>> {
-    if let Texels::Arrays { levels, .. } = &resource.texels
-        && levels[0].device != device
-    {
-        return Err(unsupported("a texture or surface of another device's array"));
-    }
+    resource.check_reach_of(device)?;
     let texture = |source| hip::Texture::new(device.hip, source, format, sampling).map_err(explain);
     resource.sources().into_iter().map(texture).collect()
 }
 
 impl Binding {
     pub fn empty(kind: ImageKind) -> Self {
-        Self { record: Image { kind: kind as u32, ..Image::default() }, _textures: Vec::new(), _resource: None }
+        Self { record: Image { kind: kind as u32, ..Image::default() }, _textures: Arc::default() }
     }
 
     pub fn texture(device: &Device, resource: Resource, settings: &TextureDescriptor) -> Result<Self> {
@@ -166,7 +164,7 @@ impl Binding {
             }),
             ..record
         };
-        Ok(Self { record, _textures: textures, _resource: Some(resource) })
+        Ok(Self { record, _textures: resource.read_by(textures) })
     }
 
     pub fn surface(device: &Device, resource: Resource) -> Result<Self> {
@@ -179,7 +177,7 @@ impl Binding {
                 all.push(texture);
             }
         }
-        Ok(Self { record, _textures: all, _resource: Some(resource) })
+        Ok(Self { record, _textures: resource.read_by(all) })
     }
 
     /// # Safety

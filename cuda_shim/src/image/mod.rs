@@ -4,6 +4,7 @@ pub mod array;
 mod binding;
 pub mod format;
 pub mod object;
+pub mod readers;
 pub mod reference;
 mod resource;
 

@@ -9,7 +9,7 @@ use jit::VariableSpace;
 use jit::abi::ImageKind;
 use parking_lot::Mutex;
 
-use super::array::{CudaArray, Mipmap};
+use super::array::{ARRAYS, CudaArray, MIPMAPS, Mipmap};
 use super::binding::Binding;
 use super::resource::Resource;
 use super::{ALIGNMENT, format};
@@ -56,25 +56,10 @@ struct Settings {
 #[derive(Clone, PartialEq)]
 enum Target {
     Nothing,
-    Array(Same<CudaArray>),
-    Mipmap(Same<Mipmap>),
+    Array(Handle),
+    Mipmap(Handle),
     Linear { address: u64, bytes: u64, allocation: u64 },
     Pitched { address: u64, pitch: u64, descriptor: ArrayDescriptor, allocation: u64 },
-}
-
-/// Equal only to itself.
-struct Same<T>(Arc<T>);
-
-impl<T> Clone for Same<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> PartialEq for Same<T> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 fn allocation_at(address: u64) -> Result<u64> {
@@ -82,6 +67,7 @@ fn allocation_at(address: u64) -> Result<u64> {
 }
 
 impl Settings {
+    /// Nothing if the target has been freed.
     fn resource(&self) -> Result<Option<Resource>> {
         Ok(Some(match self.target {
             Target::Nothing => return Ok(None),
@@ -90,8 +76,12 @@ impl Settings {
             {
                 return Ok(None);
             }
-            Target::Array(Same(ref array)) => Resource::arrays(vec![array.clone()], false),
-            Target::Mipmap(Same(ref mipmap)) => Resource::arrays(mipmap.levels.clone(), true),
+            Target::Array(array) => {
+                return Ok(ARRAYS.get(array).ok().map(|array| Resource::arrays(vec![array], false)));
+            }
+            Target::Mipmap(mipmap) => {
+                return Ok(MIPMAPS.get(mipmap).ok().map(|mipmap| Resource::arrays(mipmap.levels.clone(), true)));
+            }
             Target::Linear { address, bytes, .. } => {
                 Resource::linear(address, bytes, format::of_array(self.format.0, self.format.1)?)?
             }
@@ -189,13 +179,13 @@ pub fn pass_to_kernel(_: Function, unit: i32, _: Texture) -> Result {
 pub fn set_array(Of(texture): Texture, array: Arc<CudaArray>, flags: u32) -> Result {
     require(flags <= bind_flag::OVERRIDE_FORMAT)?;
     let format = (array.descriptor.format, array.descriptor.channels);
-    texture.change(|settings| (settings.target, settings.format) = (Target::Array(Same(array)), format))
+    texture.change(|settings| (settings.target, settings.format) = (Target::Array(array.handle), format))
 }
 
 pub fn set_mipmap(Of(texture): Texture, mipmap: Arc<Mipmap>, flags: u32) -> Result {
     require(flags <= bind_flag::OVERRIDE_FORMAT)?;
     let format = (mipmap.levels[0].descriptor.format, mipmap.levels[0].descriptor.channels);
-    texture.change(|settings| (settings.target, settings.format) = (Target::Mipmap(Same(mipmap)), format))
+    texture.change(|settings| (settings.target, settings.format) = (Target::Mipmap(mipmap.handle), format))
 }
 
 /// The texture starts at the aligned address below, and the caller's kernels add the difference. Null unbinds.
@@ -275,16 +265,16 @@ pub fn get_address(start: Out<u64>, Of(texture): Texture) -> Result {
 }
 
 pub fn get_array<const IS_TEXTURE: bool>(handle: Out<Handle>, Of(reference): Of<IS_TEXTURE>) -> Result {
-    let Target::Array(Same(array)) = reference.settings().target else { return Err(Code::INVALID_VALUE.into()) };
-    handle.set(array.handle)
+    let Target::Array(array) = reference.settings().target else { return Err(Code::INVALID_VALUE.into()) };
+    handle.set(array)
 }
 
 pub fn get_mipmap(handle: Out<Handle>, Of(texture): Texture) -> Result {
-    let Target::Mipmap(Same(mipmap)) = texture.settings().target else { return Err(Code::INVALID_VALUE.into()) };
-    handle.set(mipmap.handle)
+    let Target::Mipmap(mipmap) = texture.settings().target else { return Err(Code::INVALID_VALUE.into()) };
+    handle.set(mipmap)
 }
 
 pub fn set_surface_array(Of(surface): Surface, array: Arc<CudaArray>, flags: u32) -> Result {
     require(flags == 0 && array.descriptor.has(array_flag::SURFACE_LDST))?;
-    surface.change(|settings| settings.target = Target::Array(Same(array)))
+    surface.change(|settings| settings.target = Target::Array(array.handle))
 }

@@ -3,16 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hip_backend::hip::{Format, Rows, Shape, Source};
+use hip_backend::hip::{self, Format, Rows, Shape, Source};
 
 use super::array::{ARRAYS, CudaArray, MIPMAPS};
+use super::readers::Textures;
 use super::{ALIGNMENT, LARGEST_PITCHED_SIDE, LARGEST_SIDE, format};
 use crate::abi::constants::array_flag::{CUBEMAP, LAYERED};
 use crate::abi::constants::resource_type::*;
 use crate::abi::{Array3dDescriptor, Code, ResourceDescriptor, ViewDescriptor};
+use crate::device::Device;
 use crate::error::{Result, require, unsupported};
 use crate::handles::Handle;
-use crate::memory::registry;
+use crate::memory::registry::{self, Allocation, Kind};
 
 #[derive(Clone)]
 pub struct Resource {
@@ -31,10 +33,12 @@ pub enum Texels {
     Linear {
         address: u64,
         count: u64,
+        allocation: Arc<Allocation>,
     },
     Pitched {
         rows: Rows,
         size: [u64; 2],
+        allocation: Arc<Allocation>,
     },
 }
 
@@ -47,14 +51,14 @@ fn require_aligned(number: u64) -> Result {
     }
 }
 
-/// The device's address of a range, and how much of the range its allocation holds.
-fn allocated(address: u64, bytes: u64) -> Result<(u64, u64)> {
+/// The device's address of a range, how much of the range its allocation holds, and that allocation.
+fn allocated(address: u64, bytes: u64) -> Result<(u64, u64, Arc<Allocation>)> {
     let place = registry::place(address)?;
     if bytes > place.bytes_left() && registry::range(address, place.bytes_left() + 1).is_ok() {
         return Err(unsupported("a texture over several mappings"));
     }
     require_aligned(place.device_address())?;
-    Ok((place.device_address(), bytes.min(place.bytes_left())))
+    Ok((place.device_address(), bytes.min(place.bytes_left()), place.allocation))
 }
 
 impl Resource {
@@ -83,9 +87,9 @@ impl Resource {
 
     /// It ends with its allocation, since programs name a larger size for "all of it".
     pub fn linear(address: u64, bytes: u64, format: Format) -> Result<Self> {
-        let (address, bytes) = allocated(address, bytes)?;
+        let (address, bytes, allocation) = allocated(address, bytes)?;
         let count = (bytes / u64::from(format.bytes())).min(format::longest_linear(format));
-        Ok(Self { format, texels: Texels::Linear { address, count } })
+        Ok(Self { format, texels: Texels::Linear { address, count, allocation } })
     }
 
     pub fn pitched(Rows { address, pitch }: Rows, size: [u64; 2], format: Format) -> Result<Self> {
@@ -96,9 +100,9 @@ impl Resource {
             return Err(unsupported(&format!("a texture whose pitch is above {LARGEST_SIDE} texels")));
         }
         let wanted = (size[1] - 1) * pitch + size[0] * texel;
-        let (address, bytes) = allocated(address, wanted)?;
+        let (address, bytes, allocation) = allocated(address, wanted)?;
         require(bytes == wanted)?;
-        Ok(Self { format, texels: Texels::Pitched { rows: Rows { address, pitch }, size } })
+        Ok(Self { format, texels: Texels::Pitched { rows: Rows { address, pitch }, size, allocation } })
     }
 
     /// That of the first level, for an array.
@@ -126,15 +130,47 @@ impl Resource {
         Ok(Self { format, texels: Texels::Arrays { levels: levels[first..=last].into(), layers, is_mipmapped } })
     }
 
+    /// HIP would crash on memory that it cannot map.
+    pub fn check_reach_of(&self, device: &Device) -> Result {
+        match &self.texels {
+            Texels::Arrays { levels, .. } if levels[0].device != device => {
+                Err(unsupported("a texture or surface of another device's array"))
+            }
+            Texels::Linear { allocation, .. } | Texels::Pitched { allocation, .. }
+                if allocation.host_address == 0
+                    && allocation.device != device
+                    && !device.can_access(allocation.device)? =>
+            {
+                Err(Code::INVALID_VALUE.because("a texture's memory is on a device that this one cannot access"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets them last until the memory is freed, at most.
+    pub fn read_by(&self, textures: Vec<hip::Texture>) -> Arc<Textures> {
+        let textures = Arc::new(Textures::new(textures));
+        match &self.texels {
+            Texels::Arrays { levels, .. } => levels.iter().for_each(|level| level.readers.add(&textures)),
+            // Destroying a texture waits for the GPU, and freeing in a stream's order must not.
+            Texels::Linear { allocation, .. } | Texels::Pitched { allocation, .. } => {
+                if !matches!(allocation.kind, Kind::Pooled(_) | Kind::Graph(_)) {
+                    allocation.readers.add(&textures);
+                }
+            }
+        }
+        textures
+    }
+
     /// One for each level.
     pub fn sources(&self) -> Vec<Source<'_>> {
         match self.texels {
             Texels::Arrays { ref levels, .. } => levels.iter().map(|level| Source::Array(&level.hip)).collect(),
             Texels::Linear { count: 0, .. } => Vec::new(),
-            Texels::Linear { address, count } => {
+            Texels::Linear { address, count, .. } => {
                 vec![Source::Linear { address, bytes: count * u64::from(self.format.bytes()) }]
             }
-            Texels::Pitched { rows, size } => vec![Source::Pitched { rows, size }],
+            Texels::Pitched { rows, size, .. } => vec![Source::Pitched { rows, size }],
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::device::Device;
 use crate::error::{Result, require};
 use crate::graph::memory::GraphMemory;
 use crate::handles::Handle;
+use crate::image::readers::Readers;
 
 /// Registered memory is here under both of its addresses.
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -29,6 +30,8 @@ pub struct Allocation {
     pub device: &'static Device,
     /// The context whose end frees it, or 0.
     pub owner: Handle,
+    /// They are dropped before the memory.
+    pub readers: Readers,
     pub kind: Kind,
     pub synchronous: AtomicBool,
     pub hints: Mutex<Hints>,
@@ -61,8 +64,8 @@ impl Allocation {
     pub fn at(device_address: u64, bytes: u64, device: &'static Device, kind: Kind) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let (synchronous, hints) = Default::default();
-        Self { id, bytes, host_address: 0, device_address, device, owner: 0, kind, synchronous, hints, _memory: None }
+        let (host_address, owner, readers, synchronous, hints, _memory) = Default::default();
+        Self { id, bytes, host_address, device_address, device, owner, readers, kind, synchronous, hints, _memory }
     }
 
     pub fn owned_by(self, context: &Context) -> Self {

@@ -70,7 +70,10 @@ impl Side {
         let is_aligned =
             (self.address | if rows * slices == 1 { 0 } else { self.pitch }).is_multiple_of(corner.texel_bytes());
         let is_near = |place: registry::Place| {
-            bytes <= place.bytes_left() && (self.is_on_host || place.allocation.device == corner.array.device)
+            // HIP rounds the offset in the allocation, whose start need not be aligned if it is registered memory.
+            place.offset.is_multiple_of(corner.texel_bytes())
+                && bytes <= place.bytes_left()
+                && (self.is_on_host || place.allocation.device == corner.array.device)
         };
         is_aligned && !self.is_pageable && !self.is_managed && registry::find(self.address).is_some_and(is_near)
     }
