@@ -2,20 +2,23 @@
 
 use std::error::Error;
 use std::fs;
+use std::path::Path;
 
-const INPUTS: [&str; 4] = ["../ptx_parse/src", "../ptx_translate/src", "../hip_backend/src/comgr.rs", "src"];
+const INPUTS: [&str; 5] = ["Cargo.lock", "ptx_parse/src", "ptx_translate/src", "hip_backend/src/comgr.rs", "jit/src"];
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn translator_id(workspace: &Path) -> Result<String, Box<dyn Error>> {
     let mut hasher = blake3::Hasher::new();
-    for input in INPUTS {
-        println!("cargo::rerun-if-changed={input}");
-        for entry in walkdir::WalkDir::new(input).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                hasher.update(blake3::hash(&fs::read(entry.path())?).as_bytes());
-            }
+    for entry in INPUTS.iter().flat_map(|input| walkdir::WalkDir::new(workspace.join(input)).sort_by_file_name()) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            hasher.update(blake3::hash(&fs::read(entry.path())?).as_bytes());
         }
     }
-    println!("cargo::rustc-env=TRANSLATOR_ID={}", hasher.finalize().to_hex());
+    Ok(hasher.finalize().to_string())
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    INPUTS.iter().for_each(|input| println!("cargo::rerun-if-changed=../{input}"));
+    println!("cargo::rustc-env=TRANSLATOR_ID={}", translator_id(Path::new(".."))?);
     Ok(())
 }

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::key::Key;
+use crate::notice::Notice;
 use crate::worker::{Backend, Job, Pool};
 use crate::{Build, Cache, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSet, Target};
 
@@ -21,6 +22,7 @@ pub struct Compiler {
     cache: Option<Cache>,
     workers: Pool,
     backend_identity: Option<Key>,
+    explains_waits: bool,
 }
 
 /// Linked PTX whose kernels and variables are known. It belongs to no device.
@@ -61,12 +63,13 @@ impl Compiler {
             cache: cache.filter(|_| dump.is_none()),
             backend_identity: backend.as_ref().map(|backend| file_identity(backend.path())),
             workers: Pool::new(command, backend, dump),
+            explains_waits: true,
         }
     }
 
     /// For a caller that shows its own progress.
     pub fn quiet(mut self) -> Self {
-        self.workers.explains_waits = false;
+        self.explains_waits = false;
         self
     }
 
@@ -86,6 +89,11 @@ impl Compiler {
 
     pub fn compile(&self, module: &Module, build: Build) -> Result<CodeObject, Error> {
         self.cached(&module.ptx, &Job::Compile(build), self.backend_identity)
+    }
+
+    /// Where the cache keeps the result of [`Self::compile`].
+    pub fn key_of_code(&self, module: &Module, build: Build) -> Key {
+        key_of(&module.ptx, &Job::Compile(build), self.backend_identity)
     }
 
     /// Whether a kernel translates. This needs no comgr.
@@ -110,17 +118,26 @@ impl Compiler {
             tracing::info!("{job} in module {}: {:.0?}", ptx.key().short(), start.elapsed());
             outcome
         };
-        match &self.cache {
-            Some(cache) => {
-                cache.get_or_make(Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend)), || match make() {
-                    // A refusal of the PTX is as lasting as a result. Trouble with the compiler may pass.
-                    Err(error) if error.kind.is_of_the_compiler() => Err(error),
-                    lasting => Ok(lasting),
-                })?
-            }
-            None => make(),
-        }
+        let notice = |more| self.explains_waits.then(|| Notice::if_slow(|| format!("{job}{more}")));
+        let Some(cache) = &self.cache else {
+            let _notice = notice("");
+            return make();
+        };
+        let key = key_of(ptx, job, backend);
+        cache.read(key).unwrap_or_else(|| {
+            let _notice = notice("; the result goes to the cache");
+            cache.get_or_make(key, || match make() {
+                // A refusal of the PTX is as lasting as a result. Trouble with the compiler may pass, as may a lack of
+                // memory for decompressing.
+                Err(error) if error.kind.is_of_the_compiler() || error.kind == ErrorKind::InvalidImage => Err(error),
+                lasting => Ok(lasting),
+            })?
+        })
     }
+}
+
+fn key_of(ptx: &PtxSet, job: &Job, backend: Option<Key>) -> Key {
+    Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend))
 }
 
 /// Tells one build of a compiler from another without loading or reading it.

@@ -43,6 +43,7 @@ impl ErrorKind {
                  Other kernels are not affected."
             }
             Self::Link => "Link every module that is needed exactly once, each built with PTX.",
+            Self::UnsupportedGpu if cfg!(windows) => "cuda-shim needs an RDNA 2, 3 or 4 GPU.",
             Self::UnsupportedGpu => {
                 "cuda-shim needs an RDNA 2, 3 or 4 GPU. CUDA_SHIM_DEVICE=soft runs on the CPU instead."
             }

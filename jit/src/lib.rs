@@ -8,6 +8,7 @@ mod error;
 mod image;
 mod installation;
 mod key;
+mod notice;
 mod private_files;
 mod target;
 pub mod worker;

@@ -38,6 +38,7 @@ extern "C" int amd_comgr_set_data(uint64_t data, size_t size, const char *bytes)
         // The pages are never touched, so without a limit this costs nothing and the kernel compiles.
         for (int i = 0; i < 32; i++) new char[64 << 20];
     }
+    if (defines("dawdles")) sleep(3);
     if (defines("hangs")) {
         // Tells the test, and names the supervisor.
         if (const char *sign = std::getenv("COMGR_DOUBLE_SIGN")) (void)!symlink(std::to_string(getppid()).c_str(), sign);

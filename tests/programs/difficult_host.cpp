@@ -42,6 +42,10 @@ int main(int, char **words) {
     EXPECT(poll(&reader, 1, 0) == 1 && reader.revents == POLLHUP);
 
     if (habit == "adopts-orphans") EXPECT(waitpid(-1, nullptr, WNOHANG) == 0);
+    if (habit == "loses-its-temporary-files") {
+        EXPECT(std::system("rm -r \"$TMPDIR\"/cuda-shim-worker-*") == 0);
+        OK(cuModuleGetFunction(&kernel, module, "hoards"));
+    }
     if (habit == "waits-for-all") {
         pid_t own = fork();
         if (own == 0) _exit(0);

@@ -11,6 +11,8 @@ mod hip_program;
 pub mod kernel_set;
 mod process;
 pub mod start_up;
+#[cfg(unix)]
+mod terminal;
 mod toolkit;
 pub mod windows;
 
@@ -21,6 +23,8 @@ use std::process::Command;
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, Process, RunExt, processes_with};
+#[cfg(unix)]
+pub use terminal::on_a_terminal;
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};
 
 /// A path in the source tree.

@@ -60,6 +60,28 @@ fn decompression_stops_at_the_stated_size_and_at_the_limit() {
 }
 
 #[test]
+fn a_lack_of_memory_for_decompressing_is_not_remembered() {
+    let (folder, triple) = (tempfile::tempdir().unwrap(), fs::read(source("tests/programs/triple.ptx")).unwrap());
+    let packed = zstd::encode_all(triple.chain(std::io::repeat(b'\n').take(100 << 20)), 1).unwrap();
+    let file = folder.path().join("large.fatbin");
+    fs::write(&file, fatbin(ZSTD, &packed, triple.len() as u64 + (100 << 20))).unwrap();
+    let load_with = |mib| {
+        let mut loader = preloaded(module_loader());
+        loader.arg(&file).env("CUDA_CACHE_PATH", folder.path()).env("CUDA_SHIM_COMPILE_MEMORY", mib).succeed().stdout
+    };
+    assert!(load_with("40").ends_with("load: CUDA_ERROR_INVALID_IMAGE\n"));
+    assert!(load_with("4096").ends_with("load: CUDA_SUCCESS\n"));
+}
+
+#[test]
+fn the_limit_holds_for_all_that_is_linked() {
+    let part = fatbin(ZSTD, &zstd::encode_all(HEADER.as_bytes(), 1).unwrap(), 600 << 20);
+    let link = |files| jit::Image { files }.choices(80).unwrap().remove(0).into_texts();
+    assert_eq!(link(vec![&part]).unwrap(), [HEADER]);
+    assert_eq!(link(vec![&part, &part]).unwrap_err().cause, "the PTX is larger than 1024 MiB");
+}
+
+#[test]
 fn a_module_over_a_gibibyte_is_refused() {
     let file = tempfile::Builder::new().suffix(".ptx").tempfile().unwrap();
     let mut sparse = File::create(&file).unwrap();
@@ -92,10 +114,16 @@ fn short_initialisers_cannot_fill_the_memory() {
 
 #[test]
 fn loading_and_launching_work_on_a_small_stack() {
-    let mut shell = limited(preloaded("sh"), "ulimit -s 256");
-    shell.arg(module_loader()).arg(source("tests/programs/triple.ptx")).arg("triple");
-    let finished = shell.env("CUDA_CACHE_DISABLE", "1").succeed();
-    assert!(finished.stdout.ends_with("triple: CUDA_SUCCESS\n"), "{finished}");
+    let (cache, ptx) = (tempfile::tempdir().unwrap(), source("tests/programs/triple.ptx"));
+    let (text, packed) = (fs::read(&ptx).unwrap(), cache.path().join("triple.fatbin"));
+    fs::write(&packed, fatbin(ZSTD, &zstd::encode_all(&text[..], 1).unwrap(), text.len() as u64)).unwrap();
+    // The last comes from the cache.
+    for image in [&ptx, &packed, &packed] {
+        let mut shell = limited(preloaded("sh"), "ulimit -s 256");
+        let finished =
+            shell.arg(module_loader()).arg(image).arg("triple").env("CUDA_CACHE_PATH", cache.path()).succeed();
+        assert!(finished.stdout.ends_with("triple: CUDA_SUCCESS\n"), "{finished}");
+    }
 }
 
 #[test]
@@ -103,7 +131,19 @@ fn names_and_strings_mean_nothing_to_llvm_the_linker_or_the_file_system() {
     let triple = fs::read_to_string(source("tests/programs/triple.ptx")).unwrap();
     let (header, kernel) = triple.split_at(triple.find(".visible").unwrap());
     let long = "k".repeat(5000);
-    let names = ["%0", "$a$b", "_DYNAMIC", "__cuda_shim_addresses", "llvm_trap", "main", "_start", "memcpy", &long];
+    let names = [
+        "%0",
+        "$a$b",
+        "_DYNAMIC",
+        "_GLOBAL_OFFSET_TABLE_",
+        "__cuda_shim_addresses",
+        "$_cuda_shim_addresses",
+        "llvm_trap",
+        "main",
+        "_start",
+        "memcpy",
+        &long,
+    ];
     let strings = ".file 1 \"../../escape; @x = global i8 0 -Wl,-o $(id)\"\n.pragma \"-mllvm\", \"} define\";\n";
     let module = names.iter().fold(header.to_owned() + strings, |text, name| text + &kernel.replace("triple", name));
 
@@ -120,8 +160,9 @@ fn names_and_strings_mean_nothing_to_llvm_the_linker_or_the_file_system() {
 fn control_characters_in_ptx_do_not_reach_the_terminal() {
     let escape = "\x1b[2J\x07\u{9b}";
     for body in [format!("wrong; // {escape}"), format!("\"{escape}\";"), format!(".pragma {escape};"), escape.into()] {
-        let finished = check(kernel(&body));
+        // Such bytes in the first 64 would mark the file as no text.
+        let finished = check(kernel(&format!("{:64}\n{body}", "")));
         let said = finished.stdout.clone() + &finished.stderr;
-        assert!(said.contains(".ptx:5:") && !said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
+        assert!(said.contains(".ptx:6:") && !said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
     }
 }

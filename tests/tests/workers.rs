@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use hip_backend::Rocm;
-use testkit::{CUDA_12, Finished, RunExt, module_loader, preloaded, processes_with, scratch, source};
+use testkit::{CUDA_12, Finished, RunExt, module_loader, on_a_terminal, preloaded, processes_with, scratch, source};
 
-const MISBEHAVING_KERNELS: [&str; 5] = ["crashes", "is_killed", "chatters", "hoards", "hangs"];
+const MISBEHAVING_KERNELS: [&str; 6] = ["crashes", "is_killed", "chatters", "hoards", "hangs", "dawdles"];
 const SUCCESS: &str = "triple: CUDA_SUCCESS\n";
 
 /// A ROCm whose newest comgr is the double.
@@ -177,7 +177,7 @@ fn a_killed_supervisor_fails_one_kernel_and_a_later_one_removes_its_files() {
 
 #[test]
 fn no_habit_of_the_host_confuses_a_worker_or_is_disturbed_by_one() {
-    let host = CUDA_12.build(&source("tests/programs/difficult_host.cpp"), &["-lcuda", "--cudart=none"]);
+    let host = difficult_host();
     let habits = [
         "ignores-sigchld",
         "reaps-in-a-handler",
@@ -196,4 +196,23 @@ fn no_habit_of_the_host_confuses_a_worker_or_is_disturbed_by_one() {
             kill(finished.stdout.parse().unwrap());
         }
     }
+}
+
+#[test]
+fn a_long_compile_is_explained_only_on_a_terminal() {
+    let scene = Scene::new();
+    let shown = on_a_terminal(scene.run("dawdles"));
+    assert!(shown.lines().any(|line| line.starts_with("cuda-shim: compiling") && line.contains("dawdles")), "{shown}");
+    assert!(!scene.run("dawdles").succeed().stderr.contains("compiling"));
+}
+
+#[test]
+fn an_idle_worker_outlasts_a_cleaner_of_temporary_files() {
+    let (scene, host) = (Scene::new(), difficult_host());
+    scene.command(&host, &["loses-its-temporary-files"]).succeed();
+    scene.assert_nothing_is_left();
+}
+
+fn difficult_host() -> PathBuf {
+    CUDA_12.build(&source("tests/programs/difficult_host.cpp"), &["-lcuda", "--cudart=none"])
 }

@@ -67,7 +67,9 @@ impl Cache {
         let room = self.max_bytes.saturating_sub(LEDGER_BYTES);
         // What can never fit must not push the others out.
         let wanted = if bytes <= room { bytes } else { 0 };
-        let mut turn = Lock::take(self.folder.join(LEDGER_NAME))?;
+        let take_turn = || Lock::take(self.folder.join(LEDGER_NAME));
+        // The cache may be cleared meanwhile.
+        let mut turn = Some(take_turn()?).filter(Lock::has_its_name).map_or_else(take_turn, Ok)?;
         let known = content(&turn.file, LEDGER_BYTES).and_then(|bytes| entry::decode::<Ledger>(LEDGER_KEY, &bytes));
         let is_enough = |ledger: &Ledger| {
             ledger.bytes <= room - wanted && ledger.listed.elapsed().is_ok_and(|age| age < STALE_AFTER)

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::private_files::{self, Access};
@@ -19,8 +19,8 @@ pub struct Lock {
     path: PathBuf,
     pub file: Arc<File>,
     is_removed_at_the_end: bool,
-    /// Dropping it ends the heartbeat.
-    heart: Option<mpsc::Sender<()>>,
+    /// Dropping the sender ends the thread.
+    heart: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
 impl Lock {
@@ -41,6 +41,11 @@ impl Lock {
         Ok(Self { path, file: Arc::new(file), is_removed_at_the_end: false, heart: None })
     }
 
+    /// Not if its file was removed during the wait.
+    pub fn has_its_name(&self) -> bool {
+        private_files::open(&self.path, Access::Read).is_ok_and(|named| time_of(&named) == time_of(&self.file))
+    }
+
     /// For work that may take longer than [`PATIENCE`].
     pub fn with_heartbeat(mut self) -> Self {
         let ((heart, end), file) = (mpsc::channel(), self.file.clone());
@@ -49,7 +54,8 @@ impl Lock {
                 file.set_modified(SystemTime::now()).ok();
             }
         };
-        self.heart = thread::Builder::new().name("cuda-shim-lock".into()).spawn(beat).ok().map(|_| heart);
+        self.heart =
+            thread::Builder::new().name("cuda-shim-lock".into()).spawn(beat).ok().map(|thread| (heart, thread));
         self
     }
 
@@ -61,6 +67,11 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
+        // It has the file open, and Windows lists a removed file until it is closed.
+        if let Some((heart, thread)) = self.heart.take() {
+            drop(heart);
+            thread.join().ok();
+        }
         if self.is_removed_at_the_end {
             fs::remove_file(&self.path).ok();
         }

@@ -62,6 +62,10 @@ impl Cache {
         tempfile::tempfile_in(&self.folder).map(drop)
     }
 
+    pub fn contains(&self, key: Key) -> bool {
+        self.path(key, ENTRY).exists()
+    }
+
     /// Of several threads or processes that miss the same key, one makes the value and the others read it.
     pub(crate) fn get_or_make<T: Serialize + DeserializeOwned, E>(
         &self,
@@ -92,7 +96,7 @@ impl Cache {
         self.folder.join(format!("{key}.{extension}"))
     }
 
-    fn read<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+    pub(crate) fn read<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         private_files::check_folder(&self.folder).ok()?;
         let file = private_files::open(&self.path(key, ENTRY), Access::Read).ok()?;
         let value = entry::decode(key, &content(&file, self.max_bytes)?)?;
@@ -115,9 +119,11 @@ impl Cache {
         write().inspect_err(|_| drop(fs::remove_file(&partial)))
     }
 
-    fn lock(&self, key: Key) -> io::Result<Lock> {
+    /// Nothing once another has had its turn. If that left no entry, taking turns would only repeat a failure slowly.
+    fn lock(&self, key: Key) -> io::Result<Option<Lock>> {
         private_files::prepare_folder(&self.folder)?;
-        Ok(Lock::take(self.path(key, LOCK))?.with_heartbeat().removed_at_the_end())
+        let lock = Lock::take(self.path(key, LOCK))?;
+        Ok(lock.has_its_name().then(|| lock.with_heartbeat().removed_at_the_end()))
     }
 }
 

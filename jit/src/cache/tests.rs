@@ -249,3 +249,21 @@ fn a_stopped_holder_loses_its_locks() {
     // Wine cannot replace a file that is open, so there the value is made each time.
     assert!(cfg!(windows) || !misses(&cache, "a"));
 }
+
+#[test]
+fn those_who_waited_for_a_failure_do_not_wait_for_each_other() {
+    let home = tempfile::tempdir().unwrap();
+    let (cache, begun) = (cache_in(&home, 1 << 20), AtomicUsize::new(0));
+    let fail = || {
+        if begun.fetch_add(1, Ordering::SeqCst) == 0 {
+            thread::sleep(lock::PATIENCE / 2);
+            return Err::<(), _>(true);
+        }
+        let mut tries = (0..2000).inspect(|_| thread::sleep(Duration::from_millis(5)));
+        Err(tries.any(|_| begun.load(Ordering::SeqCst) == 4))
+    };
+    thread::scope(|scope| {
+        let users = [(); 4].map(|()| scope.spawn(|| cache.get_or_make(Key::of(&"a"), fail)));
+        assert_eq!(users.map(|user| user.join().unwrap()), [Err(true); 4]);
+    });
+}

@@ -47,13 +47,15 @@ pub(super) fn images_in_sections<'a>(
 
 /// nvcc's link step adds a fatbin without PTX to every program, even when it has no code to put in it.
 fn is_empty(fatbin: &[u8]) -> bool {
+    const MOST_BYTES: u64 = 1 << 20;
     let has_no_code = |cubin: Vec<u8>| {
         let is_code = |name: &str| name.starts_with(".text.");
         ElfFile64::<LittleEndian>::parse(&cubin[..])
             .is_ok_and(|elf| !elf.sections().any(|section| section.name().is_ok_and(is_code)))
     };
-    fatbin::entries(fatbin)
-        .is_ok_and(|entries| entries.iter().all(|entry| !entry.is_ptx() && entry.content().is_ok_and(has_no_code)))
+    fatbin::entries(fatbin).is_ok_and(|entries| {
+        entries.iter().all(|entry| !entry.is_ptx() && entry.content(MOST_BYTES).is_some_and(has_no_code))
+    })
 }
 
 fn fatbins_in(section: Option<&[u8]>) -> Result<Vec<&[u8]>, Error> {

@@ -24,8 +24,10 @@ impl Entry<'_> {
         self.kind == KIND_PTX
     }
 
-    pub fn content(&self) -> Result<Vec<u8>, Error> {
-        self.compression.undo(self.payload.to_vec())
+    /// Nothing if it is damaged or larger than that.
+    pub fn content(&self, most_bytes: u64) -> Option<Vec<u8>> {
+        let is_small = self.compression.stated_bytes(self.payload.len()) <= most_bytes;
+        is_small.then(|| self.compression.undo(self.payload.to_vec()).ok())?
     }
 
     pub fn to_ptx(&self) -> Ptx {

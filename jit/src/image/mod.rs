@@ -41,11 +41,11 @@ impl<'a> Image<'a> {
 
     /// The best PTX of each image in a linker's input.
     pub fn texts_in(file: &'a [u8], capability: u32) -> Result<Vec<String>, Error> {
-        let mut texts = Vec::new();
+        let mut modules = Vec::new();
         for image in Self::all_in(file)? {
-            texts.extend(image.choices(capability)?.swap_remove(0).into_texts()?);
+            modules.extend_from_slice(image.choices(capability)?[0].modules());
         }
-        Ok(texts)
+        PtxSet::new(modules).into_texts()
     }
 
     fn all_in_archive(archive: &'a [u8]) -> Result<Vec<Self>, Box<dyn std::error::Error>> {

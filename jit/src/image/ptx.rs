@@ -40,6 +40,14 @@ impl Ptx {
 }
 
 impl Compression {
+    /// What that many stored bytes are said to become.
+    pub fn stated_bytes(self, stored_bytes: usize) -> u64 {
+        match self {
+            Compression::None => stored_bytes as u64,
+            Compression::Lz4 { text_bytes } | Compression::Zstd { text_bytes } => text_bytes,
+        }
+    }
+
     pub fn undo(self, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
         let damaged = |cause: &dyn ToString| {
             ErrorKind::InvalidImage.because(format!("the fatbin's PTX cannot be decompressed: {}", cause.to_string()))
@@ -111,6 +119,8 @@ impl PtxSet {
     }
 
     pub fn into_texts(self) -> Result<Vec<String>, Error> {
+        let sizes = self.modules.iter().map(|ptx| ptx.compression.stated_bytes(ptx.bytes.len()));
+        within_limit(sizes.fold(0, u64::saturating_add))?;
         self.modules.into_iter().map(Ptx::into_text).collect()
     }
 

@@ -1,7 +1,7 @@
 //! The host's side: starts workers when they are needed, at most one for each core, and reuses them.
 
 use std::borrow::Cow;
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,7 +14,6 @@ use super::protocol::{self, Job, Request, Settings};
 use crate::key::Key;
 use crate::{Error, ErrorKind, PtxSet};
 
-const NOTICE_AFTER: Duration = Duration::from_secs(2);
 /// For a supervisor to end its compiler and send the log.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(900);
@@ -23,8 +22,6 @@ pub struct Pool {
     command: PathBuf,
     settings: Settings,
     timeout: Duration,
-    /// Whether a terminal is told why the program has paused.
-    pub explains_waits: bool,
     state: Mutex<State>,
     worker_returned: Condvar,
 }
@@ -47,7 +44,6 @@ impl Pool {
             command,
             settings: Settings { backend, dump_folder: dump_folder.map(PathBuf::into_os_string) },
             timeout: timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
-            explains_waits: true,
             state: Mutex::new(State {
                 idle: Vec::new(),
                 free_cores: std::thread::available_parallelism().map_or(1, usize::from),
@@ -60,8 +56,9 @@ impl Pool {
         let idle = self.take_core(ptx.key());
         let mut survivor = None;
         let outcome = idle.map_or_else(|| self.start(), Ok).and_then(|mut worker| {
-            let outcome =
-                worker.run(ptx, job, self).unwrap_or_else(|cause| Err(ErrorKind::CompilerFailed.because(cause)));
+            let outcome = worker
+                .run(ptx, job, self.timeout)
+                .unwrap_or_else(|cause| Err(ErrorKind::CompilerFailed.because(cause)));
             match outcome {
                 // That worker is dead, dying or in an unknown state.
                 Err(error) if error.kind.is_of_the_compiler() => {
@@ -106,20 +103,13 @@ impl Pool {
 }
 
 impl Worker {
-    fn run<T: DeserializeOwned>(&mut self, ptx: &PtxSet, job: &Job, pool: &Pool) -> io::Result<Result<T, Error>> {
-        let timeout = pool.timeout;
+    fn run<T: DeserializeOwned>(&mut self, ptx: &PtxSet, job: &Job, timeout: Duration) -> io::Result<Result<T, Error>> {
         let is_new = self.loaded_ptx.replace(ptx.key()) != Some(ptx.key());
         let request = Request { ptx: is_new.then_some(Cow::Borrowed(ptx)), job: Cow::Borrowed(job) };
         let connection = &mut self.connection;
         // A worker that hung up before the request was sent may have said why.
         protocol::send(&connection.channel, &request).ok();
-        let is_answered = connection.answers_within(NOTICE_AFTER.min(timeout)) || {
-            if pool.explains_waits && io::stderr().is_terminal() {
-                writeln!(io::stderr(), "cuda-shim: {job}; later runs will not wait for this").ok();
-            }
-            connection.answers_within(timeout.saturating_sub(NOTICE_AFTER))
-        };
-        if is_answered {
+        if connection.answers_within(timeout) {
             return protocol::receive(&connection.channel).map_err(|cause| match cause.kind() {
                 io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {
                     io::Error::other("the worker was ended before it could answer")

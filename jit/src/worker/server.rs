@@ -11,7 +11,7 @@ use super::backend::LoadedBackend;
 use super::platform::Channel;
 use super::protocol::{self, Job, Request, Settings};
 use crate::key::Key;
-use crate::{Build, CodeObject, Emit, Error, ErrorKind};
+use crate::{Build, CodeObject, Emit, Error, ErrorKind, private_files};
 
 /// LLVM and the translator recurse over deep input.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -36,7 +36,13 @@ pub fn serve(host: &Channel) -> u8 {
         }
     };
     std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run) {
-        Ok(thread) => u8::from(thread.join().is_err()),
+        Ok(thread) => match thread.join() {
+            Ok(Err(cause)) if cause.kind() != io::ErrorKind::UnexpectedEof => {
+                eprintln!("the connection to the program failed: {cause}");
+                1
+            }
+            outcome => u8::from(outcome.is_err()),
+        },
         Err(cause) => {
             eprintln!("there is no memory for the compiling thread: {cause}");
             1
@@ -108,6 +114,8 @@ impl Server<'_> {
     ) -> Result<(&LoadedBackend, Translation), Error> {
         let chosen =
             self.settings.backend.as_ref().ok_or_else(|| ErrorKind::NoCompiler.because("no comgr was given"))?;
+        // A cleaner of temporary files may have removed the worker's folder while it was idle.
+        private_files::prepare_folder(&std::env::temp_dir()).ok();
         let backend = self.backend.get_or_try_init(|| chosen.load())?;
         let translation = program.translate(&build.kernel, &build.options(backend.dialect))?;
         let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();

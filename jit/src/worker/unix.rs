@@ -175,8 +175,8 @@ pub fn machine_memory_bytes() -> u64 {
 }
 
 /// For temporary files, if the usual folder cannot be used.
-pub fn spare_folder() -> Option<PathBuf> {
-    Some("/tmp".into())
+pub fn spare_folders() -> Vec<PathBuf> {
+    vec!["/tmp".into(), "/dev/shm".into()]
 }
 
 pub fn was_killed(status: ExitStatus) -> bool {

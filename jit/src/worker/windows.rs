@@ -203,8 +203,8 @@ pub fn machine_memory_bytes() -> u64 {
 }
 
 /// For temporary files, if the usual folder cannot be used.
-pub fn spare_folder() -> Option<PathBuf> {
-    crate::private_files::users_cache_folder()
+pub fn spare_folders() -> Vec<PathBuf> {
+    crate::private_files::users_cache_folder().into_iter().collect()
 }
 
 /// Windows fails an allocation instead.

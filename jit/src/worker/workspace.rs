@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -20,6 +20,7 @@ const LOCK_NAME: &str = "supervisor.lock";
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 /// Of a longer log, this much of the start and of the end is kept.
 const LOG_END_BYTES: u64 = 2000;
+const LEAST_ROOM_BYTES: u64 = 1 << 20;
 const MEMORY_VARIABLE: &str = "CUDA_SHIM_COMPILE_MEMORY";
 
 /// Dropping it removes the folder.
@@ -46,17 +47,26 @@ pub fn supervise_in_workspace(host: &Channel, supervise: impl FnOnce(&Workspace)
     protocol::send(host, &Err::<(), _>(error)).ok();
 }
 
+/// A full disk may still take a folder.
+fn create_folder_in(parent: &Path) -> io::Result<PathBuf> {
+    tempfile::tempfile_in(parent)?.write_all(&vec![
+        0;
+        LEAST_ROOM_BYTES.min(private_files::largest_file_bytes())
+            as usize
+    ])?;
+    let mut names = tempfile::Builder::new();
+    let folder = names.prefix(FOLDER_PREFIX).disable_cleanup(true).make_in(parent, private_files::create_folder)?;
+    Ok(folder.path().to_owned())
+}
+
 impl Workspace {
     fn create() -> io::Result<Self> {
-        let create_in = |parent: PathBuf| {
-            let mut names = tempfile::Builder::new();
-            let folder =
-                names.prefix(FOLDER_PREFIX).disable_cleanup(true).make_in(parent, private_files::create_folder);
-            folder.map(|folder| folder.path().to_owned())
-        };
         // comgr writes temporary files, and needs a folder even if the environment names none that works.
-        let folder =
-            create_in(std::env::temp_dir()).or_else(|error| create_in(platform::spare_folder().ok_or(error)?))?;
+        let usual = std::env::temp_dir();
+        let folder = create_folder_in(&usual).or_else(|cause| {
+            let spare = platform::spare_folders().iter().find_map(|parent| create_folder_in(parent).ok());
+            spare.ok_or_else(|| io::Error::other(format!("cannot write to {}: {cause}", usual.display())))
+        })?;
         let chosen_mib = std::env::var(MEMORY_VARIABLE).ok().and_then(|mib| mib.parse().ok());
         let memory_mib = chosen_mib.unwrap_or_else(|| (platform::machine_memory_bytes() >> 21).max(4096));
         let mut workspace = Self { folder, lock: None, memory_mib };
@@ -110,7 +120,8 @@ impl Workspace {
         let log = self.log().unwrap_or_default();
         let End::Died(status) = end else { return log };
         let mut words = format!("the compiler ended with {status}\n{}", log.trim_end());
-        if ["memory", "bad_alloc"].iter().any(|sign| log.contains(sign)) {
+        // LLVM throws nothing, so the C++ exception that Rust complains of is a failed `new`.
+        if ["memory", "bad_alloc", "foreign exception"].iter().any(|sign| log.contains(sign)) {
             words += &format!("\nIt may use {} MiB, the limit in {MEMORY_VARIABLE}.", self.memory_mib);
         } else if platform::was_killed(status) {
             words += "\nThe system does that when it runs out of memory.";
