@@ -47,12 +47,13 @@ pub fn unsupported(feature: &str) -> Error {
     Code::NOT_SUPPORTED.because(format!("{feature} is not supported. Turn off the part of the program that needs it."))
 }
 
-/// Arguments are checked before HIP sees them, so anything but a lack of memory or an exit is a surprise.
+/// Arguments are checked before HIP sees them, so anything but a lack of memory, an exit or a fault is a surprise.
 impl From<hip::Error> for Error {
     fn from(error: hip::Error) -> Self {
-        match Code::from_number(error.code) {
-            Some(code @ (Code::OUT_OF_MEMORY | Code::DEINITIALIZED)) => code.into(),
-            code => code.unwrap_or(Code::UNKNOWN).because(format!("HIP's {error}")),
+        match (Code::from_number(error.code), hip::fault().map(crate::context::waiting::explain)) {
+            (Some(code @ (Code::OUT_OF_MEMORY | Code::DEINITIALIZED)), _) => code.into(),
+            (_, Some((code, cause))) => code.because(cause),
+            (code, None) => code.unwrap_or(Code::UNKNOWN).because(format!("HIP's {error}")),
         }
     }
 }

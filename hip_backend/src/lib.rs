@@ -15,8 +15,8 @@ pub use rocm::Rocm;
 /// Why there is no GPU to work with. Each message gives the cause and the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error("AMD's HIP and comgr libraries were not found (looked in {searched}).\n{}", platform::HOW_TO_INSTALL)]
-    NoRocm { searched: String },
+    #[error("AMD's HIP and comgr libraries were not found (looked in {searched}).{note}\n{}", platform::HOW_TO_INSTALL)]
+    NoRocm { note: &'static str, searched: String },
     #[error("cannot load {library}: {cause}\n{}", platform::HOW_TO_REPAIR)]
     Load { library: String, cause: String },
     #[error("CUDA_SHIM_DEVICE is `{0}`. Set it to `auto`, `gpu` or `soft`.")]

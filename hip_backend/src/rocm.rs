@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::{SetupError, absolute_path_in, platform};
+use crate::{Gpu, SetupError, absolute_path_in, platform};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rocm {
@@ -20,11 +20,15 @@ impl Rocm {
         if let Some(folder) = loaded.as_ref().and_then(|hip| hip.parent()) {
             folders.insert(0, folder.to_owned());
         }
+        // HIP 7 needs functions of the HSA runtime that the software GPU lacks.
+        let needs_hip_6 = Gpu::choose().is_ok_and(|gpu| gpu == Gpu::Software);
+        let names = &platform::HIP_NAMES[usize::from(needs_hip_6)..];
         let in_folder = |folder: &PathBuf| {
-            let hip = loaded.clone().or_else(|| first_present(folder, &platform::HIP_NAMES))?;
+            let hip = loaded.clone().or_else(|| first_present(folder, names))?;
             Some(Self { hip, comgr: platform::comgr_in(folder)? })
         };
         folders.iter().find_map(in_folder).ok_or_else(|| SetupError::NoRocm {
+            note: if needs_hip_6 { " The software GPU needs HIP 6." } else { "" },
             searched: folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "),
         })
     }

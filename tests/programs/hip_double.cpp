@@ -1,5 +1,6 @@
 // Stands in front of the real HIP, which it is linked with. Cooperative launches hang, registering memory crashes,
-// and the GPU is of the architecture HIP_DOUBLE_ARCH if that is set.
+// and the GPU is of the architecture HIP_DOUBLE_ARCH if that is set. With HIP_DOUBLE_BREAKS, a launch leaves it as an
+// error of a queue leaves HIP 7.
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -13,9 +14,24 @@ extern "C" int hipModuleLaunchCooperativeKernel() {
 
 extern "C" int hipHostRegister() { std::abort(); }
 
+template <class Function> Function *real(Function *, const char *name) {
+    return (Function *)dlsym(dlopen(REAL_HIP, RTLD_NOW), name);
+}
+
+static bool is_broken;
+const int unknown_error = 999;
+
+extern "C" int hipModuleLaunchKernel(void *kernel, int a, int b, int c, int x, int y, int z, int shared, void *stream, void *values, void *extra) {
+    is_broken = std::getenv("HIP_DOUBLE_BREAKS");
+    return is_broken ? unknown_error : real(hipModuleLaunchKernel, __func__)(kernel, a, b, c, x, y, z, shared, stream, values, extra);
+}
+
+extern "C" int hipDeviceCanAccessPeer(int *can, int device, int peer) {
+    return is_broken ? unknown_error : real(hipDeviceCanAccessPeer, __func__)(can, device, peer);
+}
+
 extern "C" int hipGetDevicePropertiesR0600(char *properties, int device) {
-    auto real = (decltype(&hipGetDevicePropertiesR0600))dlsym(dlopen(REAL_HIP, RTLD_NOW), "hipGetDevicePropertiesR0600");
-    const int status = real(properties, device);
+    const int status = real(hipGetDevicePropertiesR0600, __func__)(properties, device);
     const char *arch = std::getenv("HIP_DOUBLE_ARCH");
     // The architecture's name is the first to start like this after the device's own name.
     if (arch && status == 0) std::strcpy((char *)memmem(properties + 256, 1200, "gfx", 3), arch);

@@ -19,7 +19,7 @@ use crate::error::{Result, require, unsupported};
 use crate::module::function::Function;
 use crate::stream::Stream;
 
-/// HIP cuts a larger stack to this without a word.
+/// HIP 6.3 cuts a larger stack to this without a word.
 const MAX_STACK_BYTES: u64 = 16 << 10;
 /// The same source needs larger frames on AMD, whose calls save whole vector registers.
 const STACK_GROWTH: u64 = 4;
@@ -113,7 +113,7 @@ impl Launch {
         if wanted > MAX_STACK_BYTES || frame_bytes + DEFAULT_STACK_BYTES > MAX_STACK_BYTES {
             return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(format!(
                 "kernel `{}` recurses or calls through pointers, with a frame of {frame_bytes} bytes and a stack limit \
-                 of {wanted}, and HIP gives such a thread at most {MAX_STACK_BYTES}. Lower the limit, or use \
+                 of {wanted}, and such a thread gets at most {MAX_STACK_BYTES}. Lower the limit, or use \
                  smaller local arrays.",
                 self.function.interface().name
             )));

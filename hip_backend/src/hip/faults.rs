@@ -40,6 +40,16 @@ pub enum Fault {
     GivenUp,
 }
 
+impl Fault {
+    pub(super) fn reported_as(hip_code: u32) -> Self {
+        if hip_code == *super::ffi::ERRORS_OF_KERNELS.start() {
+            Self::Memory { address: None }
+        } else {
+            Self::Exception
+        }
+    }
+}
+
 static FIRST_FAULT: OnceLock<Fault> = OnceLock::new();
 
 static LISTENER: OnceLock<fn(Fault)> = OnceLock::new();

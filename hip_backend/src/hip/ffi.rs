@@ -74,6 +74,7 @@ function_table!(Api {
 });
 
 pub const ERROR_DEINITIALIZED: u32 = 4;
+pub const ERROR_NO_DEVICE: u32 = 100;
 pub const ERROR_NOT_READY: u32 = 600;
 /// From an illegal address to a failed launch.
 pub const ERRORS_OF_KERNELS: std::ops::RangeInclusive<u32> = 700..=719;
@@ -307,6 +308,7 @@ mod tests {
     #[test]
     fn constants_match_the_headers() {
         assert_eq!(ERROR_DEINITIALIZED, amd::hipError_t_hipErrorDeinitialized);
+        assert_eq!(ERROR_NO_DEVICE, amd::hipError_t_hipErrorNoDevice);
         assert_eq!(ERROR_NOT_READY, amd::hipError_t_hipErrorNotReady);
         assert_eq!(ERRORS_OF_KERNELS, amd::hipError_t_hipErrorIllegalAddress..=amd::hipError_t_hipErrorLaunchFailure);
         assert_eq!(LIMIT_STACK_SIZE, amd::hipLimit_t_hipLimitStackSize);

@@ -39,6 +39,18 @@ pub struct Error {
 }
 
 impl Error {
+    /// After an error that only HIP 7 has heard of, it fails every call alike, even one that cannot go wrong.
+    #[cold]
+    fn of_call(function: &'static str, code: u32) -> Self {
+        // SAFETY: the result goes to a local.
+        let harmless_call = || unsafe { (API.wait().hipDeviceCanAccessPeer)(&mut 0, 0, 0) };
+        let is_explained = [ffi::ERROR_NOT_READY, ffi::ERROR_DEINITIALIZED, ffi::ERROR_NO_DEVICE].contains(&code);
+        if !is_explained && shutdown::unless_closed(harmless_call) == code {
+            faults::record(Fault::reported_as(code));
+        }
+        Self { function, code }
+    }
+
     fn name(&self) -> &'static str {
         // SAFETY: the function takes any number and returns a static string.
         unsafe { CStr::from_ptr((API.wait().hipGetErrorName)(self.code)) }.to_str().unwrap_or_default()
@@ -53,7 +65,7 @@ macro_rules! call {
     ($name:ident($($argument:expr),*)) => {
         match $crate::hip::shutdown::unless_closed(|| ($crate::hip::API.wait().$name)($($argument),*)) {
             0 => Ok(()),
-            code => Err($crate::hip::Error { function: stringify!($name), code }),
+            code => Err($crate::hip::Error::of_call(stringify!($name), code)),
         }
     };
 }

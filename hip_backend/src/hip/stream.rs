@@ -42,8 +42,7 @@ fn readiness(status: Result<()>) -> Result<bool> {
         Err(error) if error.code == ffi::ERROR_NOT_READY => Ok(false),
         // HIP 7 reports a queue's error in this way, as does HIP on Windows.
         Err(error) if ffi::ERRORS_OF_KERNELS.contains(&error.code) => {
-            let is_of_memory = error.code == *ffi::ERRORS_OF_KERNELS.start();
-            faults::record(if is_of_memory { Fault::Memory { address: None } } else { Fault::Exception });
+            faults::record(Fault::reported_as(error.code));
             Ok(false)
         }
         other => other.map(|()| true),

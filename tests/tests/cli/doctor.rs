@@ -108,7 +108,13 @@ fn a_missing_or_mixed_rocm_has_a_remedy() {
     };
     assert_finds(&mut in_this_rocm(), "fail", "ROCm", &["not found", "cuda-shim setup"]);
     fs::write(&hip, "a file that is no library").unwrap();
-    assert_finds(&mut in_this_rocm(), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
+    let on = |device| {
+        let mut doctor = in_this_rocm();
+        doctor.env("CUDA_SHIM_DEVICE", device);
+        doctor
+    };
+    assert_finds(&mut on("gpu"), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
+    assert_finds(&mut on("soft"), "fail", "ROCm", &["software GPU needs HIP 6", "cuda-shim setup"]);
     fs::rename(&hip, hip.with_extension("6")).unwrap();
     assert_finds(&mut in_this_rocm(), "fail", "Devices", &["cannot load", "Repair that installation"]);
 
@@ -130,6 +136,14 @@ fn an_unsupported_gpu_is_named() {
         "Devices",
         &["`gfx906` is not supported", "RDNA 2, 3 or 4", "CUDA_SHIM_DEVICE=soft"],
     );
+}
+
+#[test]
+fn a_hip_that_fails_every_call_after_a_launch_has_had_a_fault() {
+    let rocm = rocm_with_a_faulty_hip();
+    let mut doctor = doctor();
+    doctor.env("ROCM_PATH", rocm.path()).env("HIP_DOUBLE_BREAKS", "1");
+    assert_finds(&mut doctor, "fail", "Test kernel", &["the GPU stopped a kernel"]);
 }
 
 #[test]
