@@ -72,6 +72,12 @@ impl<'a> From<&'a Survey> for Answer<'a> {
         limits.extend((!lacking.is_empty()).then(|| format!("calls to {}", lacking.join(", "))));
         let (verdict, mut reason) = if is_refused && survey.passed == 0 && !compiles_later {
             (Verdict::No, "None of its GPU code can be translated.".to_owned())
+        } else if !survey.missing_libraries.is_empty() {
+            let names = survey.missing_libraries.join(", ");
+            (
+                Verdict::No,
+                format!("It cannot start without {names}. Install that, or add its folder to LD_LIBRARY_PATH."),
+            )
         } else if !limits.is_empty() {
             (Verdict::Partly, format!("It fails where it needs {}.", limits.join(", or ")))
         } else if survey.kernels == 0 {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use jit::{Cache, Target};
+use jit::{Build, Cache, Module, Target};
+use parking_lot::Mutex;
 
 use crate::machine;
 use crate::output::{self, Format};
@@ -27,18 +28,28 @@ pub struct Precompile {
 impl Precompile {
     pub fn run(self) -> Result<ExitCode> {
         let cache = Cache::from_environment().context("the cache is turned off by CUDA_CACHE_DISABLE")?;
+        ensure!(std::env::var_os("CUDA_SHIM_DUMP").is_none(), "the cache is bypassed while CUDA_SHIM_DUMP is set");
         cache.check().with_context(|| format!("the cache {} cannot be used", cache.folder().display()))?;
         let targets = if self.arch.is_empty() { machines_targets()? } else { self.arch };
         let compiler = machine::compiler()?;
+        let keys = Mutex::new(Vec::new());
+        let compile = |module: &Module, build: Build| {
+            let key = compiler.key_of_code(module, build.clone());
+            compiler.compile(module, build).inspect(|_| keys.lock().push(key))
+        };
         let survey = Survey::of(&self.paths, &compiler, |module, kernel| {
             targets.iter().try_for_each(|target| {
                 let build = module.build(kernel, target);
-                let code = compiler.compile(module, build.clone())?;
-                build
-                    .for_small_blocks(&code.resources)
-                    .map_or(Ok(()), |small| compiler.compile(module, small).map(drop))
+                let code = compile(module, build.clone())?;
+                build.for_small_blocks(&code.resources).map_or(Ok(()), |small| compile(module, small).map(drop))
             })
         })?;
+        ensure!(
+            keys.into_inner().into_iter().all(|key| cache.contains(key)),
+            "the kernels do not all fit in the cache. Raise CUDA_CACHE_MAXSIZE above {}, or make room for {}",
+            cache.max_bytes(),
+            cache.folder().display()
+        );
         if self.format.json {
             output::json(&survey)?
         } else {

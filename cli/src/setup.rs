@@ -33,7 +33,13 @@ impl Setup {
             }
             _ => {
                 ROCM.install(&folder)?;
-                output::line(format_args!("{} are ready in {}.", ROCM.title, folder.display()))
+                output::line(format_args!("{} are ready in {}.", ROCM.title, folder.display()))?;
+                match Rocm::find().ok().filter(|rocm| !rocm.hip.starts_with(&folder)) {
+                    Some(other) => {
+                        output::line(format_args!("{} is used until ROCM_PATH names that folder.", other.hip.display()))
+                    }
+                    None => Ok(()),
+                }
             }
         }
     }

@@ -16,11 +16,13 @@ pub struct Case {
     pub environment: &'static [(&'static str, &'static str)],
     /// That process must print each of these.
     pub prints: &'static [&'static str],
+    /// Not if it needs what HIP lacks on this system.
+    pub applies: bool,
 }
 
 impl Case {
     const fn new(name: &'static str, body: fn() -> Result<()>) -> Self {
-        Self { name, body, environment: &[], prints: &[] }
+        Self { name, body, environment: &[], prints: &[], applies: true }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

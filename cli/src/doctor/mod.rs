@@ -101,7 +101,7 @@ impl Doctor {
             );
         }
         let is_chosen = |case: &&Case| self.only.is_empty() || self.only.iter().any(|text| case.name.contains(text));
-        Ok(CASES.iter().filter(is_chosen).collect())
+        Ok(CASES.iter().filter(|case| case.applies).filter(is_chosen).collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the files that may hold kernels: those named, those under the folders named, and the libraries they link.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::Deref;
@@ -18,6 +18,8 @@ const MAX_STREAM_BYTES: u64 = 1 << 30;
 pub struct Found {
     pub files: Vec<PathBuf>,
     pub libraries: Libraries,
+    /// The libraries without which a program that was named cannot start.
+    pub missing: Vec<String>,
     /// Real paths, since a library has several names.
     seen: HashSet<PathBuf>,
 }
@@ -35,7 +37,34 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     for file in found.files.clone() {
         found.add_libraries_of(&file, &[]);
     }
+    found.missing = paths.iter().flat_map(|path| missing_libraries(path)).collect();
     Ok(found)
+}
+
+fn linking_of(file: &Path, inherited_rpath: &[PathBuf]) -> Option<Linking> {
+    // A pipe can be read only once.
+    Linking::of(file, &file.is_file().then(|| content(file).ok())??, inherited_rpath)
+}
+
+/// In the loader's order, since a library that is loaded serves every later need of its name.
+fn missing_libraries(program: &Path) -> Vec<String> {
+    let mut users = VecDeque::from_iter(linking_of(program, &[]).filter(|linking| linking.is_linux_program));
+    let (mut names, mut missing) = (HashSet::new(), Vec::new());
+    while let Some(user) = users.pop_front() {
+        for name in user.needed.iter().filter(|&name| !Libraries::is_the_driver(name) && names.insert(name.clone())) {
+            match user.find(name) {
+                Some(library) => users.extend(linking_of(&library, &user.rpath)),
+                None => missing.push(name.display().to_string()),
+            }
+        }
+    }
+    missing
+}
+
+/// It starts or makes kernels that cannot be seen here.
+pub fn is_script(path: &Path, content: &[u8]) -> bool {
+    content.starts_with(b"#!")
+        || path.extension().is_some_and(|ending| ["py", "sh", "bat", "cmd"].iter().any(|&known| ending == known))
 }
 
 impl Found {
@@ -70,9 +99,7 @@ impl Found {
     }
 
     fn add_libraries_of(&mut self, file: &Path, inherited_rpath: &[PathBuf]) {
-        // A pipe can be read only once.
-        let Some(bytes) = file.is_file().then(|| content(file).ok()).flatten() else { return };
-        let Some(linking) = Linking::of(file, &bytes, inherited_rpath) else { return };
+        let Some(linking) = linking_of(file, inherited_rpath) else { return };
         for name in &linking.needed {
             if Libraries::includes(name) {
                 self.libraries.note_need(name, file);

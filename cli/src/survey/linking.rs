@@ -10,6 +10,8 @@ use object::read::pe::PeFile64;
 use crate::machine::library_folders;
 
 pub struct Linking {
+    /// Whether Linux would start it. A library's needs may be met by whatever loads it.
+    pub is_linux_program: bool,
     pub needed: Vec<PathBuf>,
     /// It serves the needs of the needed libraries too.
     pub rpath: Vec<PathBuf>,
@@ -30,7 +32,12 @@ impl Linking {
             needed.push(String::from_utf8_lossy(name).into_owned().into());
         }
         let folder = std::path::absolute(path).ok()?.parent()?.to_owned();
-        Some(Self { needed, rpath: [&[folder], programs_folders].concat(), runpath: Vec::new() })
+        Some(Self {
+            is_linux_program: false,
+            needed,
+            rpath: [&[folder], programs_folders].concat(),
+            runpath: Vec::new(),
+        })
     }
 
     fn of_elf(path: &Path, bytes: &[u8], inherited_rpath: &[PathBuf]) -> Option<Self> {
@@ -48,6 +55,7 @@ impl Linking {
             texts(tag).flat_map(|list| list.split(':').map(expanded).collect::<Vec<_>>()).collect()
         };
         Some(Self {
+            is_linux_program: sections.section_by_name(LittleEndian, b".interp").is_some(),
             needed: texts(DT_NEEDED).map(|name| name.into_owned().into()).collect(),
             rpath: [&folders(DT_RPATH), inherited_rpath].concat(),
             runpath: folders(DT_RUNPATH),

@@ -22,6 +22,7 @@ pub struct Survey {
     /// Those that were named, and the others that hold GPU code.
     files: Vec<File>,
     pub nvidia_libraries: Vec<nvidia::Library>,
+    pub missing_libraries: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -80,8 +81,10 @@ impl Survey {
         let mut files: Vec<_> =
             found.files.iter().map(|path| File { path: path.display().to_string(), ..File::default() }).collect();
 
-        let contents =
-            on_all_cores(&found.files, "files", |path| content(path).map(|bytes| ptx_in(&bytes, capability)));
+        let contents = on_all_cores(&found.files, "files", |path| {
+            content(path)
+                .map(|bytes| if files::is_script(path, &bytes) { Vec::new() } else { ptx_in(&bytes, capability) })
+        });
         let mut images = Vec::new();
         for (file, content) in contents.into_iter().enumerate() {
             images.extend(content?.into_iter().map(|choices| (file, choices)));
@@ -114,7 +117,13 @@ impl Survey {
         let is_of_interest = |(file, path): &(File, _)| file.kernels + file.refusals.len() > 0 || paths.contains(path);
         let files: Vec<_> = files.into_iter().zip(found.files).filter(is_of_interest).map(|(file, _)| file).collect();
         let passed = files.iter().map(|file| file.passed).sum();
-        Ok(Self { kernels: kernels.len(), passed, files, nvidia_libraries: found.libraries.into_list() })
+        Ok(Self {
+            kernels: kernels.len(),
+            passed,
+            files,
+            nvidia_libraries: found.libraries.into_list(),
+            missing_libraries: found.missing,
+        })
     }
 
     pub fn exit_code(&self) -> ExitCode {

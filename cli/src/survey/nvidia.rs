@@ -17,7 +17,7 @@ enum Support {
 }
 
 /// The start of the file's name, on Linux after `lib`, and the product.
-const KNOWN: [(&str, &str, Support); 28] = [
+const KNOWN: [(&str, &str, Support); 30] = [
     ("nvcuda.dll", "The driver", Support::Replaced),
     ("cuda.so", "The driver", Support::Replaced),
     ("cudart", "The CUDA runtime", Support::Runs),
@@ -40,10 +40,12 @@ const KNOWN: [(&str, &str, Support); 28] = [
     ("nppi", "NPP", Support::Lacking),
     ("npps", "NPP", Support::Lacking),
     ("nvcuvid", "NVDEC", Support::Lacking),
+    ("nvEncodeAPI", "NVENC", Support::Lacking),
     ("nvidia-encode", "NVENC", Support::Lacking),
     ("nvidia-ml", "NVML", Support::Lacking),
     ("nvinfer", "TensorRT", Support::Lacking),
     ("nvjpeg", "nvJPEG", Support::Lacking),
+    ("nvml.dll", "NVML", Support::Lacking),
     ("nvoptix", "OptiX", Support::Lacking),
     ("nvshmem", "NVSHMEM", Support::Lacking),
 ];
@@ -76,6 +78,10 @@ fn identify(path: &Path) -> Option<(&'static str, Support)> {
 impl Libraries {
     pub fn includes(path: &Path) -> bool {
         identify(path).is_some()
+    }
+
+    pub fn is_the_driver(path: &Path) -> bool {
+        identify(path).is_some_and(|(_, support)| support == Support::Replaced)
     }
 
     fn entry(&mut self, path: &Path) -> Option<&mut Library> {

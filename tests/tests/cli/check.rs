@@ -150,3 +150,32 @@ fn ptx_as_people_save_it_gives_the_same_code() {
     assert!(code.iter().all(|object| *object == code[0]));
     assert_eq!(json(&mut check(&folder, "."), 0)["passed"], variants.len());
 }
+
+#[test]
+fn a_program_that_lacks_a_library_will_not_run() {
+    let root = environment();
+    fs::remove_file(root.path().join("lib/libcublas.so.12")).unwrap();
+    let answer = json(&mut check(&root, "bin/app"), 0);
+    assert_eq!([&answer["verdict"], &answer["missing_libraries"]], [&json!("no"), &json!(["libcublas.so.12"])]);
+    assert_eq!(cli().arg("run").arg(root.path().join("bin/app")).finish().status.code(), Some(127));
+}
+
+#[test]
+fn a_script_is_not_taken_for_ptx() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [("squares.py", "import cupy\n"), ("start", "#!/bin/sh\nexec ./app\n")] {
+        fs::write(folder.path().join(name), text).unwrap();
+        assert_eq!(json(&mut check(&folder, name), 0)["verdict"], "unknown");
+    }
+}
+
+#[test]
+fn precompiling_fails_if_its_kernels_do_not_stay() {
+    let cache = tempfile::tempdir().unwrap();
+    for (variable, value) in [("CUDA_CACHE_MAXSIZE", "2000".as_ref()), ("CUDA_SHIM_DUMP", cache.path())] {
+        let mut precompile = cli();
+        precompile.args(["precompile", "--arch=gfx1100"]).arg(source("tests/programs/triple.ptx"));
+        let finished = precompile.env("CUDA_CACHE_PATH", cache.path()).env(variable, value).finish();
+        assert!(finished.status.code() == Some(1) && finished.stderr.contains(variable), "{finished}");
+    }
+}

@@ -93,3 +93,12 @@ fn a_filter_that_selects_nothing_is_pointed_out() {
         assert_eq!(finished.stderr.contains("CUDA_SHIM_LOG is ignored"), is_useless, "{finished}");
     }
 }
+
+#[test]
+fn sigpipe_is_ignored_only_if_it_was() {
+    for (setting, output) in [("trap '' PIPE", "alive\n"), (":", "")] {
+        let mut shell = testkit::command("sh");
+        shell.arg("-c").arg(format!("{setting}; exec \"$0\" run sh -c 'kill -PIPE $$; echo alive'"));
+        assert_eq!(shell.arg(testkit::dist("bin/cuda-shim")).finish().stdout, output);
+    }
+}

@@ -83,9 +83,9 @@ pub static CASES: &[Case] = &[
     Case::new("locks/last-block", locks::last_block),
     Case::new("locks/spin", locks::spin),
     Case::new("locks/tickets", locks::tickets),
-    Case::new("locks/cooperative-grid", locks::cooperative_grid),
+    Case { applies: cfg!(unix), ..Case::new("locks/cooperative-grid", locks::cooperative_grid) },
     Case::new("locks/with-the-host", locks::with_the_host),
     Case { prints: faults::ASSERTION_PRINTED, ..Case::new("faults/assert", faults::assertion) },
     Case::new("faults/trap", faults::trap),
-    Case::new("faults/illegal-address", faults::illegal_address),
+    Case { applies: cfg!(unix), ..Case::new("faults/illegal-address", faults::illegal_address) },
 ];
