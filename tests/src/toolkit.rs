@@ -24,6 +24,12 @@ pub const CUDA_13: Toolkit = Toolkit {
     component: Component { title: "NVIDIA's CUDA 13.2 compiler", pins: include_str!("../packages/cuda-13.txt") },
 };
 
+const HOST_COMPILER: Component = Component { title: "GCC 12, for nvcc", pins: include_str!("../packages/gcc-12.txt") };
+
+fn host_compiler() -> PathBuf {
+    installed("gcc-12", &HOST_COMPILER).join("bin/x86_64-conda-linux-gnu-g++")
+}
+
 /// The folder of a component that only development needs, installed if it is not yet.
 pub fn installed(name: &str, component: &Component) -> PathBuf {
     let folder = tool_folder(name, component.pins);
@@ -50,7 +56,9 @@ impl Toolkit {
 
     /// Such as `nvcc`, `ptxas` or `fatbinary`.
     pub fn tool(&self, name: &str) -> Command {
-        Command::new(self.root().join("bin").join(name))
+        let mut tool = Command::new(self.root().join("bin").join(name));
+        tool.env("NVCC_CCBIN", host_compiler());
+        tool
     }
 
     /// Runs `nvcc source flags -o OUTPUT`, and returns the output.
@@ -63,7 +71,7 @@ impl Toolkit {
         in_flags.chain([source.to_owned()]).for_each(|file| read_with_includes(&file, &mut inputs));
 
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{} {flags:?}", self.component.pins).as_bytes());
+        hasher.update(format!("{} {} {flags:?}", self.component.pins, HOST_COMPILER.pins).as_bytes());
         for bytes in inputs.values() {
             hasher.update(bytes);
         }

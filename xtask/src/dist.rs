@@ -7,6 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use testkit::{dist, source};
 
+use crate::notices;
+
 const BUILT: [(&str, &str); 3] = [("bin", "cuda-shim"), ("lib", "libcuda_shim.so"), ("lib", "libsoft_gpu.so")];
 const DOCUMENTS: [&str; 4] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE"];
 /// For programs that search folders for the driver.
@@ -39,11 +41,12 @@ pub fn build() -> Result<()> {
 fn tarball(folder: &Path) -> Result<PathBuf> {
     let name = concat!("cuda-shim-", env!("CARGO_PKG_VERSION"), "-x86_64-linux");
     let archive = folder.join(format!("{name}.tar.gz"));
+    notices::write("x86_64-unknown-linux-gnu", &dist(""))?;
     let mut tar = Command::new("tar");
     tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--mode=go-w,a+rX"]);
     // `S` leaves the targets of links as they are.
     tar.arg(format!("--transform=s,^,{name}/,S")).arg("--file").arg(&archive);
-    tar.arg("--directory").arg(dist("")).args(["bin", "lib"]).args(DOCUMENTS);
+    tar.arg("--directory").arg(dist("")).args(["bin", "lib", notices::FILE_NAME]).args(DOCUMENTS);
     crate::run(tar.arg("--directory").arg(source("")).args(["docs", "examples"]))?;
     Ok(archive)
 }
@@ -74,6 +77,7 @@ mod tests {
             assert_eq!(fs::read_link(root.join(name)).unwrap(), Path::new("libcuda_shim.so"));
         }
         assert!(root.join("docs/getting-started.md").exists());
+        assert!(fs::read_to_string(root.join(notices::FILE_NAME)).unwrap().contains("For Zstandard software"));
 
         let program = CUDA_12.build(&root.join("examples/vector_add.cu"), &[]);
         let mut run = testkit::command(root.join("bin/cuda-shim"));

@@ -5,6 +5,7 @@ mod clients;
 mod demo;
 mod dist;
 mod fuzzing;
+mod notices;
 mod random_programs;
 mod stress;
 mod test;
@@ -82,6 +83,10 @@ fn run(command: &mut Command) -> Result<()> {
 
 /// Builds the product, and installs HIP if the machine has none.
 fn prepare() -> Result<()> {
+    ensure!(
+        !testkit::shim().to_string_lossy().contains(' '),
+        "LD_PRELOAD splits at spaces. Move this clone to a path without one."
+    );
     dist::build()?;
     run(testkit::cli().arg("setup"))
 }

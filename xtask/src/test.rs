@@ -32,8 +32,8 @@ impl Test {
         }
         crate::prepare()?;
         // Installed here, their progress is on the terminal and not in a test's captured output.
-        testkit::CUDA_12.root();
-        testkit::CUDA_13.root();
+        testkit::CUDA_12.tool("nvcc");
+        testkit::CUDA_13.tool("nvcc");
         if self.selection.is_empty() || self.selection.iter().any(|word| word.contains("windows")) {
             crate::windows::prepare_tests()?;
         }

@@ -81,7 +81,7 @@ const TABLE_HEAD: &str = "\
 
 Each implemented opcode is executed by a test whose expected values come from outside this project.
 [The software GPU](software-gpu.md#how-it-is-tested) describes the tests. This page is written by one of them:
-`SOFT_GPU_TEST_WRITE=1 cargo xtask test --test soft_gpu opcode`.
+`cargo xtask test --test soft_gpu opcode`.
 
 | Judge | Encoding | Count | Opcodes |
 |---|---|---|---|
@@ -117,8 +117,8 @@ fn every_opcode_has_an_outside_judge() {
         .unwrap();
     }
     let path = source("docs/software-gpu-opcodes.md");
-    if std::env::var_os("SOFT_GPU_TEST_WRITE").is_some() {
+    if fs::read_to_string(&path).ok().as_ref() != Some(&table) {
         fs::write(&path, &table).unwrap();
+        panic!("{} was out of date, and has been rewritten", path.display());
     }
-    assert!(fs::read_to_string(&path).is_ok_and(|written| written == table), "{} is out of date", path.display());
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use testkit::windows::{self, PACKAGES, Toolchain, Wine, require_program};
 use testkit::{scratch, source};
 
-use crate::run;
+use crate::{notices, run};
 
 const NAME: &str = concat!("cuda-shim-", env!("CARGO_PKG_VERSION"), "-x86_64-windows");
 const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
@@ -44,6 +44,7 @@ fn zip(toolchain: &Toolchain, profile: &str, folder: &Path) -> Result<PathBuf> {
     let staging = tempfile::tempdir()?;
     let (top, archive) = (staging.path().join(NAME), folder.join(format!("{NAME}.zip")));
     windows::build(toolchain, profile, &top)?;
+    notices::write("x86_64-pc-windows-gnu", &top)?;
     // `zip` follows links, and would add to an archive that exists.
     DOCUMENTS.iter().try_for_each(|name| std::os::unix::fs::symlink(source(name), top.join(name)))?;
     fs::remove_file(&archive).ok();
@@ -66,6 +67,7 @@ mod tests {
         Command::new("unzip").current_dir(&home).arg(archive).succeed();
         let top = home.path().join(NAME);
         assert!(top.join("docs/windows.md").is_file() && !top.join("docs").is_symlink());
+        assert!(fs::read_to_string(top.join(notices::FILE_NAME)).unwrap().to_lowercase().contains("detours/license"));
 
         // `cmd` starts only if nvcuda.dll, its first import, loads.
         let mut launcher = Wine::get().unwrap().command(windows_path(&top.join("cuda-shim.exe")));
