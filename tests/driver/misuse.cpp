@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <map>
 #include <set>
 #include <tuple>
 #include <type_traits>
@@ -90,6 +91,28 @@ template <class T> std::vector<Fault> faults_of() {
     return {std::is_enum_v<T> ? Fault::bad_enum : Fault::null};
 }
 
+// The positions, from 0, at which the reference allows a null pointer.
+static bool may_be_null(const std::string &name, size_t position) {
+    static const std::map<std::string, std::set<size_t>> optional = {
+        {"cuGetProcAddress_v2", {4}}, {"cuTexRefGetFormat", {0, 1}}, {"cuCtxCreate_v3", {1}}, {"cuCtxCreate_v4", {1}},
+        {"cuCtxPopCurrent", {0}}, {"cuCtxPopCurrent_v2", {0}}, {"cuCtxSetCurrent", {0}}, {"cuCtxGetDevice_v2", {1}},
+        {"cuCtxGetId", {0}}, {"cuCtxGetApiVersion", {0}}, {"cuCtxSynchronize_v2", {0}},
+        {"cuCtxGetStreamPriorityRange", {0, 1}}, {"cuLaunchKernel", {9, 10}}, {"cuLaunchCooperativeKernel", {9}},
+        {"cuOccupancyMaxPotentialBlockSize", {3}}, {"cuOccupancyMaxPotentialBlockSizeWithFlags", {3}},
+        {"cuMemcpyBatchAsync", {7}}, {"cuLaunchHostFunc", {2}}, {"cuLaunchHostFunc_v2", {2}},
+        {"cuStreamGetCaptureInfo", {2}}, {"cuStreamGetCaptureInfo_v2", {2, 3, 4, 5}},
+        {"cuStreamGetCaptureInfo_v3", {2, 3, 4, 5, 6}}, {"cuUserObjectCreate", {1}}, {"cuGraphGetNodes", {1}},
+        {"cuGraphGetRootNodes", {1}}, {"cuGraphGetEdges", {1, 2}}, {"cuGraphGetEdges_v2", {1, 2, 3}},
+        {"cuGraphNodeGetDependencies", {1}}, {"cuGraphNodeGetDependencies_v2", {1, 2}},
+        {"cuGraphNodeGetDependentNodes", {1}}, {"cuGraphNodeGetDependentNodes_v2", {1, 2}},
+        {"cuGraphInstantiate", {2, 3}}, {"cuGraphInstantiate_v2", {2, 3}},
+        // The reference does not say, and accepting a null does no harm.
+        {"cuTensorMapReplaceAddress", {1}}, {"cuMemGetInfo_v2", {0, 1}}, {"cuMemFreeHost", {0}},
+        {"cuMemcpyWithAttributesAsync", {3}}, {"cuStreamGetCtx_v2", {1, 2}}, {"cuGraphExecUpdate", {2, 3}},
+    };
+    return optional.count(name) && optional.at(name).count(position);
+}
+
 enum class Phase { before_init, running, forked, exiting };
 
 template <class... Types, size_t... positions>
@@ -106,12 +129,14 @@ void misuse(const char *name, CUresult (*function)(Types...), Phase phase, std::
         return;
     }
     std::vector<std::vector<Fault>> faults = {faults_of<Types>()...};
+    // The null stream is a stream.
+    std::vector<bool> is_number = {!std::is_pointer_v<Types> || std::is_same_v<Types, CUstream>...};
     for (size_t position = 0; position < faults.size(); position++) {
         for (Fault fault : faults[position]) {
             Objects live = create();
             CUresult result = call(live, position, fault);
-            // Many arguments may be null or 0, so those must only not crash.
-            if (result == CUDA_ERROR_UNKNOWN || (result == CUDA_SUCCESS && fault != Fault::null))
+            bool is_valid = fault == Fault::null && (is_number[position] || may_be_null(name, position));
+            if (result == CUDA_ERROR_UNKNOWN || (result == CUDA_SUCCESS && !is_valid))
                 std::printf("%s: %d with fault %d in argument %zu\n", name, result, int(fault), position);
             destroy(live);
         }

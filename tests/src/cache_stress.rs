@@ -178,7 +178,8 @@ impl Scene {
     }
 
     fn fill_the_disk(&mut self) -> &'static str {
-        self.writer_on_a_bad_disk("full").succeed();
+        let finished = self.writer_on_a_bad_disk("full").finish();
+        assert!(finished.stderr.contains("do not all fit in the cache"), "{}: {finished}", self.round);
         "full disks"
     }
 

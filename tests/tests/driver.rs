@@ -96,6 +96,12 @@ fn a_driver_on_the_programs_rpath_loses_to_the_shim() {
 }
 
 #[test]
+fn hip_starts_beside_the_systems_libstdcxx() {
+    let preload = std::env::join_paths(["libstdc++.so.6".into(), testkit::shim()]).unwrap();
+    assert!(driver_test("list_devices").env("LD_PRELOAD", preload).succeed().stdout.ends_with(" 8.0\n"));
+}
+
+#[test]
 fn a_hip_that_is_already_loaded_is_the_one_used() {
     let (folder, installed) = (tempfile::tempdir().unwrap(), hip_backend::Rocm::find().unwrap().hip);
     let own = folder.path().join(installed.file_name().unwrap());

@@ -25,11 +25,12 @@ pub fn start_batch(
     from: Array<u64>,
     sizes: Array<u64>,
     count: usize,
-    _: usize,
-    _: usize,
-    _: usize,
+    attributes: usize,
+    starts: usize,
+    attribute_count: usize,
     stream: Stream,
 ) -> Result {
+    require(attribute_count == 0 || attributes != 0 && starts != 0)?;
     let ranges = to.slice(count)?.iter().zip(from.slice(count)?).zip(sizes.slice(count)?);
     submit_all(ranges.map(|((&to, &from), &bytes)| Ok(linear(UNIFIED, to, UNIFIED, from, bytes))), &stream)
 }

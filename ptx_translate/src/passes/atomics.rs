@@ -54,9 +54,6 @@ impl Update<'_, '_> {
         let (b, is_relaxed) = (self.b, self.order == Order::Relaxed);
         let first =
             b.load(self.pointer, Type::int(b.ty(self.operand).bits()), AccessKind::Atomic(Order::Relaxed, self.scope));
-        if is_relaxed && matches!(self.op, AtomicOp::Combine(reduction) if reduction != Reduction::Xor) {
-            return self.while_it_changes(first);
-        }
         let attempt = |[expected]: [Value; 1]| {
             let found = self.swap(expected, self.apply(expected, self.operand));
             (b.ne(found, expected), [found])
@@ -65,6 +62,9 @@ impl Update<'_, '_> {
         let (has_failed, [found]) = attempt([first]);
         let lane_by_lane = || b.repeat([found], attempt)[0];
         let again = || {
+            if is_relaxed && matches!(self.op, AtomicOp::Combine(reduction) if reduction != Reduction::Xor) {
+                return self.while_it_changes(found);
+            }
             if !(is_relaxed && seems_common) {
                 return lane_by_lane();
             }

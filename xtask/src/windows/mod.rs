@@ -67,7 +67,7 @@ mod tests {
         Command::new("unzip").current_dir(&home).arg(archive).succeed();
         let top = home.path().join(NAME);
         assert!(top.join("docs/windows.md").is_file() && !top.join("docs").is_symlink());
-        assert!(fs::read_to_string(top.join(notices::FILE_NAME)).unwrap().to_lowercase().contains("detours/license"));
+        assert!(fs::read_to_string(top.join(notices::FILE_NAME)).unwrap().contains("detours-src/LICENSE"));
 
         // `cmd` starts only if nvcuda.dll, its first import, loads.
         let mut launcher = Wine::get().unwrap().command(windows_path(&top.join("cuda-shim.exe")));
