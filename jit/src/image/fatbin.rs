@@ -1,6 +1,6 @@
 //! NVIDIA's container for the builds of one module. It is little-endian throughout.
 
-use super::ptx::{Compression, Ptx, copy_of};
+use super::ptx::{Compression, Ptx};
 use crate::{Error, ErrorKind};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
@@ -31,7 +31,7 @@ impl Entry<'_> {
     }
 
     pub fn to_ptx(&self) -> Ptx {
-        Ptx { compression: self.compression, bytes: copy_of(self.payload) }
+        Ptx::new(self.compression, self.payload)
     }
 }
 

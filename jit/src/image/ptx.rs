@@ -25,12 +25,24 @@ pub(super) enum Compression {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ptx {
-    pub(super) compression: Compression,
+    compression: Compression,
     #[serde(with = "serde_bytes")]
-    pub(super) bytes: Vec<u8>,
+    bytes: Vec<u8>,
+    key: Key,
 }
 
 impl Ptx {
+    /// Copying and hashing are most of a large module's warm start, so they run side by side.
+    pub(super) fn new(compression: Compression, bytes: &[u8]) -> Self {
+        const WORTH_A_THREAD: usize = 4 << 20;
+        let hash = || Key::of(&(compression, serde_bytes::Bytes::new(bytes)));
+        std::thread::scope(|scope| {
+            let helper = (bytes.len() >= WORTH_A_THREAD).then(|| std::thread::Builder::new().spawn_scoped(scope, hash));
+            let bytes = copy_of(bytes);
+            Self { compression, bytes, key: helper.and_then(|helper| helper.ok()?.join().ok()).unwrap_or_else(hash) }
+        })
+    }
+
     /// Bytes that are not UTF-8 can be only in comments and paths, where replacing them does no harm.
     pub fn into_text(self) -> Result<String, Error> {
         let mut text = self.compression.undo(self.bytes)?;
@@ -75,7 +87,7 @@ pub(super) fn within_limit(text_bytes: u64) -> Result<u64, Error> {
 }
 
 /// `bytes.to_vec()`, without the page faults that are most of a large copy's time.
-pub(super) fn copy_of(bytes: &[u8]) -> Vec<u8> {
+fn copy_of(bytes: &[u8]) -> Vec<u8> {
     let mut copy = Vec::<u8>::with_capacity(bytes.len());
     #[cfg(target_os = "linux")]
     {
@@ -100,7 +112,7 @@ pub struct PtxSet {
 
 impl PtxSet {
     pub(super) fn new(modules: Vec<Ptx>) -> Self {
-        Self { key: Key::of(&modules), modules }
+        Self { key: Key::of(&modules.iter().map(|module| module.key).collect::<Vec<_>>()), modules }
     }
 
     pub(super) fn from_text(text: &[u8]) -> Self {
@@ -108,7 +120,7 @@ impl PtxSet {
         let mut modules = Vec::new();
         let mut start = 0;
         for end in memmem::find_iter(text, BUNDLE_SEPARATOR).chain([text.len()]) {
-            modules.push(Ptx { compression: Compression::None, bytes: copy_of(&text[start..end]) });
+            modules.push(Ptx::new(Compression::None, &text[start..end]));
             start = end + BUNDLE_SEPARATOR.len();
         }
         Self::new(modules)
@@ -160,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_false_size_allocates_nothing() {
-        let ptx = Ptx { compression: Compression::Lz4 { text_bytes: u64::MAX }, bytes: vec![0; 8] };
+        let ptx = Ptx::new(Compression::Lz4 { text_bytes: u64::MAX }, &[0; 8]);
         assert_eq!(ptx.into_text().unwrap_err().cause, "the PTX is larger than 1024 MiB");
     }
 }

@@ -52,12 +52,15 @@ impl fmt::Display for Job {
     }
 }
 
-pub fn send(mut channel: &Channel, value: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(value, vec![0; LENGTH_BYTES]).map_err(io::Error::other)?;
-    let length = ((frame.len() - LENGTH_BYTES) as u64).to_le_bytes();
-    frame[..LENGTH_BYTES].copy_from_slice(&length);
-    frame.extend(length);
-    channel.write_all(&frame)
+/// A module's text goes out without a copy.
+pub fn send(channel: &Channel, value: &impl Serialize) -> io::Result<()> {
+    let length = postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default());
+    let length = (length.map_err(io::Error::other)? as u64).to_le_bytes();
+    let mut writer = io::BufWriter::new(channel);
+    writer.write_all(&length)?;
+    postcard::to_io(value, &mut writer).map_err(io::Error::other)?;
+    writer.write_all(&length)?;
+    writer.flush()
 }
 
 pub fn receive<T: DeserializeOwned>(mut channel: &Channel) -> io::Result<T> {

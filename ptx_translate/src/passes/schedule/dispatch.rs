@@ -16,6 +16,10 @@ use super::stops::{FIRST_KIND, NOTHING, RETURNED, Stop, Stops};
 use crate::ir::*;
 use crate::passes::{cleanup, ssa};
 
+/// Each check for a collective's members is a way out of the first turn, and LLVM keeps every way's values apart. Its
+/// time and the registers then grow faster than the code.
+const MOST_CHECKS: usize = 24;
+
 struct Dispatcher {
     stops: Stops,
     /// The kinds of collectives that are carried out in the loop, and after it.
@@ -48,14 +52,16 @@ pub fn install(function: &mut Function, headers: &[Block], collectives: &FxHashS
     let inner_stops = stops.iter().filter(|(_, stop)| !dispatcher.final_kinds.contains(&stop.awaited));
     let in_loop = region::walk(function, inner_stops.map(|(&block, _)| block).collect(), |at| !stops.contains_key(&at));
     let frame = Frame::new(function, &in_loop, dispatcher.stops.first_value);
-    let is_hopeful = !is_waiting && stops.values().any(|stop| stop.mask.is_some());
+    let assured = dispatcher.stops.assured(function);
+    let checks = stops.iter().filter(|(block, stop)| stop.awaited != NOTHING && !assured.contains(block)).count();
+    let is_hopeful = !is_waiting && checks <= MOST_CHECKS && stops.values().any(|stop| stop.mask.is_some());
 
     let blocks = function.blocks.handles();
     let b = Builder::new(function);
     let (first_round, next_round) = (b.new_block(), b.new_block());
     let no_blocks = FxHashSet::default();
-    let first_turn =
-        dispatcher.copy_first_turn(&b, start, first_round, if is_hopeful { &no_blocks } else { &in_loop }, is_hopeful);
+    let (shunned, assured) = if is_hopeful { (&no_blocks, &assured) } else { (&in_loop, &no_blocks) };
+    let first_turn = dispatcher.copy_first_turn(&b, start, first_round, shunned, assured, is_hopeful);
     b.switch_to(Block::ENTRY);
     b.set(dispatcher.entered, b.active_lanes());
     b.set(dispatcher.awaited_finally, b.word(RETURNED));
@@ -171,9 +177,9 @@ impl Dispatcher {
         start: Block,
         end: Block,
         shunned: &FxHashSet<Block>,
+        assured: &FxHashSet<Block>,
         is_hopeful: bool,
     ) -> Block {
-        let assured = if is_hopeful { self.stops.assured(&b.function()) } else { FxHashSet::default() };
         let mut copies = Copies::default();
         let entry = copies.of(b, start);
         while let Some(block) = copies.next(b) {
