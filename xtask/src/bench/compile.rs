@@ -92,9 +92,12 @@ fn whole_module() -> Result<Option<String>> {
     let module = CUDA_12.build(&source("tests/ptx/programs/algorithms.cu"), &["-arch=compute_80", "-ptx"]);
     let text = fs::read_to_string(&module)?;
     let (names, sizes): (Vec<_>, Vec<_>) = kernels(&text).into_iter().unzip();
-    let [own, theirs] = least_costs([shim(&module, &names), ptxas(&module)])?.map(|cost| cost.seconds);
+    let costs = least_costs([shim(&module, &names), shim(&module, &[]), ptxas(&module)])?;
+    let [whole, start, theirs] = costs.map(|cost| cost.seconds);
+    let own = whole - start;
     println!("A module of Thrust and CUB has {} kernels and {} statements.", names.len(), sizes.iter().sum::<usize>());
-    println!("It takes {own:.2} s of CPU time, and {theirs:.2} s in `ptxas`: a ratio of {:.2}.\n", own / theirs);
+    println!("A program starts HIP and loads it in {start:.2} s of CPU time.");
+    println!("Its kernels take {own:.2} s more, and {theirs:.2} s in `ptxas`: a ratio of {:.2}.\n", own / theirs);
     Ok((own / theirs > MOST_RATIO).then(|| format!("the module takes over {MOST_RATIO} times as long as in ptxas")))
 }
 
