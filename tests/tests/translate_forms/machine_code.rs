@@ -57,5 +57,5 @@ fn the_texture_unit_does_not_round_to_halves() {
 #[test]
 fn a_hidden_constant_is_moved_by_llvm() {
     let text = assembly("ld.global.u32 %r0, [%d1]; mad.wide.s32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;");
-    assert!(text.contains("v_mad_i64_i32") && text.contains("ASMSTART\n\t;;#ASMEND"), "{text}");
+    assert!(text.contains("s_mov_b32") && text.contains("ASMSTART\n\t;;#ASMEND"), "{text}");
 }
