@@ -13,6 +13,9 @@ fn main() {
         "-Bsymbolic",
         // Exit handlers and HIP's threads outlive a `dlclose`.
         "-z,nodelete",
+        // Rust's threads would take the loader's lock as they start, which a library's constructor that waits for them
+        // holds. Without this function, std keeps thread-local destructors itself.
+        "--wrap=__cxa_thread_atexit_impl",
     ];
     for option in options {
         println!("cargo::rustc-cdylib-link-arg=-Wl,{option}");

@@ -13,6 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libhsa-runtime64.so.1");
     // Its threads and its exit handler outlive any dlclose.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // Its threads must start while a library's constructor holds the loader's lock, which this function takes.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=__cxa_thread_atexit_impl");
 
     // Without the version, the dynamic loader prints a harmless warning for programs that link HIP.
     // LLD takes a version script beside rustc's own, and GNU ld does not, so try it first.

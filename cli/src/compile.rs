@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use hip_backend::{Gpu, Rocm};
 use jit::{Compiler, Emit, Module, Target};
 
 use crate::output::{self, Format};
@@ -54,7 +55,7 @@ enum Output {
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let (compiler, mut modules) = (machine::compiler()?, Vec::new());
+        let (compiler, mut modules) = (machine::compiler(&Rocm::find_for(Gpu::Hardware)?)?, Vec::new());
         for choices in survey::ptx_in(&survey::content(&self.file)?, survey::capability()?) {
             modules.push(compiler.describe_best(choices?)?.0);
         }

@@ -11,8 +11,8 @@ pub fn installation() -> Result<Installation> {
     Ok(Installation::around(&std::env::current_exe()?)?)
 }
 
-pub fn compiler() -> Result<Compiler> {
-    Ok(Compiler::new(std::env::current_exe()?, &Rocm::find()?.comgr, Cache::from_environment()).quiet())
+pub fn compiler(rocm: &Rocm) -> Result<Compiler> {
+    Ok(Compiler::new(std::env::current_exe()?, &rocm.comgr, Cache::from_environment()).quiet())
 }
 
 /// It needs no ROCm.

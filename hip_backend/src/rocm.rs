@@ -12,16 +12,21 @@ pub struct Rocm {
 }
 
 impl Rocm {
+    /// For the GPU that this machine uses.
+    pub fn find() -> Result<Self, SetupError> {
+        Self::find_for(Gpu::choose().unwrap_or(Gpu::Hardware))
+    }
+
     /// Prefers the HIP that the process already has, since two must never meet. Then comes `ROCM_PATH`
     /// or, if that is unset, the system's folders. Last is what `cuda-shim setup` installed.
-    pub fn find() -> Result<Self, SetupError> {
+    pub fn find_for(gpu: Gpu) -> Result<Self, SetupError> {
         let loaded = platform::loaded_hip();
         let mut folders = platform::rocm_folders();
         if let Some(folder) = loaded.as_ref().and_then(|hip| hip.parent()) {
             folders.insert(0, folder.to_owned());
         }
         // HIP 7 needs functions of the HSA runtime that the software GPU lacks.
-        let needs_hip_6 = Gpu::choose().is_ok_and(|gpu| gpu == Gpu::Software);
+        let needs_hip_6 = gpu == Gpu::Software;
         let names = &platform::HIP_NAMES[usize::from(needs_hip_6)..];
         let in_folder = |folder: &PathBuf| {
             let hip = loaded.clone().or_else(|| first_present(folder, names))?;

@@ -27,6 +27,20 @@ pub struct Trailer {
     pub grid_sync: u64,
     pub dynamic_shared_bytes: u32,
     pub multiprocessors: u32,
+    /// The module's variables that are in the device's memory.
+    pub variables: AddressRange,
+    /// For each of [`crate::KernelLinkage::atomic_parameters`], the allocation that it points into. It is empty unless
+    /// that is the device's own memory.
+    pub own_memory: [AddressRange; MAX_ATOMIC_PARAMETERS],
+}
+
+pub const MAX_ATOMIC_PARAMETERS: usize = 4;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AddressRange {
+    pub start: u64,
+    pub end: u64,
 }
 
 #[repr(u32)]

@@ -87,4 +87,6 @@ pub struct KernelLinkage {
     pub prints: bool,
     /// Whether [`crate::abi::Trailer::heap`] must be set.
     pub allocates: bool,
+    /// The offsets of the pointers that [`crate::abi::Trailer::own_memory`] describes.
+    pub atomic_parameters: Vec<u32>,
 }

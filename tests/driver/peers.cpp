@@ -2,6 +2,21 @@
 
 #include "driver.h"
 
+const char *const greatest_ptx = R"(
+.version 7.0
+.target sm_70
+.address_size 64
+
+.visible .entry greatest(.param .u64 word)
+{
+    .reg .u32 %id;
+    .reg .u64 %address;
+    mov.u32 %id, %tid.x;
+    ld.param.u64 %address, [word];
+    red.global.max.u32 [%address], %id;
+}
+)";
+
 int main() {
     CUcontext first = start(0);
     CUdeviceptr on_first = filled(2);
@@ -43,4 +58,14 @@ int main() {
     for (CUdeviceptr values : {on_first, made_later}) OK(launch_scale(scale_on_second, values, 1, 4));
     OK(cuCtxSynchronize());
     EXPECT(read_words(on_first) == all(14) && read_words(made_later) == all(5));
+
+    // PCIe has no atomic maximum.
+    CUmodule module;
+    OK(cuModuleLoadData(&module, greatest_ptx));
+    for (CUdeviceptr word : {on_second, on_first}) {
+        void *arguments[] = {&word};
+        OK(cuLaunchKernel(function_of(module, "greatest"), 1, 1, 1, words, 1, 1, 0, nullptr, arguments, nullptr));
+        OK(cuCtxSynchronize());
+        EXPECT(read_words(word, 1) == Words{words - 1});
+    }
 }

@@ -1,6 +1,7 @@
 //! The driver API against its reference, through the C++ programs in `tests/driver`.
 
 use std::process::Command;
+use std::time::Duration;
 
 use testkit::{CUDA_12, RunExt, driver_test, preloaded, source};
 
@@ -68,6 +69,18 @@ fn exit_is_safe_while_other_threads_are_in_the_driver() {
 }
 
 #[test]
+fn the_constructor_of_a_library_that_is_being_opened_can_run_kernels() {
+    let flags = ["-lcuda", "--cudart=none", "-shared", "-Xcompiler=-fPIC"];
+    let library = CUDA_12.build(&source("tests/driver/constructor.cpp"), &flags);
+    let opener = CUDA_12.build(&source("tests/driver/open_library.cpp"), &["--cudart=none", "-ldl"]);
+    let empty_cache = tempfile::tempdir().unwrap();
+    let mut command = preloaded(opener);
+    let finished =
+        command.arg(library).env("CUDA_CACHE_PATH", empty_cache.path()).finish_within(Duration::from_secs(60));
+    assert_eq!(finished.stdout, "the kernel ran\nthe library is open\n", "{finished}");
+}
+
+#[test]
 fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
     let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
     let program = CUDA_12.build(&source("tests/driver/hardware_quirks.cpp"), &flags);
@@ -77,7 +90,7 @@ fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
     {
         let mut command = preloaded(&program);
         command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2").env_remove("SOFT_GPU_IMAGES");
-        let finished = command.finish_within(std::time::Duration::from_secs(60));
+        let finished = command.finish_within(Duration::from_secs(60));
         assert_eq!(finished.status.code(), Some(42), "{finished}");
         assert_eq!(finished.stdout, "the program's exit handler ran\n", "{finished}");
     }

@@ -1,6 +1,8 @@
 //! The one block that a translated kernel takes: its parameters in CUDA's layout, then the trailer.
 
-use jit::abi::{Trailer, trailer_offset};
+use std::mem::offset_of;
+
+use jit::abi::{AddressRange, Trailer, trailer_offset};
 use jit::{KernelInterface, Parameter};
 use smallvec::{SmallVec, smallvec};
 
@@ -9,7 +11,7 @@ use crate::abi::{Array, Code};
 use crate::error::{Result, require};
 
 /// Few kernels take more, so even a first launch seldom allocates.
-const INLINE_BYTES: usize = 512;
+const INLINE_BYTES: usize = 640;
 /// The compiler may round the block's size up to its alignment, and HIP copies that much.
 const PADDING_BYTES: usize = 64;
 
@@ -57,6 +59,16 @@ impl Arguments {
         let room = &mut self.block[self.trailer_offset..][..size_of::<Trailer>()];
         // SAFETY: the room has the trailer's size, and the trailer has no padding.
         unsafe { room.as_mut_ptr().cast::<Trailer>().write_unaligned(trailer) };
+    }
+
+    pub fn set_own_memory(&mut self, slot: usize, range: AddressRange) {
+        let start = self.trailer_offset + offset_of!(Trailer, own_memory) + slot * size_of::<AddressRange>();
+        self.block[start..][..size_of::<AddressRange>()]
+            .copy_from_slice([range.start, range.end].map(u64::to_le_bytes).as_flattened());
+    }
+
+    pub fn pointer_at(&self, offset: u32) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|byte| self.block[offset as usize + byte]))
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -3,13 +3,17 @@
 pub mod api;
 mod arguments;
 pub mod occupancy;
+mod own_memory;
 pub mod recent;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 pub use arguments::Arguments;
 use hip_backend::hip::{self, Geometry};
+use jit::abi::Trailer;
+use own_memory::OwnMemory;
 
 use crate::abi::{Array, Code};
 use crate::context::services::DEFAULT_STACK_BYTES;
@@ -29,6 +33,11 @@ pub struct Launch {
     pub function: Function,
     pub geometry: Geometry,
     pub arguments: Arguments,
+}
+
+struct PlainCode {
+    function: Arc<hip::Function>,
+    own_memory: Option<OwnMemory>,
 }
 
 fn volume(sizes: [u32; 3]) -> u64 {
@@ -64,7 +73,9 @@ impl Launch {
     pub fn completed(mut self) -> Result<Self> {
         self.check_geometry()?;
         let (_, code) = self.function.loaded(block_threads(&self.geometry))?;
-        self.arguments.set_trailer(self.function.module.context.services.trailer(&code.linkage, &self.geometry)?);
+        let module = &self.function.module;
+        let of_context = module.context.services.trailer(&code.linkage, &self.geometry)?;
+        self.arguments.set_trailer(Trailer { variables: module.variables.range_on_device(), ..of_context });
         Ok(self)
     }
 
@@ -95,16 +106,21 @@ impl Launch {
         if code.resources.dynamic_stack {
             self.provide_stack(code.resources.scratch_bytes.into())?;
         }
+        let mut arguments = Cow::Borrowed(&self.arguments);
+        if let Some(own_memory) = OwnMemory::wanted_by(&code.linkage, self.function.device()) {
+            own_memory.describe(arguments.to_mut());
+        }
         // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out.
-        unsafe { function.launch(&stream.queue.hip, &self.geometry, self.arguments.bytes()) }?;
+        unsafe { function.launch(&stream.queue.hip, &self.geometry, arguments.bytes()) }?;
         if driver::get()?.launches_block { stream.wait() } else { Ok(()) }
     }
 
-    /// The kernel, if [`Self::run`] does nothing but hand it to HIP.
-    fn plain_code(&self) -> Result<Option<Arc<hip::Function>>> {
+    /// The kernel, if [`Self::run`] does nothing but describe its memory and hand it to HIP.
+    fn plain_code(&self) -> Result<Option<PlainCode>> {
         let (function, code) = self.function.loaded(block_threads(&self.geometry))?;
         let needs_more = self.geometry.cooperative || code.resources.dynamic_stack || driver::get()?.launches_block;
-        Ok((!needs_more).then(|| function.clone()))
+        let own_memory = OwnMemory::wanted_by(&code.linkage, self.function.device());
+        Ok((!needs_more).then(|| PlainCode { function: function.clone(), own_memory }))
     }
 
     /// HIP takes its limit for the whole stack, the kernel's own frame included.

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use try_lock::TryLock;
 
-use super::{Arguments, Launch, is_grid_valid};
+use super::{Arguments, Launch, PlainCode, is_grid_valid};
 use crate::abi::Array;
 use crate::context::stack;
 use crate::handles::Handle;
@@ -62,7 +62,7 @@ impl Hash for Key {
 struct Ready {
     arguments: Arguments,
     parameters: SmallVec<[Parameter; 16]>,
-    code: Arc<hip::Function>,
+    code: PlainCode,
     /// Without its context or the module: this may be the last holder, and freeing their memory waits for the GPU.
     queue: Arc<Queue>,
 }
@@ -98,7 +98,7 @@ impl Request {
             && recent.launches.get_mut(&self.key).is_some_and(|ready| ready.run(geometry, parameters, extra))
     }
 
-    pub fn remember(&self, launch: Launch, code: Arc<hip::Function>, stream: Stream) {
+    pub(super) fn remember(&self, launch: Launch, code: PlainCode, stream: Stream) {
         let Launch { function, arguments, .. } = launch;
         let parameters = SmallVec::from_slice(&function.interface().parameters);
         let remember = |recent: &Arc<TryLock<Recent>>| {
@@ -117,11 +117,15 @@ impl Request {
 impl Ready {
     #[inline(always)]
     fn run(&mut self, geometry: &Geometry, parameters: Array<Array<u8>>, extra: Array<Array<u8>>) -> bool {
-        is_grid_valid(geometry)
-            && self.arguments.set_parameters(&self.parameters, parameters, extra).is_ok()
-            // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out. At exit,
-            // `close` waits for this thread's lock.
-            && unsafe { self.code.launch_uncounted(&self.queue.hip, geometry, self.arguments.bytes()) }.is_ok()
+        if !is_grid_valid(geometry) || self.arguments.set_parameters(&self.parameters, parameters, extra).is_err() {
+            return false;
+        }
+        if let Some(own_memory) = &self.code.own_memory {
+            own_memory.describe(&mut self.arguments);
+        }
+        // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out. At exit,
+        // `close` waits for this thread's lock.
+        unsafe { self.code.function.launch_uncounted(&self.queue.hip, geometry, self.arguments.bytes()) }.is_ok()
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use hip_backend::hip;
+use jit::abi::AddressRange;
 use parking_lot::{Mutex, RwLock};
 
 use super::hints::Hints;
@@ -90,6 +91,10 @@ impl Allocation {
         [self.host_address, self.device_address].into_iter().filter(|&address| address != 0)
     }
 
+    pub fn device_range(&self) -> AddressRange {
+        AddressRange { start: self.device_address, end: self.device_address + self.bytes }
+    }
+
     pub fn is_host_memory(&self) -> bool {
         matches!(self.kind, Kind::Pinned { .. } | Kind::Registered { .. })
     }
@@ -119,6 +124,14 @@ pub fn find(address: u64) -> Option<Place> {
     let allocations = ALLOCATIONS.read();
     let (&start, allocation) = allocations.range(..=address).next_back()?;
     (address - start < allocation.bytes).then(|| Place { allocation: allocation.clone(), offset: address - start })
+}
+
+/// The allocation of an address, if the device reaches it without the bus. Otherwise the range is empty.
+pub fn own_range(address: u64, device: &Device) -> AddressRange {
+    let allocations = ALLOCATIONS.read();
+    let nearest = allocations.range(..=address).next_back().map(|(_, allocation)| allocation);
+    let own = nearest.filter(|allocation| allocation.host_address == 0 && allocation.device == device);
+    own.map(|allocation| allocation.device_range()).filter(|range| address < range.end).unwrap_or_default()
 }
 
 pub fn place(address: u64) -> Result<Place> {

@@ -28,7 +28,7 @@ pub struct Module {
     pub context: Arc<Context>,
     pub code: Arc<ModuleCode>,
     is_of_library: bool,
-    variables: Variables,
+    pub variables: Variables,
     /// One for each kernel.
     kernels: Vec<LoadedKernel>,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Once};
 
+use jit::abi::AddressRange;
 use jit::{ModuleInterface, Relocation, Variable, VariableSpace};
 
 use crate::abi::Code;
@@ -84,7 +85,8 @@ impl Drop for Block {
 pub struct Variables {
     /// In the interface's order.
     pub addresses: Vec<u64>,
-    _blocks: (Block, Arc<Block>),
+    on_device: Block,
+    _managed: Arc<Block>,
 }
 
 impl Variables {
@@ -116,7 +118,11 @@ impl Variables {
                 }
             }
         });
-        Ok(Self { addresses, _blocks: (on_device, managed) })
+        Ok(Self { addresses, on_device, _managed: managed })
+    }
+
+    pub fn range_on_device(&self) -> AddressRange {
+        self.on_device.allocation.as_ref().map(|allocation| allocation.device_range()).unwrap_or_default()
     }
 }
 

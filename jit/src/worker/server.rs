@@ -115,7 +115,8 @@ impl Server<'_> {
         let chosen =
             self.settings.backend.as_ref().ok_or_else(|| ErrorKind::NoCompiler.because("no comgr was given"))?;
         // A cleaner of temporary files may have removed the worker's folder while it was idle.
-        private_files::prepare_folder(&std::env::temp_dir()).ok();
+        private_files::prepare_folder(&std::env::temp_dir())
+            .map_err(|cause| ErrorKind::CompilerFailed.because(format!("the worker lost its folder: {cause}")))?;
         let backend = self.backend.get_or_try_init(|| chosen.load())?;
         let translation = program.translate(&build.kernel, &build.options(backend.dialect))?;
         let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();

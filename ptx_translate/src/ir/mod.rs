@@ -51,6 +51,8 @@ pub struct Module {
     pub needs_f32_denormals: bool,
     /// Whether the kernel runs in the hardware mode that flushes them.
     pub flushes_f32_denormals: bool,
+    /// For [`crate::KernelLinkage::atomic_parameters`].
+    pub atomic_parameters: Vec<u32>,
 }
 
 impl FunctionId {
@@ -288,6 +290,10 @@ impl Function {
 }
 
 impl Module {
+    pub fn trailer_offset(&self) -> usize {
+        self.arguments.size as usize - size_of::<crate::abi::Trailer>()
+    }
+
     /// The functions that the kernel reaches, each after those that it calls, except within a recursion.
     pub fn callees_first(&self) -> Vec<FunctionId> {
         let mut order = Vec::new();

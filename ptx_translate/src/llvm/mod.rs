@@ -41,7 +41,9 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     // Scalar registers spill to the lanes of a vector register. Unless that is set aside for them, LLVM 19 may reload
     // all of its lanes while the inactive ones hold another value.
     let spills = r#""amdgpu-prealloc-sgpr-spill-vgprs""#;
-    writeln!(out, "\nattributes #0 = {{ {common} {block} {spills} }}")?;
+    // LLVM 19's way to say that a float atomic is in the device's own memory, of which the `atomics` pass has made sure.
+    let atomics = r#""amdgpu-unsafe-fp-atomics"="true""#;
+    writeln!(out, "\nattributes #0 = {{ {common} {block} {spills} {atomics} }}")?;
     writeln!(
         out,
         "\n!llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdhsa_code_object_version\", i32 500}}"

@@ -13,6 +13,9 @@ const PURE: &str = "nounwind willreturn memory(none)";
 /// It takes this for one. The middle end does not, so uniform loads stay scalar.
 const KEEP_LOADS_ABOVE: &str =
     r#"call void asm sideeffect "", "~{memory}"() nounwind willreturn memory(inaccessiblemem: readwrite)"#;
+/// The `atomics` pass has made sure of these. Without them, LLVM 20 and later write a loop of their own.
+const IN_OWN_MEMORY: &str =
+    ", !amdgpu.no.fine.grained.memory !0, !amdgpu.no.remote.memory !0, !amdgpu.ignore.denormal.mode !0";
 
 impl FunctionWriter<'_> {
     pub fn write_node(&mut self, value: Value) -> fmt::Result {
@@ -57,7 +60,9 @@ impl FunctionWriter<'_> {
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
             Op::Atomic(op, order, scope) => {
-                write!(self.out, "atomicrmw {} {a:#}, {b:#}{}", spelling::atomic(op), Ordering(order, scope))
+                let crosses_pcie = op == AtomicOp::ADD || op == AtomicOp::Exchange;
+                let promises = if crosses_pcie { "" } else { IN_OWN_MEMORY };
+                write!(self.out, "atomicrmw {} {a:#}, {b:#}{}{promises}", spelling::atomic(op), Ordering(order, scope))
             }
             Op::CompareExchange(..) => write!(self.out, "extractvalue {{ {ty}, i1 }} {result}.pair, 0"),
             Op::Fence(order, scope) => write!(self.out, "fence{}", Ordering(order, scope)),

@@ -27,6 +27,7 @@ enum Pass {
     Module(fn(&mut Module)),
     EachFunction(fn(&mut Function)),
     ForTarget(fn(&mut Function, &Options)),
+    ModuleForTarget(fn(&mut Module, &Options)),
 }
 
 const PIPELINE: &[(&str, Pass)] = &[
@@ -44,7 +45,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("safeguards", Pass::EachFunction(safeguards::run)),
     ("divisions", Pass::EachFunction(divisions::run)),
     ("selection", Pass::EachFunction(selection::run)),
-    ("atomics", Pass::EachFunction(atomics::run)),
+    ("atomics", Pass::ModuleForTarget(atomics::run)),
     ("warps", Pass::ForTarget(warps::run)),
     ("barriers", Pass::Module(barriers::run)),
     ("warpgroups", Pass::Module(warpgroups::run)),
@@ -60,6 +61,7 @@ pub fn run(module: &mut Module, options: &Options, verify_each: bool) -> Result<
     for (name, pass) in PIPELINE {
         match pass {
             Pass::Module(run) => run(module),
+            Pass::ModuleForTarget(run) => run(module, options),
             Pass::EachFunction(run) => module.functions.items_mut().for_each(run),
             Pass::ForTarget(run) => module.functions.items_mut().for_each(|function| run(function, options)),
         }

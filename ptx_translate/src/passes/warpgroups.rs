@@ -107,7 +107,7 @@ pub fn run(module: &mut Module) {
         function.rewrite(|b, _, node| table.expand(b, node));
     }
 
-    let trailer = module.arguments.size as usize - size_of::<Trailer>();
+    let trailer = module.trailer_offset();
     let kernel = &mut module.functions[FunctionId::KERNEL];
     kernel.prepend(|b| table.enter(b, trailer));
     for block in kernel.blocks.handles() {

@@ -38,6 +38,24 @@ __device__ void add_to(Totals &totals, unsigned id) {
 
 __global__ void in_place(Totals *totals) { add_to(*totals, blockIdx.x * THREADS + threadIdx.x); }
 
+// The parameter says nothing about the memory that the address ends in.
+__global__ void at_a_distance(char *base, ptrdiff_t bytes) {
+    add_to(*reinterpret_cast<Totals *>(base + bytes), blockIdx.x * THREADS + threadIdx.x);
+}
+
+__device__ Totals on_device;
+__managed__ Totals on_both;
+__global__ void in_variables() {
+    add_to(on_device, blockIdx.x * THREADS + threadIdx.x);
+    add_to(on_both, blockIdx.x * THREADS + threadIdx.x);
+}
+
+// One warp has zeros, subnormals and ordinary numbers.
+__global__ void mixed_addends(float *sum) {
+    const float addends[] = {0, 1e-40f, 0x1p-110f, 2};
+    atomicAdd(sum, addends[threadIdx.x % 4]);
+}
+
 __global__ void in_shared_memory(Totals *out) {
     __shared__ Totals totals;
     if (threadIdx.x == 0) memset(&totals, 0, sizeof totals);
@@ -90,14 +108,32 @@ __global__ void chain(unsigned *started, unsigned *ready, unsigned *payload) {
 }
 
 int main() {
-    Totals *places[] = {nullptr, nullptr, managed<Totals>(1)};
+    Totals *places[] = {nullptr, nullptr, managed<Totals>(1), nullptr};
     CUDA(cudaMalloc(&places[0], sizeof(Totals)));
     CUDA(cudaMallocHost(&places[1], sizeof(Totals)));
+    CUDA(cudaMallocAsync(&places[3], sizeof(Totals), 0));
     for (Totals *totals : places) {
         CUDA(cudaMemset(totals, 0, sizeof(Totals)));
         in_place<<<BLOCKS, THREADS>>>(totals);
         check(totals);
+
+        char *base = reinterpret_cast<char *>(places[0]);
+        CUDA(cudaMemset(totals, 0, sizeof(Totals)));
+        at_a_distance<<<BLOCKS, THREADS>>>(base, reinterpret_cast<char *>(totals) - base);
+        check(totals);
+
+        float sum;
+        CUDA(cudaMemset(totals, 0, sizeof(Totals)));
+        mixed_addends<<<BLOCKS, THREADS>>>(&totals->single);
+        CUDA(cudaMemcpy(&sum, &totals->single, sizeof sum, cudaMemcpyDefault));
+        CHECK(sum, ALL / 2);
     }
+    in_variables<<<BLOCKS, THREADS>>>();
+    void *variable;
+    CUDA(cudaGetSymbolAddress(&variable, on_device));
+    check(static_cast<Totals *>(variable));
+    check(&on_both);
+
     Totals *copy = managed<Totals>(1);
     in_shared_memory<<<1, ALL>>>(copy);
     check(copy);

@@ -99,6 +99,18 @@ fn a_radeon_without_its_driver_or_without_access_has_a_remedy() {
 }
 
 #[test]
+fn compiling_for_another_gpu_needs_no_hip_for_the_software_one() {
+    let (root, hip) = rocm_without_hip("libamdhip64.so.7");
+    fs::write(&hip, "a file that is no library").unwrap();
+    let module = root.path().join("module.ptx");
+    fs::write(&module, ".version 8.0\n.target sm_80\n.address_size 64\n.entry empty() { ret; }").unwrap();
+    let mut precompile = cli();
+    precompile.args(["precompile", "--arch=gfx1201"]).arg(module);
+    let finished = precompile.env("ROCM_PATH", root.path()).env("XDG_DATA_HOME", root.path()).succeed();
+    assert!(finished.stdout.contains("in the cache"), "{finished}");
+}
+
+#[test]
 fn a_missing_or_mixed_rocm_has_a_remedy() {
     let (root, hip) = rocm_without_hip("libamdhip64.so.7");
     let in_this_rocm = || {

@@ -28,6 +28,14 @@ fn an_atomic_addition_of_zero_stays_one_that_pcie_has() {
 }
 
 #[test]
+fn an_atomic_through_a_parameter_has_its_own_instruction_and_a_loop() {
+    for (operation, instruction) in [("min.s32", "global_atomic_min_i32"), ("add.f32", "global_atomic_add_f32")] {
+        let text = assembly(&format!("ld.global.b32 %r0, [%d0]; red.global.{operation} [%d1], %r0;"));
+        assert!(text.contains(instruction) && text.contains("global_atomic_cmpswap_b32"), "{text}");
+    }
+}
+
+#[test]
 fn a_division_by_a_constant_takes_no_reciprocal() {
     let text = assembly("mov.u32 %r0, %tid.x; div.u32 %r0, %r0, 7; st.global.u32 [%d0], %r0;");
     assert!(!text.contains("v_rcp"), "{text}");

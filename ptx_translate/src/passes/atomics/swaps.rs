@@ -1,56 +1,23 @@
-//! Turns the atomics that PCIe lacks into compare-and-swap loops.
-//!
-//! A global address may be in pinned or managed memory, and the bus has only add, exchange and compare-and-swap.
-//! The GPU's other atomics would be lost there without an error. Shared memory has them all.
+//! An atomic operation as a compare-and-swap loop.
 
-use super::spread::{Spread, spread};
-use crate::ir::intrinsic::{IS_SHARED, TRAILING_ZEROS};
+use crate::ir::intrinsic::TRAILING_ZEROS;
 use crate::ir::*;
 
-pub fn run(function: &mut Function) {
-    if !function.contains(|op| matches!(op, Op::Atomic(..))) {
-        return;
-    }
-    let cfg = Cfg::new(function);
-    let spread = spread(function, &cfg, &cfg.dominators());
-    let mut seems_common = function.nodes.table(false);
-    for (value, node) in function.nodes.iter().filter(|(_, node)| matches!(node.op, Op::Atomic(..))) {
-        seems_common[value] = spread[node.operands[0]] <= Spread::Doubtful;
-    }
-    function.rewrite(|b, value, node| {
-        let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else { return None };
-        let in_loop =
-            |pointer| b.bitcast(Update { b, op, pointer, operand, order, scope }.run(seems_common[value]), node.ty);
-        match b.space(pointer) {
-            Space::Shared => None,
-            // LLVM would turn an addition of zero into an `or`.
-            _ if op == AtomicOp::ADD && b.as_constant(operand).unwrap_or(0) == 0 => {
-                Some(b.atomic(op, pointer, b.xor(operand, b.emit(Op::HiddenZero, node.ty, &[])), order, scope))
-            }
-            _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => None,
-            Space::Generic => Some(b.choose(
-                b.call(IS_SHARED, BOOL, &[pointer]),
-                || b.atomic(op, b.in_space(pointer, Space::Shared), operand, order, scope),
-                || in_loop(b.in_space(pointer, Space::Global)),
-            )),
-            _ => Some(in_loop(pointer)),
-        }
-    });
-}
-
 /// One atomic operation. What is in memory is handled as an integer.
-struct Update<'a, 'f> {
-    b: &'a Builder<'f>,
-    op: AtomicOp,
-    pointer: Value,
-    operand: Value,
-    order: Order,
-    scope: Scope,
+pub struct Update<'a, 'f> {
+    pub b: &'a Builder<'f>,
+    pub op: AtomicOp,
+    pub pointer: Value,
+    pub operand: Value,
+    pub order: Order,
+    pub scope: Scope,
+    /// Whether the lanes probably have one address.
+    pub seems_common: bool,
 }
 
 impl Update<'_, '_> {
-    /// Gives the old value. `seems_common` says that the lanes probably have one address.
-    fn run(&self, seems_common: bool) -> Value {
+    /// Gives the old value.
+    pub fn by_swapping(&self) -> Value {
         let (b, is_relaxed) = (self.b, self.order == Order::Relaxed);
         let first =
             b.load(self.pointer, Type::int(b.ty(self.operand).bits()), AccessKind::Atomic(Order::Relaxed, self.scope));
@@ -60,22 +27,20 @@ impl Update<'_, '_> {
         };
         // Most first tries succeed, and need no loop.
         let (has_failed, [found]) = attempt([first]);
-        let lane_by_lane = || b.repeat([found], attempt)[0];
+        let lane_by_lane = || if is_relaxed { self.while_it_changes(found) } else { b.repeat([found], attempt)[0] };
         let again = || {
-            if is_relaxed && matches!(self.op, AtomicOp::Combine(reduction) if reduction != Reduction::Xor) {
-                return self.while_it_changes(found);
-            }
-            if !(is_relaxed && seems_common) {
+            let is_idempotent = matches!(self.op, AtomicOp::Combine(reduction) if reduction != Reduction::Xor);
+            if !is_relaxed || is_idempotent || !self.seems_common {
                 return lane_by_lane();
             }
             let (lanes, address) = (b.active_lanes(), b.address(self.pointer));
             let others = b.ballot(b.ne(address, b.read_lane(address, b.total(TRAILING_ZEROS, lanes))));
             b.choose(b.eq(others, 0), || self.for_all_lanes(lanes, found), lane_by_lane)
         };
-        b.choose(has_failed, again, || found)
+        b.bitcast(b.choose(has_failed, again, || found), b.ty(self.operand))
     }
 
-    /// Minima, maxima and masks mostly change nothing, and then the read is the whole operation.
+    /// Minima, maxima, masks and sums with zero mostly change nothing, and then the read is the whole operation.
     fn while_it_changes(&self, first: Value) -> Value {
         let b = self.b;
         let attempt = |[expected, wanted]: [Value; 2]| {
@@ -103,7 +68,7 @@ impl Update<'_, '_> {
             });
             let found =
                 b.read_lane(b.choose(b.eq(b.lane(), leader), || self.swap(expected, total), || expected), leader);
-            (b.ne(found, expected), [found, own])
+            (b.and(b.ne(found, expected), b.ne(total, expected)), [found, own])
         });
         own
     }

@@ -1,0 +1,102 @@
+//! Gives the atomics that PCIe lacks a way that works in any memory.
+//!
+//! A global address may be in pinned, managed or a peer's memory, and the bus has only add, exchange and
+//! compare-and-swap. The GPU's other atomics would be lost there without an error. So they run only on addresses that
+//! the launch says are the device's own, and the rest take compare-and-swap loops. Shared memory has them all.
+
+mod bases;
+mod swaps;
+
+use std::mem::offset_of;
+
+use bases::{Base, bases};
+use swaps::Update;
+
+use super::spread::{Spread, spread};
+use crate::abi::{AddressRange, MAX_ATOMIC_PARAMETERS, Trailer};
+use crate::ir::intrinsic::{FABS, IS_SHARED};
+use crate::ir::*;
+use crate::{Generation, Options};
+
+/// 2^-101. An f32 sum with an operand of this size is not subnormal, and rounds a subnormal away. The GPU then gives
+/// PTX's result whether it flushes or not, on which AMD's documents disagree.
+const LEAST_SAFE_ADDEND: u64 = (127 - 101) << 23;
+
+pub fn run(module: &mut Module, options: &Options) {
+    let trailer = module.trailer_offset();
+    let Module { functions, globals, atomic_parameters, .. } = module;
+    let mut range_of = |base| match base {
+        Base::Variable => Some(trailer + offset_of!(Trailer, variables)),
+        Base::Parameter(offset) => {
+            if !atomic_parameters.contains(&offset) && atomic_parameters.len() < MAX_ATOMIC_PARAMETERS {
+                atomic_parameters.push(offset);
+            }
+            let slot = atomic_parameters.iter().position(|&known| known == offset)?;
+            Some(trailer + offset_of!(Trailer, own_memory) + slot * size_of::<AddressRange>())
+        }
+    };
+    for function in functions.items_mut().filter(|function| function.contains(|op| matches!(op, Op::Atomic(..)))) {
+        let (cfg, bases) = (Cfg::new(function), bases(function, globals, trailer));
+        let spread = spread(function, &cfg, &cfg.dominators());
+        let mut facts = function.nodes.table((false, None));
+        for (value, node) in function.nodes.iter().filter(|(_, node)| matches!(node.op, Op::Atomic(..))) {
+            facts[value] = (spread[node.operands[0]] <= Spread::Doubtful, bases[node.operands[0]]);
+        }
+        function.rewrite(|b, value, node| {
+            let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else {
+                return None;
+            };
+            let (seems_common, base) = facts[value];
+            let update = |pointer| Update { b, op, pointer, operand, order, scope, seems_common };
+            let has_instruction = op != AtomicOp::FloatAdd || node.ty == F32 && options.generation == Generation::Rdna3;
+            let mut in_global =
+                |pointer| match base.filter(|_| has_instruction && scope != Scope::System).and_then(&mut range_of) {
+                    Some(range) => directly_if_within(&update(pointer), range),
+                    None => update(pointer).by_swapping(),
+                };
+            Some(match b.space(pointer) {
+                Space::Shared => directly(&update(pointer)),
+                // LLVM would turn an addition of zero into an `or`.
+                _ if op == AtomicOp::ADD && b.as_constant(operand).unwrap_or(0) == 0 => {
+                    b.atomic(op, pointer, b.xor(operand, b.emit(Op::HiddenZero, node.ty, &[])), order, scope)
+                }
+                _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => return None,
+                Space::Generic => b.choose(
+                    b.call(IS_SHARED, BOOL, &[pointer]),
+                    || directly(&update(b.in_space(pointer, Space::Shared))),
+                    || in_global(b.in_space(pointer, Space::Global)),
+                ),
+                _ => in_global(pointer),
+            })
+        });
+    }
+}
+
+/// With the GPU's own instruction.
+fn directly(&Update { b, op, pointer, operand, order, scope, .. }: &Update) -> Value {
+    // If LLVM sees that lanes have one address, it sums their operands first, which rounds differently.
+    let pointer = if op == AtomicOp::FloatAdd { b.emit(Op::HiddenCopy, b.ty(pointer), &[pointer]) } else { pointer };
+    b.atomic(op, pointer, operand, order, scope)
+}
+
+/// `range` is where the argument block has an [`AddressRange`]. A branch of the whole wave is the cheapest.
+fn directly_if_within(update: &Update, range: usize) -> Value {
+    let (b, address) = (update.b, update.b.address(update.pointer));
+    let bound = |field| b.load(b.offset(b.arguments(), range + field), I64, AccessKind::Invariant);
+    let (start, end) = (bound(offset_of!(AddressRange, start)), bound(offset_of!(AddressRange, end)));
+    let mut obstacles = vec![b.ult(address, start), b.compare(Comparison::Unsigned(Relation::Ge), address, end)];
+    if update.op == AtomicOp::FloatAdd {
+        let size = b.unary(FABS, update.operand);
+        obstacles.push(b.compare(Comparison::Ordered(Relation::Lt), size, b.constant(F32, LEAST_SAFE_ADDEND)));
+    }
+    let hindered = obstacles.iter().fold(b.word(0), |lanes, &obstacle| b.or(lanes, b.ballot(obstacle)));
+    let otherwise = || match update.op {
+        // Zeros are common, and must not slow the other lanes.
+        AtomicOp::FloatAdd => {
+            let is_hindered = obstacles.iter().fold(b.boolean(false), |any, &obstacle| b.or(any, obstacle));
+            b.choose(is_hindered, || update.by_swapping(), || directly(update))
+        }
+        _ => update.by_swapping(),
+    };
+    b.choose(b.eq(hindered, 0), || directly(update), otherwise)
+}
