@@ -52,18 +52,11 @@ struct Actions {
 const VERSION_2: Actions = Actions { to_relocatable: 6, to_assembly: 7, link_executable: 9 };
 const VERSION_3: Actions = Actions { to_relocatable: 4, to_assembly: 5, link_executable: 7 };
 
-pub const CODEGEN_OPTIONS: [&str; 7] = [
-    // PTX comes optimised. Of what the higher levels add, only the merging of neighbouring accesses pays for its time.
-    "-O1",
-    "-mllvm",
-    "-amdgpu-load-store-vectorizer=1",
-    "-mcode-object-version=5",
-    // LLVM's verifier is off unless asked for.
-    "-fverify-intermediate-code",
-    // LLVM 19's pass that shortens live ranges across divergent branches gives wrong results in some large functions.
-    "-mllvm",
-    "-amdgpu-opt-vgpr-liverange=0",
-];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Object,
+    Assembly,
+}
 
 const PROBE_ARCH: &str = "gfx1030";
 const PROBE_IR: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @probe() { ret void }\n";
@@ -113,28 +106,30 @@ impl Comgr {
         let mut comgr = Self { api, actions: VERSION_3, _library: library };
         // Some builds report one version and use the other's numbers. Under version 2 this number links
         // bitcode, which is harmless and yields no relocatable.
-        if comgr.relocatable(PROBE_IR, PROBE_ARCH).is_err() {
+        if comgr.compile(PROBE_IR.as_bytes(), PROBE_ARCH, &[], Output::Object).is_err() {
             comgr.actions = VERSION_2;
         }
         Ok(comgr)
     }
 
-    pub fn code_object(&self, llvm_ir: &str, arch: &str) -> Result<Vec<u8>, CompileError> {
-        let relocatable = self.relocatable(llvm_ir, arch)?;
-        let input = (DataKind::Relocatable, "kernel.o", &relocatable[..]);
-        self.run(self.actions.link_executable, arch, &[], input, DataKind::Executable)
+    /// `module` is LLVM IR, as text or as bitcode. The options are clang's.
+    pub fn compile(
+        &self,
+        module: &[u8],
+        arch: &str,
+        options: &[&str],
+        output: Output,
+    ) -> Result<Vec<u8>, CompileError> {
+        let (action, kind) = match output {
+            Output::Object => (self.actions.to_relocatable, DataKind::Relocatable),
+            Output::Assembly => (self.actions.to_assembly, DataKind::Source),
+        };
+        self.run(action, arch, options, (DataKind::Bitcode, "kernel.bc", module), kind)
     }
 
-    pub fn assembly(&self, llvm_ir: &str, arch: &str) -> Result<Vec<u8>, CompileError> {
-        self.generate(self.actions.to_assembly, llvm_ir, arch, DataKind::Source)
-    }
-
-    fn relocatable(&self, llvm_ir: &str, arch: &str) -> Result<Vec<u8>, CompileError> {
-        self.generate(self.actions.to_relocatable, llvm_ir, arch, DataKind::Relocatable)
-    }
-
-    fn generate(&self, action: u32, llvm_ir: &str, arch: &str, output: DataKind) -> Result<Vec<u8>, CompileError> {
-        self.run(action, arch, &CODEGEN_OPTIONS, (DataKind::Bitcode, "kernel.bc", llvm_ir.as_bytes()), output)
+    pub fn link(&self, object: &[u8], arch: &str, options: &[&str]) -> Result<Vec<u8>, CompileError> {
+        let input = (DataKind::Relocatable, "kernel.o", object);
+        self.run(self.actions.link_executable, arch, options, input, DataKind::Executable)
     }
 
     fn run(

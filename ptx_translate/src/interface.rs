@@ -72,6 +72,8 @@ pub struct Translation {
     /// A self-contained module with one kernel. It needs no device library.
     pub llvm_ir: String,
     pub linkage: KernelLinkage,
+    /// Whether some function lets a warp's lanes take turns.
+    pub has_dispatcher: bool,
 }
 
 /// How to bind and launch the code object that is compiled from a [`Translation`].

@@ -63,6 +63,6 @@ impl<'a> Program<'a> {
         linkage.flushes_f32_denormals = module.flushes_f32_denormals;
         let llvm_ir = llvm::write(&module, options).map_err(|_| internal("an operation was not expanded"))?;
         linkage.atomic_parameters = module.atomic_parameters;
-        Ok(Translation { llvm_ir, linkage })
+        Ok(Translation { llvm_ir, linkage, has_dispatcher: module.has_dispatcher })
     }
 }

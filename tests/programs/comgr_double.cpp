@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <string>
 
 template <class Function> Function *real(Function *, const char *name) {
@@ -19,6 +20,15 @@ extern "C" int amd_comgr_do_action(int action, uint64_t info, uint64_t inputs, u
     // Version 3 dropped two actions before code generation.
     if (action != 4 && action != 5 && action != 7) return 1;
     return real(amd_comgr_do_action, __func__)(action + 2, info, inputs, outputs);
+}
+
+// COMGR_DOUBLE_PASSES names a file that gains a byte for each list of passes. If it cannot, the list is refused.
+extern "C" int amd_comgr_action_info_set_option_list(uint64_t info, const char **options, size_t count) {
+    const char *record = std::getenv("COMGR_DOUBLE_PASSES");
+    for (size_t i = 0; record && i < count; i++) {
+        if (std::strstr(options[i], "-passes=") && !(std::ofstream(record, std::ios::app) << '.')) return 1;
+    }
+    return real(amd_comgr_action_info_set_option_list, __func__)(info, options, count);
 }
 
 extern "C" int amd_comgr_set_data(uint64_t data, size_t size, const char *bytes) {

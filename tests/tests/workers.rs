@@ -110,6 +110,17 @@ fn assert_fails_alone(finished: &Finished, kernel: &str, causes: &[&str]) {
 }
 
 #[test]
+fn the_linker_gets_our_passes_unless_it_refuses_them() {
+    let scene = Scene::new();
+    for record in ["passes", "no folder/passes"] {
+        let mut command = scene.command(&module_loader(), &["triple"]);
+        assert_eq!(command.env("COMGR_DOUBLE_PASSES", scene.path(record)).succeed().stdout, SUCCESS);
+    }
+    // For the probe, and for the kernel.
+    assert_eq!(fs::read_to_string(scene.path("passes")).unwrap(), "..");
+}
+
+#[test]
 fn a_compiler_that_dies_fails_one_kernel_with_its_log() {
     let cases: [(&str, &[&str]); 3] = [
         ("crashes", &["SIGABRT", "the double crashes"]),

@@ -1,14 +1,14 @@
-//! What turns LLVM IR into machine code: comgr, or a clang that stands in for the comgr of a newer ROCm.
+//! What turns LLVM IR into machine code, and what its version needs.
 
 use std::ffi::OsString;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use hip_backend::comgr::{CODEGEN_OPTIONS, Comgr};
-use ptx_translate::Dialect;
+use hip_backend::comgr::Comgr;
+use ptx_translate::{Dialect, Translation};
 use serde::{Deserialize, Serialize};
 
+use super::pipeline::{Pipeline, Task};
+use super::tool::{Tool, failed};
 use crate::{Error, ErrorKind};
 
 /// Parses only in the dialect that has `denormal_fpenv`. The other spelling is silently ignored there.
@@ -23,12 +23,8 @@ pub enum Backend {
 
 pub struct LoadedBackend {
     tool: Tool,
+    pipeline: Pipeline,
     pub dialect: Dialect,
-}
-
-enum Tool {
-    Comgr(Comgr),
-    Clang(PathBuf),
 }
 
 impl Backend {
@@ -44,49 +40,24 @@ impl Backend {
             }
             Self::Clang(path) => Tool::Clang(path.into()),
         };
-        let mut backend = LoadedBackend { tool, dialect: Dialect::DenormalAttribute };
-        if backend.assembly(DIALECT_PROBE, "gfx1030").is_ok() {
-            backend.dialect = Dialect::DenormalFpenv;
-        }
-        Ok(backend)
+        let dialect = match Task::probe(&tool, DIALECT_PROBE).assembly(Pipeline::Standard) {
+            Ok(_) => Dialect::DenormalFpenv,
+            Err(_) => Dialect::DenormalAttribute,
+        };
+        Ok(LoadedBackend { pipeline: Pipeline::probe(&tool), tool, dialect })
     }
 }
 
 impl LoadedBackend {
-    pub fn code_object(&self, llvm_ir: &str, arch: &str) -> Result<Vec<u8>, Error> {
-        match &self.tool {
-            Tool::Comgr(comgr) => comgr.code_object(llvm_ir, arch).map_err(failed),
-            Tool::Clang(clang) => run_clang(clang, llvm_ir, arch, &[]),
-        }
+    pub fn code_object(&self, translation: &Translation, arch: &str) -> Result<Vec<u8>, Error> {
+        self.task(translation, arch).code_object(self.pipeline)
     }
 
-    pub fn assembly(&self, llvm_ir: &str, arch: &str) -> Result<String, Error> {
-        let text = match &self.tool {
-            Tool::Comgr(comgr) => comgr.assembly(llvm_ir, arch).map_err(failed),
-            Tool::Clang(clang) => run_clang(clang, llvm_ir, arch, &["-S"]),
-        };
-        String::from_utf8(text?).map_err(failed)
+    pub fn assembly(&self, translation: &Translation, arch: &str) -> Result<String, Error> {
+        String::from_utf8(self.task(translation, arch).assembly(self.pipeline)?).map_err(failed)
     }
-}
 
-fn failed(cause: impl ToString) -> Error {
-    ErrorKind::CompilerFailed.because(cause)
-}
-
-fn run_clang(clang: &Path, llvm_ir: &str, arch: &str, options: &[&str]) -> Result<Vec<u8>, Error> {
-    let folder = tempfile::tempdir().map_err(failed)?;
-    let (input, output) = (folder.path().join("kernel.ll"), folder.path().join("output"));
-    fs::write(&input, llvm_ir).map_err(failed)?;
-    let run = Command::new(clang)
-        .args(["--target=amdgcn-amd-amdhsa", "-nogpulib", &format!("-mcpu={arch}")])
-        .args(CODEGEN_OPTIONS.iter().chain(options))
-        .args([&input, Path::new("-o"), &output])
-        .output()
-        .map_err(|cause| {
-            ErrorKind::NoCompiler.because(format!("cannot run CUDA_SHIM_CLANG, {}: {cause}", clang.display()))
-        })?;
-    if !run.status.success() {
-        return Err(failed(String::from_utf8_lossy(&run.stderr)));
+    fn task<'a>(&'a self, translation: &'a Translation, arch: &'a str) -> Task<'a> {
+        Task { tool: &self.tool, llvm_ir: &translation.llvm_ir, arch, has_dispatcher: translation.has_dispatcher }
     }
-    fs::read(output).map_err(failed)
 }

@@ -4,12 +4,14 @@
 //! it ends that process when the host hangs up or dies, reports its death with its log, and removes its files.
 
 mod backend;
+mod pipeline;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 mod pool;
 mod protocol;
 mod server;
+mod tool;
 mod workspace;
 
 pub(crate) use backend::Backend;

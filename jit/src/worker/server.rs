@@ -88,10 +88,7 @@ impl Server<'_> {
             }
             Job::Compile(build) => {
                 let outcome = self.translate(program, module_name, build).and_then(|(backend, translation)| {
-                    CodeObject::checked(
-                        backend.code_object(&translation.llvm_ir, &build.target.arch)?,
-                        translation.linkage,
-                    )
+                    CodeObject::checked(backend.code_object(&translation, &build.target.arch)?, translation.linkage)
                 });
                 protocol::send(self.host, &outcome)
             }
@@ -99,7 +96,7 @@ impl Server<'_> {
                 let outcome =
                     self.translate(program, module_name, build).and_then(|(backend, translation)| match emit {
                         Emit::Llvm => Ok(translation.llvm_ir),
-                        Emit::Assembly => backend.assembly(&translation.llvm_ir, &build.target.arch),
+                        Emit::Assembly => backend.assembly(&translation, &build.target.arch),
                     });
                 protocol::send(self.host, &outcome)
             }

@@ -18,6 +18,7 @@ use super::{SUBCOMMAND, server};
 
 /// For a dismissed supervisor to exit.
 const REAPING_PATIENCE: Duration = Duration::from_secs(2);
+const KEPT_HEAP_BYTES: libc::c_int = 32 << 20;
 
 pub type Channel = UnixStream;
 
@@ -130,6 +131,9 @@ unsafe fn supervise(host: &Channel, host_process: RawFd, workspace: &Workspace) 
                 value.map_or_else(|| std::env::remove_var(name), |value| std::env::set_var(name, value));
             }
             limit_resources(workspace.memory_limit_bytes());
+            // Each compile would otherwise give its pages back, and the next would fault them in again.
+            libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+            libc::mallopt(libc::M_MMAP_THRESHOLD, KEPT_HEAP_BYTES);
             libc::_exit(server::serve(host).into());
         }
         child

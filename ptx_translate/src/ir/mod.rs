@@ -51,6 +51,7 @@ pub struct Module {
     pub needs_f32_denormals: bool,
     /// Whether the kernel runs in the hardware mode that flushes them.
     pub flushes_f32_denormals: bool,
+    pub has_dispatcher: bool,
     /// For [`crate::KernelLinkage::atomic_parameters`].
     pub atomic_parameters: Vec<u32>,
 }

@@ -63,6 +63,7 @@ pub fn run(module: &mut Module) {
             }
         };
         dispatch::install(function, &headers, &collectives, is_waiting);
+        module.has_dispatcher = true;
     }
 }
 
