@@ -11,7 +11,7 @@ use crate::abi::{Array, Code};
 use crate::error::{Result, require};
 
 /// Few kernels take more, so even a first launch seldom allocates.
-const INLINE_BYTES: usize = 640;
+const INLINE_BYTES: usize = 512;
 /// The compiler may round the block's size up to its alignment, and HIP copies that much.
 const PADDING_BYTES: usize = 64;
 
