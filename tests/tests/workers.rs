@@ -114,7 +114,8 @@ fn the_linker_gets_our_passes_unless_it_refuses_them() {
     let scene = Scene::new();
     for record in ["passes", "no folder/passes"] {
         let mut command = scene.command(&module_loader(), &["triple"]);
-        assert_eq!(command.env("COMGR_DOUBLE_PASSES", scene.path(record)).succeed().stdout, SUCCESS);
+        let finished = command.env("COMGR_DOUBLE_PASSES", scene.path(record)).succeed();
+        assert!(finished.stdout.ends_with(SUCCESS), "{finished}");
     }
     // For the probe, and for the kernel.
     assert_eq!(fs::read_to_string(scene.path("passes")).unwrap(), "..");

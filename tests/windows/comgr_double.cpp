@@ -63,7 +63,7 @@ EXPORT int amd_comgr_do_action(int action, Object *settings, Object *input, Obje
         *output = {log_text, "refused"};
         return 1;
     }
-    if (action == generate_code) {
+    if (action == generate_code && input->bytes.find("@probe") == std::string::npos) {
         record("comgr compiles for %s, %s the shim", settings->bytes.c_str(), GetModuleHandleA("nvcuda.dll") ? "beside" : "without");
         write_file("received.ll", input->bytes);
         char folder[MAX_PATH], file[MAX_PATH];

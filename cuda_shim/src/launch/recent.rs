@@ -1,5 +1,5 @@
 //! Each thread's recent launches. Repeating one needs no look-up, no reference count and no shared lock, which
-//! together would cost half as much again as HIP's own launch.
+//! together would cost half as much again as HIP's own launch. Only [`super::OwnMemory`] looks anything up.
 
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};

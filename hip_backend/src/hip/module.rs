@@ -100,5 +100,5 @@ impl Function {
 
 #[inline]
 fn launch_outcome(code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(Error { function: "hipModuleLaunchKernel", code }) }
+    if code == 0 { Ok(()) } else { Err(Error::of_call("hipModuleLaunchKernel", code)) }
 }

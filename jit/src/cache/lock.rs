@@ -63,6 +63,11 @@ impl Lock {
         self.is_removed_at_the_end = true;
         self
     }
+
+    /// Whether an earlier holder removed it. On older Windows it still has its name while others have it open.
+    pub fn is_spent(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.len() > 0)
+    }
 }
 
 impl Drop for Lock {
@@ -73,6 +78,7 @@ impl Drop for Lock {
             thread.join().ok();
         }
         if self.is_removed_at_the_end {
+            self.file.set_len(1).ok();
             fs::remove_file(&self.path).ok();
         }
         // Closing would not be enough: a forked child may share the descriptor.

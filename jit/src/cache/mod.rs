@@ -122,8 +122,8 @@ impl Cache {
     /// Nothing once another has had its turn. If that left no entry, taking turns would only repeat a failure slowly.
     fn lock(&self, key: Key) -> io::Result<Option<Lock>> {
         private_files::prepare_folder(&self.folder)?;
-        let lock = Lock::take(self.path(key, LOCK))?;
-        Ok(lock.has_its_name().then(|| lock.with_heartbeat().removed_at_the_end()))
+        let lock = Some(Lock::take(self.path(key, LOCK))?).filter(Lock::has_its_name).map(Lock::removed_at_the_end);
+        Ok(lock.filter(|lock| !lock.is_spent()).map(Lock::with_heartbeat))
     }
 }
 

@@ -19,8 +19,9 @@ const BACK_END_OPTIONS: [&str; 2] = [
 const DISPATCHER_OPTION: &str = "-large-interval-freq-threshold=32";
 
 /// The passes that still gain something on PTX, which comes optimised. `-O1` repeats many of them.
-const PASSES: &str = "cgscc(inline,function-attrs,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-    reassociate,loop-mssa(licm),early-cse,infer-alignment)),deadargelim,globaldce,rpo-function-attrs,amdgpu-attributor";
+const PASSES: &str = "cgscc(inline,function-attrs,function(amdgpu-promote-alloca-to-vector,sroa,early-cse<memssa>,\
+    instcombine<no-verify-fixpoint>,simplifycfg,reassociate,loop-mssa(licm),early-cse,infer-alignment)),\
+    deadargelim,globaldce,rpo-function-attrs,amdgpu-attributor";
 /// An unknown pass would end the process, and names change between versions of LLVM.
 const VERSIONS_WITH_PASSES: [u32; 4] = [19, 20, 21, 22];
 
