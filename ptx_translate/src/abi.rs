@@ -40,7 +40,7 @@ pub const MAX_ATOMIC_PARAMETERS: usize = 4;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AddressRange {
     pub start: u64,
-    pub end: u64,
+    pub bytes: u64,
 }
 
 #[repr(u32)]

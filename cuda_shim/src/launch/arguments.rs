@@ -64,7 +64,7 @@ impl Arguments {
     pub fn set_own_memory(&mut self, slot: usize, range: AddressRange) {
         let start = self.trailer_offset + offset_of!(Trailer, own_memory) + slot * size_of::<AddressRange>();
         self.block[start..][..size_of::<AddressRange>()]
-            .copy_from_slice([range.start, range.end].map(u64::to_le_bytes).as_flattened());
+            .copy_from_slice([range.start, range.bytes].map(u64::to_le_bytes).as_flattened());
     }
 
     pub fn pointer_at(&self, offset: u32) -> u64 {

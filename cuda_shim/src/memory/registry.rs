@@ -92,7 +92,7 @@ impl Allocation {
     }
 
     pub fn device_range(&self) -> AddressRange {
-        AddressRange { start: self.device_address, end: self.device_address + self.bytes }
+        AddressRange { start: self.device_address, bytes: self.bytes }
     }
 
     pub fn is_host_memory(&self) -> bool {
@@ -131,7 +131,9 @@ pub fn own_range(address: u64, device: &Device) -> AddressRange {
     let allocations = ALLOCATIONS.read();
     let nearest = allocations.range(..=address).next_back().map(|(_, allocation)| allocation);
     let own = nearest.filter(|allocation| allocation.host_address == 0 && allocation.device == device);
-    own.map(|allocation| allocation.device_range()).filter(|range| address < range.end).unwrap_or_default()
+    own.map(|allocation| allocation.device_range())
+        .filter(|range| address - range.start < range.bytes)
+        .unwrap_or_default()
 }
 
 pub fn place(address: u64) -> Result<Place> {

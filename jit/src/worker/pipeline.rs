@@ -9,11 +9,13 @@ const PROBE: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel
 const COMPILER_OPTIONS: [&str; 3] = ["-O1", "-mcode-object-version=5", "-fverify-intermediate-code"];
 const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 const LINKER_OPTIONS: [&str; 3] = ["--lto-CGO1", "--disable-verify", "--threads=1"];
-const BACK_END_OPTIONS: [&str; 2] = [
+const BACK_END_OPTIONS: [&str; 3] = [
     // Of what the levels above 1 add, only the merging of neighbouring accesses pays for its time.
     "-amdgpu-load-store-vectorizer=1",
     // LLVM 19's pass that shortens live ranges across divergent branches gives wrong results in some large functions.
     "-amdgpu-opt-vgpr-liverange=0",
+    // This pass moves loads past barriers, and `v_permlane` into branches where the lanes that it reads are switched off.
+    "-disable-machine-sink",
 ];
 /// Values that live through all of a dispatcher loop take LLVM quadratic time to coalesce. This leaves a few more copies.
 const DISPATCHER_OPTION: &str = "-large-interval-freq-threshold=32";

@@ -49,6 +49,8 @@ pub enum Op {
     HiddenConstant(u32),
     /// `value`. A copy that LLVM cannot see through, and takes to differ between lanes.
     HiddenCopy,
+    /// `value`. The same for a value that all lanes share.
+    HiddenUniform,
     /// `a, b` or `a, b, c`. Float arithmetic in another rounding mode.
     Directed(FloatOp, Rounding),
     /// `a, b`. An f32 sum that flushes subnormals in any mode.

@@ -65,7 +65,7 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         (Op::Offset | Op::Index(_), &[pointer, bytes]) => {
             pointer == ty && ty.space().map(Space::address_type) == Some(bytes)
         }
-        (Op::HiddenCopy, &[value]) => value == ty,
+        (Op::HiddenCopy | Op::HiddenUniform, &[value]) => value == ty,
         (Op::HiddenZero | Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
         (Op::FlushedSum, [F32, F32]) => ty == F32,
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),

@@ -13,8 +13,6 @@ pub struct FunctionWriter<'a> {
     pub id: FunctionId,
     pub function: &'a Function,
     pub has_thread_state: bool,
-    /// A fence has just been written. Its statement of assembly, which is slow to compile, serves the next one too.
-    pub keeps_loads_above: bool,
     pub out: &'a mut String,
     pub declarations: &'a mut BTreeSet<String>,
 }
@@ -82,7 +80,6 @@ impl<'a> FunctionWriter<'a> {
                 }
                 writeln!(self.out)?;
             }
-            self.keeps_loads_above = false;
             data.nodes.iter().try_for_each(|&value| self.write_node(value))?;
             self.write_terminator(&data.terminator)?;
         }

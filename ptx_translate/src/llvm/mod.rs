@@ -23,8 +23,7 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     for id in module.callees_first() {
         let function = &module.functions[id];
         let (out, declarations) = (&mut out, &mut declarations);
-        FunctionWriter { module, options, id, function, has_thread_state, keeps_loads_above: false, out, declarations }
-            .write()?;
+        FunctionWriter { module, options, id, function, has_thread_state, out, declarations }.write()?;
     }
     writeln!(out)?;
     declarations.iter().try_for_each(|declaration| writeln!(out, "declare {declaration}"))?;

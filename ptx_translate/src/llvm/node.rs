@@ -9,10 +9,6 @@ use crate::ir::*;
 
 /// Lets LLVM move, merge and drop a statement of assembly.
 const PURE: &str = "nounwind willreturn memory(none)";
-/// LLVM's back end sinks a load past fences and barriers to the block that uses it, unless it sees a store on the way.
-/// It takes this for one. The middle end does not, so uniform loads stay scalar.
-const KEEP_LOADS_ABOVE: &str =
-    r#"call void asm sideeffect "", "~{memory}"() nounwind willreturn memory(inaccessiblemem: readwrite)"#;
 /// The `atomics` pass has made sure of these. Without them, LLVM 20 and later write a loop of their own.
 const IN_OWN_MEMORY: &str =
     ", !amdgpu.no.fine.grained.memory !0, !amdgpu.no.remote.memory !0, !amdgpu.ignore.denormal.mode !0";
@@ -50,6 +46,7 @@ impl FunctionWriter<'_> {
             Op::HiddenZero => self.write_hidden(ty, 0),
             Op::HiddenConstant(number) => self.write_hidden(ty, number),
             Op::HiddenCopy => write!(self.out, "call {ty} asm \"\", \"=v,0\"({a:#}) {PURE}"),
+            Op::HiddenUniform => write!(self.out, "call {ty} asm \"\", \"=s,0\"({a:#}) {PURE}"),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
             Op::FlushedSum if self.module.flushes_f32_denormals => {
                 self.write_assembly("v_add_f32 $0, $1, $2", ty, operands)
@@ -84,11 +81,7 @@ impl FunctionWriter<'_> {
             && matches!(scope, Scope::Device | Scope::System)
         {
             writeln!(self.out, "  call void asm sideeffect \"\", \"~{{memory}}\"()")?;
-        } else if matches!(op, Op::Fence(..)) && !self.keeps_loads_above {
-            writeln!(self.out, "  {KEEP_LOADS_ABOVE}")?;
         }
-        let is_barrier = op == Op::Intrinsic(intrinsic::BLOCK_BARRIER) || op == Op::Intrinsic(intrinsic::WAVE_BARRIER);
-        self.keeps_loads_above = matches!(op, Op::Fence(..)) || self.keeps_loads_above && is_barrier;
         Ok(())
     }
 

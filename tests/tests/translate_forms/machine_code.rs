@@ -22,6 +22,15 @@ fn a_load_after_an_acquire_passes_the_scalar_cache() {
 }
 
 #[test]
+fn a_load_stays_above_a_barrier_although_only_a_later_branch_uses_it() {
+    let text = assembly(
+        "mov.u32 %r1, %tid.x; ld.shared.u32 %r0, [%r1]; mov.u32 %r1, %ctaid.x; setp.eq.u32 %p0, %r1, 0; \
+         bar.sync 0; @%p0 st.global.u32 [%d0], %r0;",
+    );
+    assert!(text.split_once("s_barrier").unwrap().0.contains("ds_load_b32"), "{text}");
+}
+
+#[test]
 fn an_atomic_addition_of_zero_stays_one_that_pcie_has() {
     let text = assembly("atom.acq_rel.gpu.global.add.u32 %r0, [%d1], 0; st.global.u32 [%d0], %r0;");
     assert!(text.contains("global_atomic_add_u32") && !text.contains("global_atomic_or"), "{text}");

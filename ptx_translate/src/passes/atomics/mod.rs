@@ -81,22 +81,21 @@ fn directly(&Update { b, op, pointer, operand, order, scope, .. }: &Update) -> V
 
 /// `range` is where the argument block has an [`AddressRange`]. A branch of the whole wave is the cheapest.
 fn directly_if_within(update: &Update, range: usize) -> Value {
-    let (b, address) = (update.b, update.b.address(update.pointer));
-    let bound = |field| b.load(b.offset(b.arguments(), range + field), I64, AccessKind::Invariant);
-    let (start, end) = (bound(offset_of!(AddressRange, start)), bound(offset_of!(AddressRange, end)));
-    let mut obstacles = vec![b.ult(address, start), b.compare(Comparison::Unsigned(Relation::Ge), address, end)];
-    if update.op == AtomicOp::FloatAdd {
+    let b = update.b;
+    let field = |offset| b.load(b.offset(b.arguments(), range + offset), I64, AccessKind::Invariant);
+    let (start, bytes) = (field(offset_of!(AddressRange, start)), field(offset_of!(AddressRange, bytes)));
+    let is_outside = b.compare(Comparison::Unsigned(Relation::Ge), b.sub(b.address(update.pointer), start), bytes);
+    let is_tiny = (update.op == AtomicOp::FloatAdd).then(|| {
         let size = b.unary(FABS, update.operand);
-        obstacles.push(b.compare(Comparison::Ordered(Relation::Lt), size, b.constant(F32, LEAST_SAFE_ADDEND)));
-    }
-    let hindered = obstacles.iter().fold(b.word(0), |lanes, &obstacle| b.or(lanes, b.ballot(obstacle)));
-    let otherwise = || match update.op {
+        b.compare(Comparison::Ordered(Relation::Lt), size, b.constant(F32, LEAST_SAFE_ADDEND))
+    });
+    let hindered = b.or(b.ballot(is_outside), is_tiny.map_or(b.word(0), |is_tiny| b.ballot(is_tiny)));
+    let otherwise = || match is_tiny {
         // Zeros are common, and must not slow the other lanes.
-        AtomicOp::FloatAdd => {
-            let is_hindered = obstacles.iter().fold(b.boolean(false), |any, &obstacle| b.or(any, obstacle));
-            b.choose(is_hindered, || update.by_swapping(), || directly(update))
-        }
-        _ => update.by_swapping(),
+        Some(is_tiny) => b.choose(b.or(is_outside, is_tiny), || update.by_swapping(), || directly(update)),
+        None => update.by_swapping(),
     };
-    b.choose(b.eq(hindered, 0), || directly(update), otherwise)
+    // Two branches in a row take fewer instructions than what LLVM makes of `if` and `else`.
+    let old = b.choose(b.eq(hindered, 0), || directly(update), || b.undefined(b.ty(update.operand)));
+    b.choose(b.ne(b.emit(Op::HiddenUniform, I32, &[hindered]), 0), otherwise, || old)
 }
