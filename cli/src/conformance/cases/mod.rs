@@ -12,6 +12,7 @@ mod launches;
 mod locks;
 mod matrices;
 mod streams;
+mod textures;
 mod warps;
 
 use anyhow::Result;
@@ -27,6 +28,10 @@ const fn on_matrix_units(name: &'static str, body: fn() -> Result<()>) -> Case {
 
 const fn portable(name: &'static str, body: fn() -> Result<()>) -> Case {
     Case { environment: &[("CUDA_SHIM_MATRIX_UNITS", "0")], ..Case::new(name, body) }
+}
+
+const fn with_images(name: &'static str, body: fn() -> Result<()>) -> Case {
+    Case { environment: &[("SOFT_GPU_IMAGES", "1")], ..Case::new(name, body) }
 }
 
 pub static CASES: &[Case] = &[
@@ -68,6 +73,10 @@ pub static CASES: &[Case] = &[
     portable("matrices/mma-portable", matrices::mma),
     portable("matrices/wmma-portable", matrices::wmma),
     portable("matrices/ldmatrix-portable", matrices::ldmatrix),
+    with_images("textures/points", textures::points),
+    with_images("textures/filtered", textures::filtered),
+    with_images("textures/linear-memory", textures::linear_memory),
+    with_images("textures/surfaces", textures::surfaces),
     Case::new("copies/large", copies::large),
     Case::new("copies/unaligned-and-fills", copies::unaligned_and_fills),
     Case::new("copies/rectangles", copies::rectangles),

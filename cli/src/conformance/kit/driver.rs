@@ -64,6 +64,37 @@ pub struct KernelNode {
     pub extra: usize,
 }
 
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+pub struct ArrayDescription {
+    pub size: [usize; 3],
+    pub format: u32,
+    pub channels: u32,
+    pub flags: u32,
+}
+
+/// `CUDA_RESOURCE_DESC`: a kind, a union and flags.
+#[repr(C)]
+pub struct ResourceDescription([u64; 18]);
+
+impl ResourceDescription {
+    pub fn new(kind: u64, member: &[u64]) -> Self {
+        let mut words = [0; 18];
+        words[0] = kind;
+        words[1..][..member.len()].copy_from_slice(member);
+        Self(words)
+    }
+}
+
+/// `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+pub struct TextureDescription {
+    pub address_modes: [u32; 3],
+    pub filter: u32,
+    pub flags: u32,
+    pub rest: [u32; 21],
+}
+
 /// A function is `[unsafe]` if it takes host memory whose extent or lifetime its types do not give.
 macro_rules! functions {
     ($($([$unsafe:tt])? $name:ident($($argument:ident: $type:ty),*);)*) => {$(
@@ -114,6 +145,10 @@ functions! {
     cuMemsetD8_v2(to: Address, value: u32, count: usize);
     cuMemsetD16_v2(to: Address, value: u32, count: usize);
     cuMemsetD32Async(to: Address, value: u32, count: usize, stream: Handle);
+
+    cuArray3DCreate_v2(array: &mut Handle, description: &ArrayDescription);
+    cuTexObjectCreate(texture: &mut u64, resource: &ResourceDescription, description: &TextureDescription, view: usize);
+    cuSurfObjectCreate(surface: &mut u64, resource: &ResourceDescription);
 
     cuStreamCreate(stream: &mut Handle, flags: u32);
     cuStreamQuery(stream: Handle);
