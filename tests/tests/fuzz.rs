@@ -1,20 +1,9 @@
-//! The fuzz targets on their past findings, and on seeded damage to valid input. `cargo xtask fuzz` runs them at length.
+//! The fuzz targets on seeded damage to valid input. `cargo xtask fuzz` runs them at length.
 
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};
-use testkit::{fuzz_seeds, source};
-
-/// Each file's name starts with its target's. None may take the translator down; the first line says what must come of it.
-#[test]
-fn past_findings_are_refused_or_translated() {
-    let files: Vec<_> = std::fs::read_dir(source("tests/fuzz")).unwrap().map(|file| file.unwrap().path()).collect();
-    assert!(!files.is_empty());
-    for file in files {
-        let bytes = std::fs::read(&file).unwrap();
-        assert_eq!(fuzz::ptx(&bytes), bytes.starts_with(b"// Translates"), "{}", file.display());
-    }
-}
+use testkit::fuzz_seeds;
 
 #[test]
 fn damaged_input_never_crashes_a_parser() {

@@ -63,7 +63,7 @@ impl Fuzz {
             fuzzer.status()?;
         }
         let count = fs::read_dir(&findings)?.count();
-        ensure!(count == 0, "{count} findings are in {}. Fix each, and keep it in tests/fuzz.", findings.display());
+        ensure!(count == 0, "{count} findings are in {}. Fix each, and keep it as a small test.", findings.display());
         Ok(())
     }
 }
