@@ -58,8 +58,8 @@ pub enum Output {
     Assembly,
 }
 
-const PROBE_ARCH: &str = "gfx1030";
-const PROBE_IR: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @probe() { ret void }\n";
+pub const PROBE_ARCH: &str = "gfx1030";
+pub const PROBE_IR: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @probe() { ret void }\n";
 
 /// The failed step and the compiler's log.
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::RunExt;
+use crate::toolkit::lock_beside;
 
 /// A file in `tests/soft_gpu`.
 pub fn hip_source(name: &str) -> PathBuf {
@@ -26,8 +27,7 @@ pub fn hip_program(name: &str, flags: &[&str]) -> Command {
     }
     let program = folder.join(format!("{name}-{:.12}", hasher.finalize().to_hex()));
 
-    let lock = fs::File::create(program.with_added_extension("lock")).expect("cannot create a lock");
-    lock.lock().expect("cannot lock");
+    let _lock = lock_beside(&program).expect("cannot lock");
     if !program.exists() {
         let partial = program.with_added_extension("partial");
         let mut compiler = Command::new("c++");

@@ -22,7 +22,7 @@ use std::process::Command;
 
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
-pub use process::{Finished, Process, RunExt, processes_with};
+pub use process::{Finished, RunExt, processes_with, run};
 #[cfg(unix)]
 pub use terminal::on_a_terminal;
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};

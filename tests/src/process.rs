@@ -7,6 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result, ensure};
+
 const DEFAULT_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Finished {
@@ -64,18 +66,21 @@ fn text(mut file: File) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-pub struct Process {
-    pub id: i32,
-    pub command_line: String,
+/// Runs a command with its output on the terminal.
+pub fn run(command: &mut Command) -> Result<()> {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let shown = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let status = command.status().with_context(|| format!("cannot start `{shown}`"))?;
+    ensure!(status.success(), "`{shown}` failed with {status}");
+    Ok(())
 }
 
-/// The living processes that were started with `variable`, a `NAME=value` that marks a test's own.
-pub fn processes_with(variable: &str) -> Vec<Process> {
+/// The command lines of the living processes that were started with `variable`, a `NAME=value` that marks a test's own.
+pub fn processes_with(variable: &str) -> Vec<String> {
     let marked = |process: std::fs::DirEntry| {
         let read = |name| std::fs::read(process.path().join(name)).ok();
         read("environ")?.split(|&byte| byte == 0).find(|line| *line == variable.as_bytes())?;
-        let command_line = String::from_utf8_lossy(&read("cmdline")?).replace('\0', " ");
-        Some(Process { id: process.file_name().to_str()?.parse().ok()?, command_line })
+        Some(String::from_utf8_lossy(&read("cmdline")?).replace('\0', " "))
     };
     std::fs::read_dir("/proc").expect("cannot list /proc").flatten().filter_map(marked).collect()
 }

@@ -78,8 +78,7 @@ impl Toolkit {
         let stem = source.file_stem().expect("a source has a name").display();
         let output = crate::scratch(self.name).join(format!("{stem}-{:.12}", hasher.finalize().to_hex()));
 
-        let lock = fs::File::create(output.with_added_extension("lock")).expect("cannot create a lock");
-        lock.lock().expect("cannot lock");
+        let _lock = lock_beside(&output).expect("cannot lock");
         if !output.exists() {
             let partial = output.with_added_extension("partial");
             self.tool("nvcc").current_dir(folder).arg(source).args(flags).arg("-o").arg(&partial).succeed();
@@ -97,4 +96,10 @@ fn read_with_includes(file: &Path, contents: &mut BTreeMap<PathBuf, Vec<u8>>) {
         let names = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next());
         names.for_each(|name| read_with_includes(&file.with_file_name(name), contents));
     }
+}
+
+/// Keeps other processes from making `path` until the result is dropped.
+pub(crate) fn lock_beside(path: &Path) -> std::io::Result<fs::File> {
+    let lock = fs::File::create(path.with_added_extension("lock"))?;
+    lock.lock().map(|()| lock)
 }

@@ -80,8 +80,7 @@ impl Scene {
 
     fn wait_for_the_workers_end(&self) {
         let marker = format!("COMGR_DOUBLE_SIGN={}", self.path("sign").display());
-        let are_gone =
-            || processes_with(&marker).iter().all(|process| !process.command_line.contains("cuda-shim worker"));
+        let are_gone = || processes_with(&marker).iter().all(|line| !line.contains("cuda-shim worker"));
         wait_until("the workers are gone", are_gone);
     }
 

@@ -11,6 +11,11 @@ mod start;
 
 use anyhow::{Result, ensure};
 
+/// How many times its usual size an input is also measured at.
+const GROWTH: usize = 10;
+/// Noise and the CPU's caches get some room before growth counts as more than linear.
+const MOST_GROWTH: f64 = GROWTH as f64 * 1.5;
+
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 

@@ -14,8 +14,9 @@ mod windows;
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
+use testkit::run;
 
 /// Builds, shows and tests cuda-shim.
 #[derive(Parser)]
@@ -70,15 +71,6 @@ fn cargo() -> Command {
     }
     cargo.current_dir(testkit::source(""));
     cargo
-}
-
-/// Runs a command with its output on the terminal.
-fn run(command: &mut Command) -> Result<()> {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    let shown = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
-    let status = command.status().with_context(|| format!("cannot start `{shown}`"))?;
-    ensure!(status.success(), "`{shown}` failed with {status}");
-    Ok(())
 }
 
 /// Builds the product, and installs HIP if the machine has none.

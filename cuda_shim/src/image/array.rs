@@ -12,7 +12,7 @@ use crate::context::{self, Context, waiting};
 use crate::device::Device;
 use crate::error::{Result, require, unsupported};
 use crate::handles::{Handle, handle_table, new_handle};
-use crate::memory::pool;
+use crate::memory::allocate::making_room;
 
 handle_table!(ARRAYS: Arc<CudaArray>, INVALID_HANDLE);
 handle_table!(MIPMAPS: Arc<Mipmap>, INVALID_HANDLE);
@@ -89,14 +89,9 @@ impl Array3dDescriptor {
 impl CudaArray {
     fn new(context: &Context, descriptor: Array3dDescriptor, is_level: bool) -> Result<Arc<Self>> {
         let (format, device, extent) = (descriptor.checked_format()?, context.device, descriptor.extent());
-        Code::OUT_OF_MEMORY
-            .unless(extent.iter().product::<u64>() * u64::from(format.bytes()) <= device.properties.total_memory)?;
-        let allocate = || hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape());
-        let hip = allocate().or_else(|_| {
-            pool::release_all(device);
-            allocate()
-        });
-        let hip = hip.map_err(super::binding::explain)?;
+        let hip = making_room(device, extent.iter().product::<u64>() * u64::from(format.bytes()), || {
+            hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape()).map_err(super::binding::explain)
+        })?;
         let (handle, readers, owner) = (new_handle(), Readers::default(), context.handle);
         Ok(Arc::new(Self { handle, descriptor, format, device, readers, hip, owner, is_level }))
     }

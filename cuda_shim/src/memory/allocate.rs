@@ -15,12 +15,16 @@ use crate::error::{Result, require, unsupported};
 use crate::graph::memory::GraphMemory;
 
 /// Memory that pools are only keeping is given back before the device counts as full.
-pub fn device_memory(device: &Device, bytes: u64) -> Result<hip::Memory> {
+pub fn making_room<T>(device: &Device, bytes: u64, allocate: impl Fn() -> Result<T>) -> Result<T> {
     Code::OUT_OF_MEMORY.unless(bytes <= device.properties.total_memory)?;
-    hip::Memory::on_device(device.hip, bytes).or_else(|_| {
+    allocate().or_else(|_| {
         pool::release_all(device);
-        Ok(hip::Memory::on_device(device.hip, bytes)?)
+        allocate()
     })
+}
+
+pub fn device_memory(device: &Device, bytes: u64) -> Result<hip::Memory> {
+    making_room(device, bytes, || Ok(hip::Memory::on_device(device.hip, bytes)?))
 }
 
 /// HIP's rounding of a size near 2^64 would wrap.

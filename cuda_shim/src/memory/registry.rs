@@ -120,20 +120,23 @@ impl Place {
     }
 }
 
-pub fn find(address: u64) -> Option<Place> {
+/// Looks at the allocation of an address and the offset in it, under the lock.
+fn with_allocation<T>(address: u64, look: impl FnOnce(&Arc<Allocation>, u64) -> Option<T>) -> Option<T> {
     let allocations = ALLOCATIONS.read();
     let (&start, allocation) = allocations.range(..=address).next_back()?;
-    (address - start < allocation.bytes).then(|| Place { allocation: allocation.clone(), offset: address - start })
+    if address - start < allocation.bytes { look(allocation, address - start) } else { None }
+}
+
+pub fn find(address: u64) -> Option<Place> {
+    with_allocation(address, |allocation, offset| Some(Place { allocation: allocation.clone(), offset }))
 }
 
 /// The allocation of an address, if the device reaches it without the bus. Otherwise the range is empty.
 pub fn own_range(address: u64, device: &Device) -> AddressRange {
-    let allocations = ALLOCATIONS.read();
-    let nearest = allocations.range(..=address).next_back().map(|(_, allocation)| allocation);
-    let own = nearest.filter(|allocation| allocation.host_address == 0 && allocation.device == device);
-    own.map(|allocation| allocation.device_range())
-        .filter(|range| address - range.start < range.bytes)
-        .unwrap_or_default()
+    let if_own = |allocation: &Arc<Allocation>, _| {
+        (allocation.host_address == 0 && allocation.device == device).then(|| allocation.device_range())
+    };
+    with_allocation(address, if_own).unwrap_or_default()
 }
 
 pub fn place(address: u64) -> Result<Place> {

@@ -1,9 +1,9 @@
 //! The steps from LLVM IR to a code object, and LLVM's options in each.
 
+use hip_backend::comgr::{PROBE_ARCH, PROBE_IR};
+
 use super::tool::{Output, Tool};
 use crate::Error;
-
-const PROBE: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @probe() { ret void }\n";
 
 /// LLVM's verifier is off unless asked for.
 const COMPILER_OPTIONS: [&str; 3] = ["-O1", "-mcode-object-version=5", "-fverify-intermediate-code"];
@@ -45,7 +45,7 @@ pub struct Task<'a> {
 
 impl Pipeline {
     pub fn probe(tool: &Tool) -> Self {
-        let task = Task::probe(tool, PROBE);
+        let task = Task::probe(tool, PROBE_IR);
         let version = task.code_object(Self::Standard).ok().and_then(|code_object| linker_version(&code_object));
         let has_passes = version.is_some_and(|version| VERSIONS_WITH_PASSES.contains(&version));
         if has_passes && task.code_object(Self::OwnPasses).is_ok() { Self::OwnPasses } else { Self::Standard }
@@ -54,7 +54,7 @@ impl Pipeline {
 
 impl<'a> Task<'a> {
     pub fn probe(tool: &'a Tool, llvm_ir: &'a str) -> Self {
-        Self { tool, llvm_ir, arch: "gfx1030", has_dispatcher: false }
+        Self { tool, llvm_ir, arch: PROBE_ARCH, has_dispatcher: false }
     }
 
     pub fn code_object(self, pipeline: Pipeline) -> Result<Vec<u8>, Error> {

@@ -43,9 +43,7 @@ pub enum Op {
     /// `pointer, index`, in elements of this type.
     Index(Type),
     Intrinsic(&'static Intrinsic),
-    /// A zero that LLVM does not know to be one.
-    HiddenZero,
-    /// The same for another number, below 2^31.
+    /// A number below 2^31 whose value LLVM does not know.
     HiddenConstant(u32),
     /// `value`. A copy that LLVM cannot see through, and takes to differ between lanes.
     HiddenCopy,
@@ -231,6 +229,10 @@ pub enum AtomicOp {
 
 impl AtomicOp {
     pub const ADD: Self = Self::Combine(Reduction::Add);
+
+    pub fn crosses_pcie(self) -> bool {
+        self == Self::ADD || self == Self::Exchange
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

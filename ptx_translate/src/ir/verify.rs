@@ -66,7 +66,7 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
             pointer == ty && ty.space().map(Space::address_type) == Some(bytes)
         }
         (Op::HiddenCopy | Op::HiddenUniform, &[value]) => value == ty,
-        (Op::HiddenZero | Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
+        (Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
         (Op::FlushedSum, [F32, F32]) => ty == F32,
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && ty != VOID,

@@ -43,10 +43,9 @@ impl FunctionWriter<'_> {
             Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
             Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
-            Op::HiddenZero => self.write_hidden(ty, 0),
             Op::HiddenConstant(number) => self.write_hidden(ty, number),
             Op::HiddenCopy => write!(self.out, "call {ty} asm \"\", \"=v,0\"({a:#}) {PURE}"),
-            Op::HiddenUniform => write!(self.out, "call {ty} asm \"\", \"=s,0\"({a:#}) {PURE}"),
+            Op::HiddenUniform => self.write_hidden(ty, a),
             Op::Directed(op, rounding) => self.write_directed(op, rounding, ty, operands),
             Op::FlushedSum if self.module.flushes_f32_denormals => {
                 self.write_assembly("v_add_f32 $0, $1, $2", ty, operands)
@@ -57,8 +56,7 @@ impl FunctionWriter<'_> {
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
             Op::Atomic(op, order, scope) => {
-                let crosses_pcie = op == AtomicOp::ADD || op == AtomicOp::Exchange;
-                let promises = if crosses_pcie { "" } else { IN_OWN_MEMORY };
+                let promises = if op.crosses_pcie() { "" } else { IN_OWN_MEMORY };
                 write!(self.out, "atomicrmw {} {a:#}, {b:#}{}{promises}", spelling::atomic(op), Ordering(order, scope))
             }
             Op::CompareExchange(..) => write!(self.out, "extractvalue {{ {ty}, i1 }} {result}.pair, 0"),
@@ -120,8 +118,8 @@ impl FunctionWriter<'_> {
     }
 
     /// LLVM writes the register itself. It would not see a move of ours, which needs a wait on RDNA 4.
-    fn write_hidden(&mut self, ty: Type, number: u32) -> fmt::Result {
-        write!(self.out, "call {ty} asm \"\", \"=s,0\"({ty} {number}) {PURE}")
+    fn write_hidden(&mut self, ty: Type, value: impl fmt::Display) -> fmt::Result {
+        write!(self.out, "call {ty} asm \"\", \"=s,0\"({ty} {value}) {PURE}")
     }
 
     /// Arithmetic on vector registers.

@@ -24,7 +24,7 @@ pub fn run(function: &mut Function) {
             Some(constant) if is_signed && constant == ty.mask() => by_unit(b.neg(dividend)),
             // These become shifts or multiplications first.
             Some(constant) if ty.bits() < 64 || constant.is_power_of_two() => None,
-            Some(_) => Some(b.binary(op, b.xor(dividend, b.emit(Op::HiddenZero, ty, &[])), divisor)),
+            Some(_) => Some(b.binary(op, b.xor(dividend, b.emit(Op::HiddenConstant(0), ty, &[])), divisor)),
             None => {
                 // The divisor is prepared without the dividend, so that a loop or a warp can share its reciprocal.
                 let magnitude = |value| if is_signed { b.total(ABS, value) } else { value };

@@ -25,7 +25,7 @@ fn hide_generic_frame_addresses(function: &mut Function) {
     if function.placed().any(|node| is_from_frame(function, node)) {
         function.rewrite(|b, _, node| {
             let applies = is_from_frame(&b.function(), node);
-            applies.then(|| b.xor(b.address(node.operands[0]), b.emit(Op::HiddenZero, I64, &[])))
+            applies.then(|| b.xor(b.address(node.operands[0]), b.emit(Op::HiddenConstant(0), I64, &[])))
         });
     }
 }
@@ -68,7 +68,7 @@ fn hide_zero_addends(function: &mut Function) {
 
 fn hidden_if_zero(b: &Builder, term: Value) -> Value {
     let ty = b.ty(term);
-    let zero = || b.bitcast(b.unsigned(b.emit(Op::HiddenZero, I32, &[]), Type::int(ty.bits())), ty);
+    let zero = || b.bitcast(b.unsigned(b.emit(Op::HiddenConstant(0), I32, &[]), Type::int(ty.bits())), ty);
     match b.as_constant(term) {
         Some(0) => zero(),
         Some(_) => term,
@@ -90,7 +90,7 @@ fn hide_runs_of_ones(function: &mut Function) {
     function.rewrite(|b, _, node| {
         let (I64, &[left, right]) = (node.ty, &node.operands[..]) else { return None };
         // Two of these would cancel in an `xor`.
-        let hidden = |value| b.add(value, b.emit(Op::HiddenZero, I64, &[]));
+        let hidden = |value| b.add(value, b.emit(Op::HiddenConstant(0), I64, &[]));
         let mut constants = [left, right].into_iter().filter_map(|operand| b.as_constant(operand));
         match node.op {
             Op::Binary(Binary::Xor) if constants.any(|bits| bits == u64::MAX) => Some(hidden(b.xor(left, right))),
@@ -118,7 +118,7 @@ fn shows_few_ones(b: &Builder, value: Value, depth: u32) -> bool {
         Op::Constant(bits) => bits.count_ones() < 8,
         Op::Cast(Cast::ZeroExtend) => true,
         Op::Load(_) => reads_unknown_value(b, &node),
-        Op::Binary(Binary::Add) => node.operands.iter().any(|&term| b.node(term).op == Op::HiddenZero),
+        Op::Binary(Binary::Add) => node.operands.iter().any(|&term| b.node(term).op == Op::HiddenConstant(0)),
         Op::Binary(Binary::Shl | Binary::LShr) => b.as_constant(node.operands[1]) >= Some(32) || holds_for(0),
         Op::Binary(Binary::And) => holds_for(0) || holds_for(1),
         Op::Binary(Binary::Or | Binary::Xor) => holds_for(0) && holds_for(1),

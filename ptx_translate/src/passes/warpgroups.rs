@@ -186,7 +186,7 @@ impl Table {
         let needs_row = b.and(b.ugt(shared_bytes, 3), b.ugt(threads, WARPS_IN_GROUP * WARP_SIZE - 1));
         let with_new_row = || {
             // The program has not begun, so its shared memory can carry the row's number to the other threads.
-            let message = b.pointer(b.emit(Op::HiddenZero, I32, &[]), Space::Shared);
+            let message = b.pointer(b.emit(Op::HiddenConstant(0), I32, &[]), Space::Shared);
             b.when(b.eq(thread, 0), || b.store(message, self.claim_row(b, threads, trailer), RELAXED));
             hardware_barrier(b);
             let row = b.load(message, I32, RELAXED);

@@ -45,7 +45,7 @@ impl Builder<'_> {
         let sources = [first.into(), slot(&instruction.src[1]).into(), scalar_source(&instruction.src[2])];
         let mut op = Op::new(handlers, slot(data), &sources).with_immediate(request.to_immediate());
         let is_wide = data.ty.words() == if what.operation == Operation::CompareAndSwap { 4 } else { 2 };
-        let crosses_pcie = ["_add", "swap"].iter().any(|end| instruction.name().ends_with(end));
+        let crosses_pcie = what.crosses_pcie;
         op.access =
             Access { bytes: 4 << u8::from(is_wide), coherent: instruction.glc, crosses_pcie, ..Access::default() };
         op.kernel = what.combine.map(|kernels| kernels[usize::from(is_wide)]);

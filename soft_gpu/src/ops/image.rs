@@ -1,6 +1,6 @@
 //! Image instructions and the formatted ones on buffers, read off their names.
 
-use super::memory::atomic_on_words;
+use super::memory::{atomic_on_words, crosses_pcie};
 use super::{Action, Definition};
 use crate::isa::Type;
 use crate::machine::image::Operation;
@@ -17,11 +17,20 @@ pub struct ImageOp {
     pub components: u8,
     /// An atomic's operation on one word, and on two.
     pub combine: Option<[&'static Kernel; 2]>,
+    pub crosses_pcie: bool,
 }
 
 impl ImageOp {
     const fn plain(operation: Operation) -> ImageOp {
-        ImageOp { operation, has_offsets: false, has_gradients: false, has_level: false, components: 0, combine: None }
+        ImageOp {
+            operation,
+            has_offsets: false,
+            has_gradients: false,
+            has_level: false,
+            components: 0,
+            combine: None,
+            crosses_pcie: false,
+        }
     }
 
     pub fn has_sampler(&self) -> bool {
@@ -51,8 +60,8 @@ pub fn define(name: &str) -> Option<Definition> {
                 "cmpswap" => ("cmpswap", "b"),
                 operation => (operation, "u"),
             };
-            let combine = Some(atomic_on_words(operation, kind)?);
-            ImageOp { combine, ..plain(if operation == "cmpswap" { CompareAndSwap } else { Atomic }) }
+            let (combine, crosses_pcie) = (Some(atomic_on_words(operation, kind)?), crosses_pcie(operation, kind));
+            ImageOp { combine, crosses_pcie, ..plain(if operation == "cmpswap" { CompareAndSwap } else { Atomic }) }
         }
     })
 }

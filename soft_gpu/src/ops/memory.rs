@@ -102,9 +102,13 @@ fn parse(name: &str) -> Option<MemoryOp> {
         () if has("addtid") => Addressing::LaneId,
         () => Addressing::Plain,
     };
-    let crosses_pcie = matches!(words[0], "add" | "swap" | "cmpswap") && kind != "f";
+    let crosses_pcie = crosses_pcie(words[0], &kind);
     let half = has("d16").then_some(has("hi"));
     Some(MemoryOp { direction, addressing, bytes, signed: kind == "i" && bytes < 4, half, combine, crosses_pcie })
+}
+
+pub fn crosses_pcie(operation: &str, kind: &str) -> bool {
+    matches!(operation, "add" | "swap" | "cmpswap") && kind != "f"
 }
 
 impl MemoryOp {

@@ -1,12 +1,12 @@
 //! Installs clients outside the source tree, and without touching the system.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use provision::Component;
 
-use crate::toolkit::tool_folder;
+use crate::toolkit::{lock_beside, tool_folder};
 use crate::{RunExt, installed, source};
 
 const PYTHON: Component = Component { title: "Python 3.11", pins: include_str!("../../packages/python.txt") };
@@ -17,8 +17,7 @@ const LLAMA_CPP: Component = Component { title: "llama.cpp", pins: include_str!(
 fn once(name: &str, pins: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     let folder = tool_folder(name, pins);
     fs::create_dir_all(&folder).expect("cannot create a folder for a client");
-    let lock = File::create(folder.with_added_extension("lock")).expect("cannot create a lock");
-    lock.lock().expect("cannot lock");
+    let _lock = lock_beside(&folder).expect("cannot lock");
     let stamp = folder.join("pinned-packages.txt");
     if !stamp.exists() {
         eprintln!("Installing {name} in {}", folder.display());

@@ -22,7 +22,7 @@ pub fn tested_profile() -> String {
 
 /// Builds `cuda-shim.exe` and `nvcuda.dll`, and copies them to `folder`.
 pub fn build(toolchain: &Toolchain, profile: &str, folder: &Path) -> Result<()> {
-    toolchain::run(toolchain.cargo("build", profile).args(PACKAGES))?;
+    crate::run(toolchain.cargo("build", profile).args(PACKAGES))?;
     fs::create_dir_all(folder)?;
     for (built, shipped) in FILES {
         let partial = folder.join(shipped).with_added_extension("partial");

@@ -8,8 +8,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use provision::Component;
 
-use crate::toolkit::tool_folder;
-use crate::{RunExt, source};
+use crate::toolkit::{lock_beside, tool_folder};
+use crate::{RunExt, run, source};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const MINGW: &str = "x86_64-w64-mingw32-g++";
@@ -32,6 +32,7 @@ impl Toolchain {
         }
         let version = output_of(Command::new("rustc").arg("--version"))?;
         let folder = tool_folder("windows-std", &(version.clone() + RUST_SOURCE.pins));
+        fs::create_dir_all(&folder)?;
         let _lock = lock_beside(&folder)?;
         let sysroot = folder.join("sysroot");
         if !sysroot.exists() {
@@ -131,20 +132,6 @@ pub fn require_program(program: &str, packages: &[&str]) -> Result<()> {
     apt(&["update"]).ok();
     apt(&install).context(lack.clone())?;
     ensure!(is_present(), lack);
-    Ok(())
-}
-
-pub(super) fn lock_beside(folder: &Path) -> Result<fs::File> {
-    fs::create_dir_all(folder)?;
-    let lock = fs::File::create(folder.with_added_extension("lock"))?;
-    lock.lock()?;
-    Ok(lock)
-}
-
-/// With its output on the terminal.
-pub(super) fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot start {}", command.get_program().display()))?;
-    ensure!(status.success(), "{} failed with {status}", command.get_program().display());
     Ok(())
 }
 

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::toolchain::{build_with_mingw, lock_beside, require_program};
+use super::toolchain::{build_with_mingw, require_program};
+use crate::toolkit::lock_beside;
 use crate::{RunExt, scratch};
 
 pub struct Wine {

@@ -75,7 +75,7 @@ impl Scene {
         // Wine's own services have the environment of whatever started first.
         let is_ours = |line: &String| line.contains("cuda-shim.exe") || line.contains("client.exe");
         let start = Instant::now();
-        while let Some(line) = processes_with(&marker).into_iter().map(|process| process.command_line).find(is_ours) {
+        while let Some(line) = processes_with(&marker).into_iter().find(is_ours) {
             assert!(start.elapsed() < Duration::from_secs(60), "`{line}` is still running");
             std::thread::sleep(Duration::from_millis(20));
         }

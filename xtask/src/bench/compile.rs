@@ -7,10 +7,9 @@ use std::{fs, io};
 use anyhow::{Result, ensure};
 use testkit::{CUDA_12, preloaded, scratch, source};
 
+use super::{GROWTH, MOST_GROWTH};
+
 const MOST_RATIO: f64 = 1.5;
-const GROWTH: u32 = 10;
-/// Noise and the CPU's caches get this much room before growth counts as more than linear.
-const LINEAR_SLACK: f64 = 1.5;
 /// A smaller difference between two peaks is noise.
 const LEAST_BYTES: f64 = 4e6;
 const RUNS: usize = 3;
@@ -102,7 +101,7 @@ fn whole_module() -> Result<Option<String>> {
 }
 
 fn growth() -> Result<Vec<String>> {
-    let build = |size: u32| {
+    let build = |size: usize| {
         CUDA_12
             .build(&source("tests/bench/compile/growing.cu"), &["-arch=compute_80", "-ptx", &format!("-DSIZE={size}")])
     };
@@ -124,7 +123,7 @@ fn growth() -> Result<Vec<String>> {
         let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes.max(LEAST_BYTES));
         print!("| `{kernel}` | {small_size}, {large_size} | {:.2}, {:.2} | {time:.1} ", small.seconds, large.seconds);
         println!("| {:.0}, {:.0} | {memory:.1} |", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
-        if time.max(memory) > f64::from(GROWTH) * LINEAR_SLACK {
+        if time.max(memory) > MOST_GROWTH {
             misses.push(format!("`{kernel}` grows more than linearly"));
         }
     }

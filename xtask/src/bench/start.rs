@@ -10,14 +10,13 @@ use testkit::clients::Wheels;
 use testkit::start_up::{code_object, hip, program};
 use testkit::{CUDA_13, RunExt, scratch};
 
+use super::{GROWTH, MOST_GROWTH};
+
 const LIBRARY: &str = "lib/python3.11/site-packages/cupy/cuda/thrust.cpython-311-x86_64-linux-gnu.so";
 const LEAST_COLD_GAIN: f64 = 50.0;
 const MOST_WARM_SECONDS: f64 = 0.020;
 /// The goal for memory is this many times the text, and a fixed part.
 const MOST_MEMORY: (f64, f64) = (3.0, 50e6);
-const GROWTH: usize = 10;
-/// Noise and the caches of the CPU get this much room before growth counts as more than linear.
-const LINEAR_SLACK: f64 = 1.5;
 const RUNS: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -118,8 +117,7 @@ pub fn run() -> Result<()> {
 
     let ptxas = ptxas_seconds(&text, &plain)?;
     println!("`ptxas` takes {ptxas:.1} s, so the fatbin's cold start is 1/{:.0} of that.", ptxas / cold.seconds);
-    let is_linear =
-        |(usual, tenfold): (&Start, &Start)| tenfold.load_seconds <= usual.load_seconds * GROWTH as f64 * LINEAR_SLACK;
+    let is_linear = |(usual, tenfold): (&Start, &Start)| tenfold.load_seconds <= usual.load_seconds * MOST_GROWTH;
     let goals = [
         (ptxas / cold.seconds >= LEAST_COLD_GAIN, "the cold start is over 1/50 of ptxas's time"),
         (

@@ -19,7 +19,7 @@ use crate::ir::*;
 use crate::{Generation, Options};
 
 /// 2^-101. An f32 sum with an operand of this size is not subnormal, and rounds a subnormal away. The GPU then gives
-/// PTX's result whether it flushes or not, on which AMD's documents disagree.
+/// PTX's result whether it flushes or not.
 const LEAST_SAFE_ADDEND: u64 = (127 - 101) << 23;
 
 pub fn run(module: &mut Module, options: &Options) {
@@ -58,9 +58,9 @@ pub fn run(module: &mut Module, options: &Options) {
                 Space::Shared => directly(&update(pointer)),
                 // LLVM would turn an addition of zero into an `or`.
                 _ if op == AtomicOp::ADD && b.as_constant(operand).unwrap_or(0) == 0 => {
-                    b.atomic(op, pointer, b.xor(operand, b.emit(Op::HiddenZero, node.ty, &[])), order, scope)
+                    b.atomic(op, pointer, b.xor(operand, b.emit(Op::HiddenConstant(0), node.ty, &[])), order, scope)
                 }
-                _ if op == AtomicOp::ADD || op == AtomicOp::Exchange => return None,
+                _ if op.crosses_pcie() => return None,
                 Space::Generic => b.choose(
                     b.call(IS_SHARED, BOOL, &[pointer]),
                     || directly(&update(b.in_space(pointer, Space::Shared))),

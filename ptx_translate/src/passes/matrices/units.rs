@@ -281,7 +281,7 @@ impl<'f> Twins<'f> {
             if let Some(&twin) = self.known_sums.get(&Sums { registers, are_halves: false }) {
                 self.b.at(Place::After(value), |b| wmma::store(b, &operands, twin));
                 // What is left has no effect, and only keeps the place.
-                self.b.function().nodes[value] = Node { op: Op::HiddenZero, ty: I32, operands: Operands::new() };
+                self.b.function().nodes[value] = Node { op: Op::HiddenConstant(0), ty: I32, operands: Operands::new() };
             }
         }
     }
