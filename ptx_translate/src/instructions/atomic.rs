@@ -24,7 +24,7 @@ pub const FORMS: &[Form] = operations!(
         "[global|$shared] min|max $long",
         "[global|$shared] inc|dec u32",
         "[global|$shared] $boolean b32|b64",
-        "[global|$shared] add noftz $half|$brain",
+        "[global|$shared] add noftz $half|$bfloat",
         "[global] add v2|v4 f32",
         "[global] add|min|max noftz v2|v4|v8 f16|bf16",
         "[global] add|min|max noftz v2|v4 f16x2|bf16x2",

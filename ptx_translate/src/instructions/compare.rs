@@ -58,7 +58,7 @@ pub fn comparison(s: &Site, ty: DataType) -> Comparison {
 
 /// The outcome for each lane of operands 1 and 2.
 fn outcomes(s: &Site, ty: DataType) -> Vec<Value> {
-    let is_float = matches!(ty.class, Class::Float | Class::BrainFloat);
+    let is_float = matches!(ty.class, Class::Float | Class::Bf16);
     let lanes = |index| if is_float { input_lanes(s, s.source(index), ty) } else { vec![s.source(index)] };
     let comparison = comparison(s, ty);
     let is_negated = comparison == Comparison::EitherNan && s.has("num");
@@ -85,7 +85,7 @@ fn set(s: &Site) -> Value {
     let truth = match (result.class, result.bits) {
         (Class::Float, 16) => 0x3c00,
         (Class::Float, _) => 1f32.to_bits(),
-        (Class::BrainFloat, _) => 1f32.to_bits() >> 16,
+        (Class::Bf16, _) => 1f32.to_bits() >> 16,
         _ => u32::MAX,
     };
     let truth = s.number(Type::int(result.total_bits() / source.lanes), truth);

@@ -19,7 +19,7 @@ pub const FORMS: &[Form] = &[
     effect("brx idx [uni]", "u32, <targets>", branch_by_index),
     effect("call [uni]", "<callee>, <()>?, <>?, <>?", call),
     effect("ret [uni]", "", |s| end_block(s, Terminator::jump(s.epilogue))),
-    effect("exit", "", |s| end_block(s, Terminator { kind: Exit::Thread, ..Terminator::default() })),
+    effect("exit", "", |s| end_block(s, Terminator { kind: TerminatorKind::Exit, ..Terminator::default() })),
     // Without a debugger, a breakpoint is an error like a trap.
     effect("trap|brkpt", "", trap_here),
     effect("nanosleep u32", "T", sleep),

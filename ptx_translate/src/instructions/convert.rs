@@ -124,7 +124,7 @@ fn to_format(b: &Builder, a: Value, to: DataType, mode: Rounding) -> Value {
     match (b.ty(a), to.bits) {
         (F64, 32) => narrow(b, a, mode),
         (F64, 16) => to_format(b, narrow_to_odd(b, a), to, mode),
-        (_, 16) if to.class == Class::BrainFloat => rounding::to_bf16(b, a, mode),
+        (_, 16) if to.class == Class::Bf16 => rounding::to_bf16(b, a, mode),
         (_, 16) => narrow(b, a, mode),
         _ => b.resize_float(a, Type::float(to.bits)),
     }
@@ -139,7 +139,7 @@ pub fn limit(s: &Site, mut a: Value, largest: f64) -> Value {
 }
 
 pub fn largest_half(ty: DataType) -> f64 {
-    if ty.class == Class::BrainFloat { f32::from_bits(0x7f7f_0000).into() } else { 65504.0 }
+    if ty.class == Class::Bf16 { f32::from_bits(0x7f7f_0000).into() } else { 65504.0 }
 }
 
 /// The hardware's conversion keeps a NaN's sign and payload. The canonical NaN has neither.
@@ -161,7 +161,7 @@ fn float_to_float(s: &Site) -> Value {
     }
     let lane = |index| {
         let mut a = widened_source(s, index, subnormals_matter);
-        if to.class == Class::BrainFloat && flushes(s, from) {
+        if to.class == Class::Bf16 && flushes(s, from) {
             a = s.flush_subnormal(a);
         }
         a = integral.map_or(a, |round| s.unary(round, a));
@@ -183,9 +183,9 @@ fn round_stochastically(s: &Site) -> Value {
     let to = s.types[0];
     let lane = |index, position| {
         let a = limit(s, s.source(index), largest_half(to));
-        let random = s.field(s.source(3), position, if to.class == Class::BrainFloat { 16 } else { 13 }, false);
+        let random = s.field(s.source(3), position, if to.class == Class::Bf16 { 16 } else { 13 }, false);
 
-        if to.class == Class::BrainFloat {
+        if to.class == Class::Bf16 {
             return s.unsigned(s.replace_if(s.is_nan(a), rounding::NAN_16, s.lshr(s.add(s.bits(a), random), 16)), I16);
         }
         let magnitude = s.unary(FABS, a);

@@ -15,13 +15,13 @@ pub const FORMS: &[Form] = &[
     value("add|sub|mul [$round] f64", "=T, T, T", arithmetic),
     value("add|sub|mul [$round] [ftz] f32x2", "=T, T, T", arithmetic),
     value("add|sub|mul [rn] [ftz] [sat] $half", "=T, T, T", arithmetic),
-    value("add|sub|mul [rn] $brain", "=T, T, T", arithmetic),
+    value("add|sub|mul [rn] $bfloat", "=T, T, T", arithmetic),
     value("fma|mad $round [ftz] [sat] f32", "=T, T, T, T", arithmetic),
     value("mad [ftz] [sat] f32", "=T, T, T, T", arithmetic).until((3, 2), 20),
     value("fma|mad $round f64", "=T, T, T, T", arithmetic),
     value("fma $round [ftz] f32x2", "=T, T, T, T", arithmetic),
     value("fma rn [ftz] [sat|relu] $half", "=T, T, T, T", arithmetic),
-    value("fma $round [relu] $brain", "=T, T, T, T", arithmetic),
+    value("fma $round [relu] $bfloat", "=T, T, T, T", arithmetic),
     refused("fma oob", "fma.oob", "only tensor copies make the NaN that it tests for, and its bits are not published"),
     value("add|sub [$round] [sat] f32 f16|bf16", "=T, U, T", mixed),
     value("fma $round [sat] f32 f16|bf16", "=T, U, U, T", mixed),
@@ -32,11 +32,11 @@ pub const FORMS: &[Form] = &[
     value("sqrt $round [ftz] f32", "=T, T", square_root),
     value("sqrt $round f64", "=T, T", square_root),
     value("abs|neg [ftz] f32|$half", "=T, T", change_sign),
-    value("abs|neg f64|$brain", "=T, T", change_sign),
+    value("abs|neg f64|$bfloat", "=T, T", change_sign),
     value("copysign f32|f64", "=T, T, T", |s| s.combine(COPYSIGN, s.source(2), s.source(1))),
     value("min|max [ftz] [NaN] [xorsign+abs] f32|$half", "=T, T, T", extreme),
     value("min|max [ftz] [NaN] [abs] f32", "=T, T, T, T", extreme),
-    value("min|max [NaN] [xorsign+abs] $brain", "=T, T, T", extreme),
+    value("min|max [NaN] [xorsign+abs] $bfloat", "=T, T, T", extreme),
     value("min|max f64", "=T, T, T", extreme),
     value("testp finite|infinite|number|notanumber|normal|subnormal f32|f64", "=pred, T", test),
 ];
@@ -67,7 +67,7 @@ pub fn flush(s: &Site, op: Op, value: Value, ty: DataType) -> Value {
 /// The lanes of a value of type `ty`, as floats to compute with.
 pub fn widened_lanes(b: &Builder, value: Value, ty: DataType) -> Vec<Value> {
     match ty.class {
-        Class::BrainFloat => b.split(value, I16).into_iter().map(|lane| rounding::from_bf16(b, lane)).collect(),
+        Class::Bf16 => b.split(value, I16).into_iter().map(|lane| rounding::from_bf16(b, lane)).collect(),
         _ => b.split(value, Type::float(ty.bits)),
     }
 }
@@ -112,7 +112,7 @@ pub fn finish(s: &Site, mut lane: Value) -> Value {
     if s.has("relu") {
         lane = rectify(s, lane);
     }
-    if s.data_type().class == Class::BrainFloat { rounding::to_bf16(s, lane, named_mode(s)) } else { lane }
+    if s.data_type().class == Class::Bf16 { rounding::to_bf16(s, lane, named_mode(s)) } else { lane }
 }
 
 /// Computes each lane of the result from that lane of every source.
@@ -133,17 +133,17 @@ fn compute(s: &Site, operands: &[Value]) -> Value {
     };
     let ty = s.ty(operands[0]);
     let directed = |rounding| s.emit(Op::Directed(op, rounding), ty, operands);
-    let is_brain = s.data_type().class == Class::BrainFloat;
+    let is_bf16 = s.data_type().class == Class::Bf16;
     match (op, rounding::mode(s)) {
         // Of the two neighbours of an inexact result, the odd one can be rounded again without harm.
-        (FloatOp::Fma, Some(Rounding::Nearest)) if is_brain => {
+        (FloatOp::Fma, Some(Rounding::Nearest)) if is_bf16 => {
             let below = directed(Rounding::Down);
             s.select(s.unsigned(s.bits(below), BOOL), below, directed(Rounding::Up))
         }
         (FloatOp::Fma, None | Some(Rounding::Nearest)) => s.call(FMA, ty, operands),
         // PTX lets a product and a sum fuse if neither names a rounding mode.
         (_, mode @ (None | Some(Rounding::Nearest))) => {
-            s.emit(Op::Float { op, fusable: mode.is_none() && !is_brain }, ty, operands)
+            s.emit(Op::Float { op, fusable: mode.is_none() && !is_bf16 }, ty, operands)
         }
         (_, Some(rounding)) => directed(rounding),
     }

@@ -53,9 +53,9 @@ fn factors(s: &Site) -> Factors {
     let (a, b) = (s.element_of(Matrix::A), s.element_of(Matrix::B));
     match (a.class, a.bits) {
         (Class::Float, 64) => Factors::Double(rounding::mode(s).unwrap_or(Rounding::Nearest)),
-        (Class::Alternate, 32) => Factors::Tensor,
+        (Class::Alternate, 32) => Factors::Tf32,
         (Class::Float | Class::Alternate, _) => Factors::Half,
-        (Class::BrainFloat, _) => Factors::Brain,
+        (Class::Bf16, _) => Factors::Bf16,
         (Class::Bits, _) => Factors::Bits(if s.has("xor") { Binary::Xor } else { Binary::And }),
         (_, bits) => Factors::Integer { bits: bits as u8, signed: [a.is_signed(), b.is_signed()] },
     }

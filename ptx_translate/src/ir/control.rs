@@ -11,7 +11,7 @@ impl Builder<'_> {
         self.function().blocks[self.block()].terminator = terminator;
     }
 
-    pub fn leave(&self, kind: Exit, operand: Option<Value>) {
+    pub fn leave(&self, kind: TerminatorKind, operand: Option<Value>) {
         self.terminate(Terminator { kind, operand, edges: Vec::new() });
     }
 
@@ -21,11 +21,11 @@ impl Builder<'_> {
 
     pub fn branch(&self, condition: Value, if_true: impl Into<Edge>, if_false: impl Into<Edge>) {
         let edges = vec![if_true.into(), if_false.into()];
-        self.terminate(Terminator { kind: Exit::Branch, operand: Some(condition), edges });
+        self.terminate(Terminator { kind: TerminatorKind::Branch, operand: Some(condition), edges });
     }
 
     pub fn switch(&self, operand: Value, cases: &[(u64, Block)], default: Block) {
-        let kind = Exit::Switch(cases.iter().map(|case| case.0).collect());
+        let kind = TerminatorKind::Switch(cases.iter().map(|case| case.0).collect());
         let edges = cases.iter().map(|case| case.1).chain([default]).map(Edge::from).collect();
         self.terminate(Terminator { kind, operand: Some(operand), edges });
     }

@@ -92,7 +92,7 @@ intrinsics! {
     MOVE_ACROSS_ROWS = "amdgcn.permlanex16.$r", Varying, false;
     WMMA_HALF = "amdgcn.wmma.f32.16x16x16.f16.$r.$a", Varying, false;
     WMMA_INTO_HALF = "amdgcn.wmma.f16.16x16x16.f16.$r.$a", Varying, false;
-    WMMA_BRAIN = "amdgcn.wmma.f32.16x16x16.bf16.$r.$a", Varying, false;
+    WMMA_BF16 = "amdgcn.wmma.f32.16x16x16.bf16.$r.$a", Varying, false;
     WMMA_BYTES = "amdgcn.wmma.i32.16x16x16.iu8.$r.v4i32", Varying, false;
     WMMA_NIBBLES = "amdgcn.wmma.i32.16x16x16.iu4.$r.v2i32", Varying, false;
     BALLOT = "amdgcn.ballot.$r", Uniform, false;

@@ -12,8 +12,8 @@ pub const TILE: u32 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Factors {
     Half,
-    Brain,
-    Tensor,
+    Bf16,
+    Tf32,
     Double(Rounding),
     Integer {
         bits: u8,
@@ -78,7 +78,7 @@ impl Builder<'_> {
         self.collective(Collective::Converge, VOID, &[self.word(0)]);
     }
 
-    /// `g` and `t`.
+    /// The line of a tile that this lane holds a part of (`g`), and which of its four registers (`t`).
     pub fn place_in_tile(&self) -> (Value, Value) {
         (self.lshr(self.lane(), 2), self.and(self.lane(), 3))
     }

@@ -147,14 +147,14 @@ pub struct BlockData {
 
 #[derive(Clone, Debug, Default)]
 pub struct Terminator {
-    pub kind: Exit,
+    pub kind: TerminatorKind,
     pub operand: Option<Value>,
     /// Two edges to one block carry the same arguments.
     pub edges: Vec<Edge>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Exit {
+pub enum TerminatorKind {
     #[default]
     Unreachable,
     Jump,
@@ -164,7 +164,7 @@ pub enum Exit {
     Switch(Vec<u64>),
     Return,
     /// Ends the thread. The `exits` pass removes these.
-    Thread,
+    Exit,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -181,7 +181,7 @@ impl From<Block> for Edge {
 
 impl Terminator {
     pub fn jump(edge: impl Into<Edge>) -> Self {
-        Self { kind: Exit::Jump, operand: None, edges: vec![edge.into()] }
+        Self { kind: TerminatorKind::Jump, operand: None, edges: vec![edge.into()] }
     }
 
     pub fn uses(&self) -> impl Iterator<Item = Value> {

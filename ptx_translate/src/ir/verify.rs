@@ -109,11 +109,11 @@ fn is_well_formed(function: &Function, terminator: &Terminator) -> bool {
     let operand = terminator.operand.as_ref().map_or(VOID, ty);
     let edges = terminator.edges.len();
     let has_shape = match &terminator.kind {
-        Exit::Unreachable | Exit::Thread => operand == VOID && edges == 0,
-        Exit::Jump => operand == VOID && edges == 1,
-        Exit::Branch => operand == BOOL && edges == 2,
-        Exit::Switch(cases) => operand.is_int() && edges == cases.len() + 1,
-        Exit::Return => operand == function.result && edges == 0,
+        TerminatorKind::Unreachable | TerminatorKind::Exit => operand == VOID && edges == 0,
+        TerminatorKind::Jump => operand == VOID && edges == 1,
+        TerminatorKind::Branch => operand == BOOL && edges == 2,
+        TerminatorKind::Switch(cases) => operand.is_int() && edges == cases.len() + 1,
+        TerminatorKind::Return => operand == function.result && edges == 0,
     };
     let fits = |edge: &Edge| edge.arguments.iter().map(ty).eq(function.blocks[edge.target].parameters.iter().map(ty));
     has_shape && terminator.edges.iter().all(fits)

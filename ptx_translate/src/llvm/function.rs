@@ -127,12 +127,12 @@ impl<'a> FunctionWriter<'a> {
     fn write_terminator(&mut self, terminator: &Terminator) -> fmt::Result {
         let target = |index: usize| terminator.edges[index].target.index();
         match (&terminator.kind, terminator.operand.map(|value| self.value(value))) {
-            (Exit::Unreachable, _) => writeln!(self.out, "  unreachable"),
-            (Exit::Jump, _) => writeln!(self.out, "  br label %b{}", target(0)),
-            (Exit::Branch, Some(test)) => {
+            (TerminatorKind::Unreachable, _) => writeln!(self.out, "  unreachable"),
+            (TerminatorKind::Jump, _) => writeln!(self.out, "  br label %b{}", target(0)),
+            (TerminatorKind::Branch, Some(test)) => {
                 writeln!(self.out, "  br {test:#}, label %b{}, label %b{}", target(0), target(1))
             }
-            (Exit::Switch(cases), Some(operand)) => {
+            (TerminatorKind::Switch(cases), Some(operand)) => {
                 let ty = self.function.nodes[operand.value].ty;
                 write!(self.out, "  switch {operand:#}, label %b{} [", target(cases.len()))?;
                 for (index, &case) in cases.iter().enumerate() {
@@ -140,9 +140,9 @@ impl<'a> FunctionWriter<'a> {
                 }
                 writeln!(self.out, " ]")
             }
-            (Exit::Return, Some(value)) => writeln!(self.out, "  ret {value:#}"),
-            (Exit::Return, None) => writeln!(self.out, "  ret void"),
-            (Exit::Branch | Exit::Switch(_) | Exit::Thread, _) => Err(fmt::Error),
+            (TerminatorKind::Return, Some(value)) => writeln!(self.out, "  ret {value:#}"),
+            (TerminatorKind::Return, None) => writeln!(self.out, "  ret void"),
+            (TerminatorKind::Branch | TerminatorKind::Switch(_) | TerminatorKind::Exit, _) => Err(fmt::Error),
         }
     }
 }

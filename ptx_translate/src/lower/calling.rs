@@ -106,7 +106,7 @@ impl<'s> FunctionLowering<'s> {
                 (Some(_), _) => {}
             }
         }
-        self.leave(Exit::Return, returned);
+        self.leave(TerminatorKind::Return, returned);
     }
 
     /// A register's or a parameter's bits as the integer `ty`.

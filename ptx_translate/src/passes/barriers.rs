@@ -208,7 +208,7 @@ impl Barriers {
     /// All lanes leave through one block, so that each warp is counted once.
     fn count_ended_warps(&self, kernel: &mut Function) {
         let last = kernel.blocks.push(BlockData::default());
-        for block in kernel.blocks.items_mut().filter(|block| block.terminator.kind == Exit::Return) {
+        for block in kernel.blocks.items_mut().filter(|block| block.terminator.kind == TerminatorKind::Return) {
             block.terminator = Terminator::jump(last);
         }
         let b = Builder::new(kernel);
@@ -219,6 +219,6 @@ impl Barriers {
         }
         let live = word(&b, self.counters, LIVE_WARPS);
         b.when(b.is_first_lane(), || b.atomic(AtomicOp::ADD, live, b.word(-1), Order::Release, Scope::Block));
-        b.leave(Exit::Return, None);
+        b.leave(TerminatorKind::Return, None);
     }
 }

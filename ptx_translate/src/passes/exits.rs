@@ -5,7 +5,8 @@
 use crate::ir::*;
 
 pub fn run(module: &mut Module) {
-    let has_exit = |function: &Function| function.blocks.items().any(|block| block.terminator.kind == Exit::Thread);
+    let has_exit =
+        |function: &Function| function.blocks.items().any(|block| block.terminator.kind == TerminatorKind::Exit);
     let may_exit = module.reaching(|_, function| has_exit(function));
     let calls_exit = |op| matches!(op, Op::Call(callee) if may_exit[callee]);
     for id in module.functions.handles().filter(|&id| may_exit[id]) {
@@ -18,13 +19,13 @@ pub fn run(module: &mut Module) {
         }
         let result = function.result;
         for block in function.blocks.handles() {
-            if function.blocks[block].terminator.kind == Exit::Thread {
+            if function.blocks[block].terminator.kind == TerminatorKind::Exit {
                 let b = Builder::new(function);
                 b.switch_to(block);
                 if id != FunctionId::KERNEL {
                     set_exited(&b, true);
                 }
-                b.leave(Exit::Return, (result != VOID).then(|| b.constant(result, 0)));
+                b.leave(TerminatorKind::Return, (result != VOID).then(|| b.constant(result, 0)));
             }
         }
     }
@@ -39,7 +40,7 @@ fn call_and_check(b: &Builder, call: &Node) -> Value {
     let (leave, go_on) = (b.new_block(), b.new_block());
     b.branch(b.ne(b.load(b.thread_state(ThreadState::Exited), I32, AccessKind::Plain), 0), leave, go_on);
     b.switch_to(leave);
-    b.leave(Exit::Thread, None);
+    b.leave(TerminatorKind::Exit, None);
     b.switch_to(go_on);
     result
 }

@@ -77,7 +77,9 @@ fn copy(b: &Builder, callee: &Function, inputs: &[Value], slots: &mut FxHashMap<
         terminator.uses_mut().for_each(|operand| *operand = copied(&values, *operand));
         terminator.edges.iter_mut().for_each(|edge| edge.target = blocks[edge.target]);
         match terminator.kind {
-            Exit::Return => b.jump(Edge { target: after, arguments: terminator.operand.into_iter().collect() }),
+            TerminatorKind::Return => {
+                b.jump(Edge { target: after, arguments: terminator.operand.into_iter().collect() })
+            }
             _ => b.terminate(terminator),
         }
     }

@@ -73,7 +73,7 @@ fn needless_waits(function: &Function, is_kernel: bool) -> Vec<Value> {
         let (mut needless, mut has_changed) = (Vec::new(), false);
         for &block in cfg.order.iter().rev() {
             let BlockData { nodes, terminator, .. } = &function.blocks[block];
-            let mut danger = (terminator.kind == Exit::Return && !is_kernel)
+            let mut danger = (terminator.kind == TerminatorKind::Return && !is_kernel)
                 || terminator.successors().any(|next| is_dangerous[next]);
             for &value in nodes.iter().rev() {
                 danger = endangers_factors(function, value).unwrap_or(danger);
@@ -111,14 +111,14 @@ pub fn run(module: &mut Module) {
     let kernel = &mut module.functions[FunctionId::KERNEL];
     kernel.prepend(|b| table.enter(b, trailer));
     for block in kernel.blocks.handles() {
-        if kernel.blocks[block].terminator.kind == Exit::Return {
+        if kernel.blocks[block].terminator.kind == TerminatorKind::Return {
             let b = Builder::new(kernel);
             b.switch_to(block);
             with_row(&b, |own| {
                 let holders = table.holders_of(&b, b.lshr(own, ROW_BYTES.ilog2()));
                 b.atomic(AtomicOp::ADD, holders, b.word(-1), Order::Release, Scope::Device);
             });
-            b.leave(Exit::Return, None);
+            b.leave(TerminatorKind::Return, None);
         }
     }
 }

@@ -23,7 +23,7 @@ pub const SETS: &[(&str, &str)] = &[
     ("packed", "u16x2|s16x2|u8x4|s8x4"),
     ("any_int", "u8|s8|$int"),
     ("half", "f16|f16x2"),
-    ("brain", "bf16|bf16x2"),
+    ("bfloat", "bf16|bf16x2"),
     ("scalar", "$bits|$int|f32|f64"),
     ("narrow", "b8|u8|s8|b16|u16|s16"),
     ("word", "b32|u32|s32|f32"),

@@ -12,7 +12,7 @@ use std::mem::offset_of;
 use bases::{Base, bases};
 use swaps::Update;
 
-use super::spread::{Spread, spread};
+use super::divergence::{Divergence, divergence};
 use crate::abi::{AddressRange, MAX_ATOMIC_PARAMETERS, Trailer};
 use crate::ir::intrinsic::{FABS, IS_SHARED};
 use crate::ir::*;
@@ -37,10 +37,10 @@ pub fn run(module: &mut Module, options: &Options) {
     };
     for function in functions.items_mut().filter(|function| function.contains(|op| matches!(op, Op::Atomic(..)))) {
         let (cfg, bases) = (Cfg::new(function), bases(function, globals, trailer));
-        let spread = spread(function, &cfg, &cfg.dominators());
+        let divergence = divergence(function, &cfg, &cfg.dominators());
         let mut facts = function.nodes.table((false, None));
         for (value, node) in function.nodes.iter().filter(|(_, node)| matches!(node.op, Op::Atomic(..))) {
-            facts[value] = (spread[node.operands[0]] <= Spread::Doubtful, bases[node.operands[0]]);
+            facts[value] = (divergence[node.operands[0]] <= Divergence::Doubtful, bases[node.operands[0]]);
         }
         function.rewrite(|b, value, node| {
             let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else {

@@ -46,9 +46,9 @@ fn unpack(b: &Builder, register: Value, factors: Factors, side: usize) -> Vec<Va
     let single = |bits| b.bitcast(bits, F32);
     match factors {
         Factors::Half => b.widen_halves(&[register]),
-        Factors::Brain => vec![single(b.shl(register, 16)), single(b.and(register, u32::MAX << 16))],
+        Factors::Bf16 => vec![single(b.shl(register, 16)), single(b.and(register, u32::MAX << 16))],
         // The last 13 bits are not read.
-        Factors::Tensor => vec![single(b.and(register, u32::MAX << 13))],
+        Factors::Tf32 => vec![single(b.and(register, u32::MAX << 13))],
         Factors::Double(_) => vec![b.bitcast(register, F64)],
         Factors::Integer { bits, signed } if dot_product(factors).is_none() => (0..32)
             .step_by(bits.into())

@@ -21,7 +21,7 @@ pub enum Side {
 }
 
 pub fn can_multiply(product: Product) -> bool {
-    matches!(product.factors, Factors::Half | Factors::Brain | Factors::Integer { .. })
+    matches!(product.factors, Factors::Half | Factors::Bf16 | Factors::Integer { .. })
 }
 
 /// `register(product, index)` names a register of C or D of the left product (0) or the right one.
@@ -140,7 +140,7 @@ pub fn multiply(b: &Builder, product: Product, rows: &[Value], columns: &[Value]
                 let intrinsic = if bits == 8 { WMMA_BYTES } else { WMMA_NIBBLES };
                 b.call(intrinsic, SUMS, &[b.boolean(signed[0]), x, b.boolean(signed[1]), y, sums, b.boolean(false)])
             }
-            Factors::Brain => floats(WMMA_BRAIN, I16, F32.vector(8), &[]),
+            Factors::Bf16 => floats(WMMA_BF16, I16, F32.vector(8), &[]),
             _ if product.has_half_sums => floats(WMMA_INTO_HALF, F16, F16.vector(16), &[b.boolean(false)]),
             _ => floats(WMMA_HALF, F16, F32.vector(8), &[]),
         }

@@ -4,7 +4,7 @@
 //! wave is together. It then carries out each collective whose members have all come, wherever they came from.
 //!
 //! As little as possible is in the loop, since LLVM keeps in registers whatever it can compute ahead of one. The first
-//! turn runs before it, and what follows the warp's final gathering runs after it, each in a copy of the blocks that it
+//! turn runs before it, and what follows the warp's final reconvergence runs after it, each in a copy of the blocks that it
 //! needs. If no loop waits, the first turn goes on past each collective whose members are all there already, so a warp
 //! that does not split never reaches the loop.
 
@@ -99,11 +99,11 @@ pub fn install(function: &mut Function, headers: &[Block], collectives: &FxHashS
     dispatcher.build_loop(&b, first_round, next_round, in_turn);
     let returned = b.new_block();
     let after = b.block();
-    let gatherings = dispatcher.carry_out(&b, &dispatcher.final_kinds, || b.word(-1), finally);
+    let reconvergences = dispatcher.carry_out(&b, &dispatcher.final_kinds, || b.word(-1), finally);
     b.switch_to(after);
-    b.switch(b.get(dispatcher.awaited_finally), &gatherings, returned);
+    b.switch(b.get(dispatcher.awaited_finally), &reconvergences, returned);
     b.switch_to(returned);
-    b.leave(Exit::Return, dispatcher.result.map(|result| b.get(result)));
+    b.leave(TerminatorKind::Return, dispatcher.result.map(|result| b.get(result)));
     ssa::construct_pruned(function);
     cleanup::run(function);
 }
@@ -249,7 +249,7 @@ impl Dispatcher {
                 }
                 if is_final { RETURNED } else { awaited }
             }
-            None if kind == Exit::Return => {
+            None if kind == TerminatorKind::Return => {
                 self.result.zip(operand).into_iter().for_each(|(result, value)| b.set(result, value));
                 RETURNED
             }

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::gathers_warp;
+use super::reconverges;
 use crate::ir::*;
-use crate::passes::spread::{Spread, spread};
+use crate::passes::divergence::{Divergence, divergence};
 
 /// A collective and its mask, if that is constant.
 type Kind = (Collective, Option<u64>);
@@ -85,26 +85,31 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<Bloc
         return Vec::new();
     }
 
-    let spread = spread(function, cfg, dominators);
-    let of_test = |block: Block| function.blocks[block].terminator.operand.map_or(Spread::Uniform, |test| spread[test]);
-    let may_split = |choices: &[Block]| choices.iter().any(|&choice| of_test(choice) != Spread::Uniform);
+    let divergence = divergence(function, cfg, dominators);
+    let of_test =
+        |block: Block| function.blocks[block].terminator.operand.map_or(Divergence::Uniform, |test| divergence[test]);
+    let may_split = |choices: &[Block]| choices.iter().any(|&choice| of_test(choice) != Divergence::Uniform);
     let rivals = rivals.into_iter().filter(|(_, choices)| may_split(choices)).map(|(block, _)| block);
     // Whole warps skip collectives in most kernels, so this asks for more than a doubt.
-    rivals.chain(skipped.into_iter().filter(|&block| of_test(block) > Spread::Doubtful)).collect()
+    rivals.chain(skipped.into_iter().filter(|&block| of_test(block) > Divergence::Doubtful)).collect()
 }
 
-/// The blocks from whose start the next gathering of the warp may be `collective`.
+/// The blocks from whose start the next reconvergence of the warp may be `collective`.
 fn leading_to(function: &Function, cfg: &Cfg, collective: Collective) -> FxHashSet<Block> {
-    let first_gathering = |block: Block| {
-        let first = function.blocks[block].nodes.iter().find(|&&value| gathers_warp(function, value));
+    let first_reconvergence = |block: Block| {
+        let first = function.blocks[block].nodes.iter().find(|&&value| reconverges(function, value));
         first.map(|&value| function.nodes[value].op)
     };
-    let mut work: Vec<Block> =
-        cfg.order.iter().copied().filter(|&block| first_gathering(block) == Some(Op::Collective(collective))).collect();
+    let mut work: Vec<Block> = cfg
+        .order
+        .iter()
+        .copied()
+        .filter(|&block| first_reconvergence(block) == Some(Op::Collective(collective)))
+        .collect();
     let mut leading: FxHashSet<Block> = work.iter().copied().collect();
     while let Some(block) = work.pop() {
         work.extend(
-            cfg.predecessors[block].iter().filter(|&&from| first_gathering(from).is_none() && leading.insert(from)),
+            cfg.predecessors[block].iter().filter(|&&from| first_reconvergence(from).is_none() && leading.insert(from)),
         );
     }
     leading

@@ -78,7 +78,7 @@ fn held_up_collectives(function: &Function, cfg: &Cfg, latches: &[Block], branch
 }
 
 /// Whether every lane of the warp that has not ended takes part in this node.
-fn gathers_warp(function: &Function, value: Value) -> bool {
+fn reconverges(function: &Function, value: Value) -> bool {
     let node = &function.nodes[value];
     let Op::Collective(collective) = node.op else { return false };
     collective.is_barrier() || function.constant(node.operands[0]) == Some(I32.mask())

@@ -1,10 +1,10 @@
 //! The code that other lanes of a warp may run while one lane is held up.
 //!
-//! It reaches from the last points where the whole warp was gathered to the next such points.
+//! It reaches from the last points where the whole warp was reconverged to the next such points.
 
 use rustc_hash::FxHashSet;
 
-use super::gathers_warp;
+use super::reconverges;
 use crate::ir::intrinsic::{BLOCK_X, BLOCK_Y, BLOCK_Z, HIDDEN_ARGUMENTS};
 use crate::ir::*;
 
@@ -13,13 +13,13 @@ pub struct Region {
     pub blocks: FxHashSet<Block>,
 }
 
-fn has_gathering(function: &Function, block: Block) -> bool {
-    function.blocks[block].nodes.iter().any(|&value| gathers_warp(function, value))
+fn has_reconvergence(function: &Function, block: Block) -> bool {
+    function.blocks[block].nodes.iter().any(|&value| reconverges(function, value))
 }
 
-/// The blocks that follow the ends of `sources`, up to and with those that have a gathering.
+/// The blocks that follow the ends of `sources`, up to and with those that have a reconvergence.
 pub fn following(function: &Function, sources: impl Iterator<Item = Block>) -> FxHashSet<Block> {
-    walk(function, sources.collect(), |block| !has_gathering(function, block))
+    walk(function, sources.collect(), |block| !has_reconvergence(function, block))
 }
 
 /// All blocks that follow the ends of `sources`.
@@ -38,10 +38,10 @@ pub fn walk(function: &Function, mut work: Vec<Block>, passes: impl Fn(Block) ->
     reached
 }
 
-/// A block's nodes up to and with its first gathering.
+/// A block's nodes up to and with its first reconvergence.
 pub fn leading_nodes(function: &Function, block: Block) -> &[Value] {
     let nodes = &function.blocks[block].nodes;
-    &nodes[..nodes.iter().position(|&value| gathers_warp(function, value)).map_or(nodes.len(), |first| first + 1)]
+    &nodes[..nodes.iter().position(|&value| reconverges(function, value)).map_or(nodes.len(), |first| first + 1)]
 }
 
 /// Whether all lanes that compute a value together get the same, in a block of any shape.
@@ -60,12 +60,12 @@ fn is_surely_uniform(function: &Function, value: Value, depth: u32) -> bool {
 impl Region {
     /// For lanes that are held up at the ends of `latches`, or in the arms of `branches`.
     pub fn around(function: &Function, cfg: &Cfg, latches: impl Iterator<Item = Block>, branches: &[Block]) -> Self {
-        // The blocks from which a lane can come to those places without a gathering.
+        // The blocks from which a lane can come to those places without a reconvergence.
         let places: Vec<Block> = latches.chain(branches.iter().copied()).collect();
         let mut before: FxHashSet<Block> = places.iter().copied().collect();
         let mut work: Vec<Block> = before.iter().copied().collect();
         while let Some(block) = work.pop() {
-            if !has_gathering(function, block) {
+            if !has_reconvergence(function, block) {
                 work.extend(cfg.predecessors[block].iter().filter(|&&previous| before.insert(previous)));
             }
         }

@@ -147,7 +147,7 @@ impl Stops {
         self.by_block.iter().filter_map(follower).collect()
     }
 
-    /// Each kind's number, and whether it is final: it gathers the whole warp, and no stop lies beyond it.
+    /// Each kind's number, and whether it is final: it reconverges the whole warp, and no stop lies beyond it.
     pub fn kinds(&self, function: &Function) -> Vec<(u32, bool)> {
         let cfg = Cfg::new(function);
         let (mut leading, mut work) = (FxHashSet::default(), Vec::from_iter(self.by_block.keys().copied()));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::gathers_warp;
+use super::reconverges;
 use super::region::{Region, following, leading_nodes};
 use crate::ir::*;
 
@@ -36,7 +36,7 @@ pub fn find(
         let is_in_every_round = |value| {
             search.homes[value].is_some_and(|home| latches.iter().all(|&latch| dominators.dominates(home, latch)))
         };
-        if !nodes().any(|value| gathers_warp(function, value) && is_in_every_round(value))
+        if !nodes().any(|value| reconverges(function, value) && is_in_every_round(value))
             && search.steers(&body, nodes().filter(|&value| may_poll(function.nodes[value].op)).collect())
             && others_may_write(function, cfg, &latches, |block| dominators.dominates(block, header))
         {
@@ -46,7 +46,7 @@ pub fn find(
     found
 }
 
-/// Whether a lane that is not in the loop could write something before the warp is next gathered.
+/// Whether a lane that is not in the loop could write something before the warp is next reconverged.
 /// What `precedes` the loop on every path has been written when it starts. LLVM may move any other arm behind it.
 fn others_may_write(function: &Function, cfg: &Cfg, latches: &[Block], precedes: impl Fn(Block) -> bool) -> bool {
     let writes = |&value: &Value| match &function.nodes[value] {
@@ -77,7 +77,7 @@ impl Search<'_> {
         let mut is_in_memory = false;
         while let Some(value) = polls.pop() {
             let is_inside = self.homes[value].is_some_and(|home| body.contains(&home));
-            if !is_inside || gathers_warp(function, value) || self.is_retry_test(value) || !dependent.insert(value) {
+            if !is_inside || reconverges(function, value) || self.is_retry_test(value) || !dependent.insert(value) {
                 continue;
             }
             polls.extend(&self.users[value]);
@@ -101,10 +101,10 @@ impl Search<'_> {
     fn is_retry_edge(&self, cfg: &Cfg, latch: Block, header: Block) -> bool {
         let Function { blocks, nodes, .. } = self.function;
         let (mut from, mut to) = (latch, header);
-        while let (Exit::Jump, &[earlier]) = (&blocks[from].terminator.kind, &cfg.predecessors[from][..]) {
+        while let (TerminatorKind::Jump, &[earlier]) = (&blocks[from].terminator.kind, &cfg.predecessors[from][..]) {
             (from, to) = (earlier, from);
         }
-        let Terminator { kind: Exit::Branch, operand: Some(test), edges } = &blocks[from].terminator else {
+        let Terminator { kind: TerminatorKind::Branch, operand: Some(test), edges } = &blocks[from].terminator else {
             return false;
         };
         let on_success = match nodes[*test].op {

@@ -5,7 +5,7 @@ use crate::ir::*;
 
 /// How a value differs between the lanes of a warp.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Spread {
+pub enum Divergence {
     Uniform,
     /// Not known to be uniform, but not derived from the lane's number either, like `%tid.y`.
     Doubtful,
@@ -14,7 +14,7 @@ pub enum Spread {
     Varying,
 }
 
-pub fn spread(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Value, Spread> {
+pub fn divergence(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Value, Divergence> {
     let mut inputs = function.incoming();
     for (block, choices) in choices(function, cfg, dominators).iter() {
         let tests = choices.iter().filter_map(|&choice| function.blocks[choice].terminator.operand);
@@ -23,19 +23,19 @@ pub fn spread(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<
     let mut users = function.users();
     inputs.iter().for_each(|(parameter, inputs)| inputs.iter().for_each(|&input| users[input].push(parameter)));
 
-    let mut spread = function.nodes.table(Spread::Uniform);
+    let mut divergence = function.nodes.table(Divergence::Uniform);
     let mut work: Vec<Value> = function.nodes.handles().rev().collect();
     while let Some(value) = work.pop() {
         let found = match function.nodes[value].op {
-            Op::BlockParameter => combined(inputs[value].iter().map(|&input| spread[input])),
-            _ => derive(function, &spread, &function.nodes[value]),
+            Op::BlockParameter => combined(inputs[value].iter().map(|&input| divergence[input])),
+            _ => derive(function, &divergence, &function.nodes[value]),
         };
-        if found > spread[value] {
-            spread[value] = found;
+        if found > divergence[value] {
+            divergence[value] = found;
             work.extend(&users[value]);
         }
     }
-    spread
+    divergence
 }
 
 /// For each block, the branches that its parameters depend on: those that choose the edge to it, or that end its loop.
@@ -67,8 +67,10 @@ fn choices(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Arena<Blo
 }
 
 /// Of a value that is some function of these.
-fn combined(inputs: impl Iterator<Item = Spread>) -> Spread {
-    inputs.max().map_or(Spread::Uniform, |most| if most == Spread::ThreadIndex { Spread::Varying } else { most })
+fn combined(inputs: impl Iterator<Item = Divergence>) -> Divergence {
+    inputs
+        .max()
+        .map_or(Divergence::Uniform, |most| if most == Divergence::ThreadIndex { Divergence::Varying } else { most })
 }
 
 /// Whether adding this to `%tid.x` leaves each warp within one multiple of 32: it is a multiple of 32 or of the block's
@@ -96,12 +98,12 @@ fn keeps_warps(function: &Function, addend: Value) -> bool {
     }
 }
 
-fn derive(function: &Function, spread: &Arena<Value, Spread>, node: &Node) -> Spread {
-    use Spread::*;
-    let of = |index: usize| spread[node.operands[index]];
+fn derive(function: &Function, divergence: &Arena<Value, Divergence>, node: &Node) -> Divergence {
+    use Divergence::*;
+    let of = |index: usize| divergence[node.operands[index]];
     let constant = || function.constant(node.operands[1]);
     let warp = u64::from(WARP_SIZE);
-    let like_operands = combined(node.operands.iter().map(|&operand| spread[operand]));
+    let like_operands = combined(node.operands.iter().map(|&operand| divergence[operand]));
     match node.op {
         Op::Intrinsic(intrinsic) if intrinsic == THREAD_X => ThreadIndex,
         Op::Intrinsic(intrinsic) if intrinsic == COUNT_LOWER_LANES => Varying,
