@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-#include "../programs/check.h"
+#include "check.h"
 
 template <class... Arguments> int call(void *library, const char *name, Arguments... arguments) {
     auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <string>
 
-#include "../programs/check.h"
+#include "check.h"
 
 const char *WHOLE = R"(extern "C" __global__ void fill(int *out) { out[threadIdx.x] = 3 * threadIdx.x; })";
 const char *CALLER = R"(__device__ int triple(int);

@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "../programs/check.h"
+#include "check.h"
 #include <cuda.h>
 
 // Live objects for the arguments that are not under test. Each call gets its own, since it may destroy them.

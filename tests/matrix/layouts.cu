@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "../programs/check.h"
+#include "check.h"
 
 constexpr int STEPS = 6, K = 16 * STEPS;
 
@@ -225,19 +225,19 @@ int main() {
             EXPECT(d.read() == expected);
         }
     };
-#define CHECK(kernel, ...) check(kernel, #kernel, ##__VA_ARGS__)
-    CHECK(plain_loop);
-    CHECK(unrolled_loop);
-    CHECK(nested_loops);
-    CHECK(prefetched);
-    CHECK(side_by_side);
-    CHECK(unpaired);
-    CHECK(separate_and_transposed_loads);
-    CHECK(overwritten);
-    CHECK(odd_steps, [](int, int step) { return step % 2; });
-    CHECK(rescaled, [](int, int step) { return 1 << (STEPS - 1 - step); });
-    CHECK(some_lanes_start_again, [](int row, int step) { return row % 8 >= 3 || step > 2; });
-    CHECK(some_lanes_take_other_tiles, nullptr, [](int row, int step) { return row % 8 < 3 ? 0 : step; });
-    CHECK(some_lanes_leave, [](int row, int) { return row % 4 != 0; });
-    CHECK(wmma_read_as_mma);
+#define CHECK_KERNEL(kernel, ...) check(kernel, #kernel, ##__VA_ARGS__)
+    CHECK_KERNEL(plain_loop);
+    CHECK_KERNEL(unrolled_loop);
+    CHECK_KERNEL(nested_loops);
+    CHECK_KERNEL(prefetched);
+    CHECK_KERNEL(side_by_side);
+    CHECK_KERNEL(unpaired);
+    CHECK_KERNEL(separate_and_transposed_loads);
+    CHECK_KERNEL(overwritten);
+    CHECK_KERNEL(odd_steps, [](int, int step) { return step % 2; });
+    CHECK_KERNEL(rescaled, [](int, int step) { return 1 << (STEPS - 1 - step); });
+    CHECK_KERNEL(some_lanes_start_again, [](int row, int step) { return row % 8 >= 3 || step > 2; });
+    CHECK_KERNEL(some_lanes_take_other_tiles, nullptr, [](int row, int step) { return row % 8 < 3 ? 0 : step; });
+    CHECK_KERNEL(some_lanes_leave, [](int row, int) { return row % 4 != 0; });
+    CHECK_KERNEL(wmma_read_as_mma);
 }

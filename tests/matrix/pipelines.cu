@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "../programs/check.h"
+#include "check.h"
 
 constexpr int STAGES = 2, MAX_ROUNDS = 9, COLUMNS = 8, DEPTH = 32, GROUP = 128, ALL_SHARED_BYTES = 64 << 10;
 

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <string>
 
-#include "../programs/check.h"
+#include "check.h"
 
 int main(int argc, char **argv) {
     CUcontext context;

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "../programs/check.h"
+#include "check.h"
 
 constexpr int BOX_WORDS = 2048, TENSOR_WORDS = 1 << 15;
 enum Direction { LOAD, STORE, ADD, MAX };

@@ -1,6 +1,6 @@
 // Runs and checks the CUDA kernels of `tiled_product.h`.
 
-#include "../programs/check.h"
+#include "check.h"
 #include "tiled_product.h"
 
 int main() {

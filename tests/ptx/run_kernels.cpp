@@ -27,12 +27,13 @@ static CUresult run(CUmodule module, CUdeviceptr buffer, char **arguments, std::
 }
 
 int main(int argc, char **argv) {
-    start_driver();
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    start();
     std::ifstream file(argv[1], std::ios::binary);
     std::string text(std::istreambuf_iterator<char>(file), {});
     CUmodule module;
     CUdeviceptr buffer;
-    MUST(cuMemAlloc(&buffer, BUFFER_WORDS * 4));
+    OK(cuMemAlloc(&buffer, BUFFER_WORDS * 4));
     CUresult loaded = cuModuleLoadData(&module, text.c_str());
     for (int i = 2; i + 4 < argc; i += 5) {
         std::vector<unsigned> words(std::stoul(argv[i + 4]));

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "../programs/check.h"
+#include "check.h"
 #include "reference.h"
 
 inline cudaChannelFormatDesc channels_of(Format format) {

@@ -1,7 +1,7 @@
 //! `cargo xtask fuzz`: libFuzzer on the parsers, through `cargo fuzz`.
 
 #[allow(dead_code, reason = "the test that owns it uses more")]
-#[path = "../../tests/tests/translate_forms/cases.rs"]
+#[path = "../../tests/translate_forms/cases.rs"]
 mod cases;
 
 use std::collections::BTreeSet;

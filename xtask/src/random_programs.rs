@@ -18,7 +18,7 @@ impl RandomPrograms {
     pub fn run(self) -> Result<()> {
         crate::prepare()?;
         let seeds = format!("{}..{}", self.first, u64::from(self.first) + u64::from(self.count));
-        let test = ["test", "--release", "--workspace", "--test", "ptx_language", "--", "random::", "--nocapture"];
+        let test = ["test", "--release", "--workspace", "--test", "ptx", "--", "random::", "--nocapture"];
         run(cargo().args(test).env("CUDA_SHIM_TEST_SEEDS", seeds))
     }
 }

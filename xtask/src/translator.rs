@@ -5,7 +5,7 @@ use provision::Component;
 
 use crate::{cargo, run};
 
-const LLVM_22: Component = Component { title: "LLVM 22", pins: include_str!("../../tests/packages/llvm-22.txt") };
+const LLVM_22: Component = Component { title: "LLVM 22", pins: include_str!("../../testkit/packages/llvm-22.txt") };
 
 #[derive(clap::Args)]
 pub struct Forms {
@@ -34,8 +34,7 @@ impl Llvm22 {
     pub fn run(mut self) -> Result<()> {
         prepare()?;
         if self.selection.is_empty() {
-            self.selection =
-                ["ptx_language", "translate_forms", "programs"].map(|suite| format!("--test={suite}")).into();
+            self.selection = ["ptx", "translate_forms", "programs"].map(|suite| format!("--test={suite}")).into();
         }
         // clang finds the linker beside itself.
         let clang = testkit::installed("llvm-22", &LLVM_22).join("bin/clang-22");

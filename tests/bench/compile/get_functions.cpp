@@ -2,7 +2,7 @@
 
 #include <cuda.h>
 
-#include "../../programs/check.h"
+#include "check.h"
 
 int main(int count, char **words) {
     CUcontext context;

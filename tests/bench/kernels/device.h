@@ -9,7 +9,7 @@
 #include <sstream>
 #include <string>
 
-#include "../../programs/check.h"
+#include "check.h"
 
 class Device {
     void *library, *module;

@@ -77,7 +77,6 @@ struct Shape {
     unsigned shared_bytes = 0;
 };
 
-static int failures;
 
 template <class Kernel, class... Arguments> void run(const char *name, Kernel kernel, Shape shape, Arguments... arguments) {
     float best = INFINITY;

@@ -4,12 +4,18 @@
 #include <cstdio>
 #include <cstring>
 
-#include "../driver.h"
+#include "driver.h"
 #include "state.h"
 
 constexpr unsigned BLOCK = 128;
 constexpr size_t SCRATCH_BYTES = 32;
 constexpr uint8_t UNWRITTEN = 0xa5;
+
+static bool succeeded(CUresult result, const char *call) {
+    if (result != CUDA_SUCCESS) std::printf("%s gave error %d\n", call, result);
+    return result == CUDA_SUCCESS;
+}
+#define TRY(call) succeeded(call, #call)
 
 // Fills `results` with one column after another. False if the kernel is refused.
 static bool launch(const Batch &batch, const std::vector<Column> &inputs, Column &results) {
@@ -19,16 +25,16 @@ static bool launch(const Batch &batch, const std::vector<Column> &inputs, Column
 
     uint64_t rows = inputs[0].size(), column_bytes = rows * 8;
     CUdeviceptr in, out, scratch;
-    MUST(cuMemAlloc(&in, inputs.size() * column_bytes));
-    MUST(cuMemAlloc(&out, results.size() * 8));
-    MUST(cuMemAlloc(&scratch, rows * SCRATCH_BYTES));
-    for (size_t i = 0; i < inputs.size(); i++) MUST(cuMemcpyHtoD(in + i * column_bytes, inputs[i].data(), column_bytes));
-    MUST(cuMemsetD8(out, UNWRITTEN, results.size() * 8));
+    OK(cuMemAlloc(&in, inputs.size() * column_bytes));
+    OK(cuMemAlloc(&out, results.size() * 8));
+    OK(cuMemAlloc(&scratch, rows * SCRATCH_BYTES));
+    for (size_t i = 0; i < inputs.size(); i++) OK(cuMemcpyHtoD(in + i * column_bytes, inputs[i].data(), column_bytes));
+    OK(cuMemsetD8(out, UNWRITTEN, results.size() * 8));
     void *arguments[] = {&in, &out, &scratch, &column_bytes};
     bool launched = TRY(cuLaunchKernel(kernel, rows / BLOCK, 1, 1, BLOCK, 1, 1, 0, nullptr, arguments, nullptr));
-    MUST(cuMemcpyDtoH(results.data(), out, results.size() * 8));
-    for (CUdeviceptr memory : {in, out, scratch}) MUST(cuMemFree(memory));
-    MUST(cuModuleUnload(module));
+    OK(cuMemcpyDtoH(results.data(), out, results.size() * 8));
+    for (CUdeviceptr memory : {in, out, scratch}) OK(cuMemFree(memory));
+    OK(cuModuleUnload(module));
     return launched;
 }
 
@@ -53,7 +59,8 @@ static bool judge_column(const Result &result, const uint64_t *column, size_t in
 }
 
 int main(int argc, char **argv) {
-    start_driver();
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    start();
 
     size_t kernels = 0, forms = 0, failed = 0, judged = 0;
     for (const Batch &batch : batches) {

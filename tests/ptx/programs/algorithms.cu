@@ -33,11 +33,11 @@ template <typename T> static void check_same(int line, const device_vector<T> &v
 #define CUB(function, ...)                               \
     do {                                                 \
         size_t bytes = 0;                                \
-        CUDA(cub::function(nullptr, bytes, __VA_ARGS__)); \
+        OK(cub::function(nullptr, bytes, __VA_ARGS__)); \
         void *workspace;                                 \
-        CUDA(cudaMalloc(&workspace, bytes));             \
-        CUDA(cub::function(workspace, bytes, __VA_ARGS__)); \
-        CUDA(cudaFree(workspace));                       \
+        OK(cudaMalloc(&workspace, bytes));             \
+        OK(cub::function(workspace, bytes, __VA_ARGS__)); \
+        OK(cudaFree(workspace));                       \
     } while (0)
 
 struct LastDigits {

@@ -68,7 +68,7 @@ __global__ void in_shared_memory(Totals *out) {
 static void check(const Totals *memory) {
     Totals totals;
     FINISH();
-    CUDA(cudaMemcpy(&totals, memory, sizeof totals, cudaMemcpyDefault));
+    OK(cudaMemcpy(&totals, memory, sizeof totals, cudaMemcpyDefault));
     unsigned xors = 0;
     for (unsigned id = 0; id < ALL; id++) xors ^= id * id;
     CHECK(totals.sum, ALL * (ALL - 1) / 2);
@@ -109,28 +109,28 @@ __global__ void chain(unsigned *started, unsigned *ready, unsigned *payload) {
 
 int main() {
     Totals *places[] = {nullptr, nullptr, managed<Totals>(1), nullptr};
-    CUDA(cudaMalloc(&places[0], sizeof(Totals)));
-    CUDA(cudaMallocHost(&places[1], sizeof(Totals)));
-    CUDA(cudaMallocAsync(&places[3], sizeof(Totals), 0));
+    OK(cudaMalloc(&places[0], sizeof(Totals)));
+    OK(cudaMallocHost(&places[1], sizeof(Totals)));
+    OK(cudaMallocAsync(&places[3], sizeof(Totals), 0));
     for (Totals *totals : places) {
-        CUDA(cudaMemset(totals, 0, sizeof(Totals)));
+        OK(cudaMemset(totals, 0, sizeof(Totals)));
         in_place<<<BLOCKS, THREADS>>>(totals);
         check(totals);
 
         char *base = reinterpret_cast<char *>(places[0]);
-        CUDA(cudaMemset(totals, 0, sizeof(Totals)));
+        OK(cudaMemset(totals, 0, sizeof(Totals)));
         at_a_distance<<<BLOCKS, THREADS>>>(base, reinterpret_cast<char *>(totals) - base);
         check(totals);
 
         float sum;
-        CUDA(cudaMemset(totals, 0, sizeof(Totals)));
+        OK(cudaMemset(totals, 0, sizeof(Totals)));
         mixed_addends<<<BLOCKS, THREADS>>>(&totals->single);
-        CUDA(cudaMemcpy(&sum, &totals->single, sizeof sum, cudaMemcpyDefault));
+        OK(cudaMemcpy(&sum, &totals->single, sizeof sum, cudaMemcpyDefault));
         CHECK(sum, ALL / 2);
     }
     in_variables<<<BLOCKS, THREADS>>>();
     void *variable;
-    CUDA(cudaGetSymbolAddress(&variable, on_device));
+    OK(cudaGetSymbolAddress(&variable, on_device));
     check(static_cast<Totals *>(variable));
     check(&on_both);
 

@@ -101,7 +101,7 @@ int main() {
     FINISH();
     CHECK_EACH(THREADS, out[i], with_large_frame(i));
 
-    CUDA(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
+    OK(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
     calls_directly<<<1, THREADS>>>(out);
     FINISH();
     CHECK_EACH(THREADS, out[i], direct(i));
@@ -113,7 +113,7 @@ int main() {
     CHECK_EACH(THREADS, out[i], (fill(slot, i), use(slot, i)));
 
     int (*function)(int, int);
-    CUDA(cudaMemcpyFromSymbol(&function, chosen, sizeof function));
+    OK(cudaMemcpyFromSymbol(&function, chosen, sizeof function));
     calls_its_argument<<<1, 1>>>(function, out);
     FINISH();
     CHECK(*out, 42);

@@ -25,20 +25,20 @@ __global__ void is_cooperative(unsigned *out) { *out = cg::this_grid().is_valid(
 
 int main() {
     int per_processor, processors;
-    CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, rotates, THREADS, 0));
-    CUDA(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
+    OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, rotates, THREADS, 0));
+    OK(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
     int most = per_processor * processors;
     CHECK(most >= 2, true);
 
     unsigned *values = managed<unsigned>(most * THREADS);
     void *arguments[] = {&values};
     for (int blocks : {most, 2, most}) {
-        CUDA(cudaLaunchCooperativeKernel((void *)rotates, blocks, THREADS, arguments));
+        OK(cudaLaunchCooperativeKernel((void *)rotates, blocks, THREADS, arguments));
         FINISH();
         CHECK_EACH(blocks * THREADS, values[i], (i + TURNS * (THREADS + 1)) % (blocks * THREADS));
     }
 
-    CUDA(cudaLaunchCooperativeKernel((void *)is_cooperative, 1, 1, arguments));
+    OK(cudaLaunchCooperativeKernel((void *)is_cooperative, 1, 1, arguments));
     FINISH();
     CHECK(*values, 1);
     is_cooperative<<<1, 1>>>(values);

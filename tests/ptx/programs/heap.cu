@@ -40,7 +40,7 @@ __global__ void asks_for(size_t bytes, int *got) {
 }
 
 int main() {
-    CUDA(cudaDeviceSetLimit(cudaLimitMallocHeapSize, HEAP));
+    OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, HEAP));
     int **blocks = managed<int *>(ALL), *out = managed<int>(ALL);
     allocates<<<BLOCKS, THREADS>>>(blocks);
     frees<<<BLOCKS, THREADS>>>(blocks, out);

@@ -24,7 +24,7 @@ int main() {
     CHECK_EACH(4, out[i], 102 * i + 10 * (i + 1) + 2000 + 40);
     CHECK(out[4], 5);
     CHECK(out[5], 10);
-    CUDA(cudaMemcpyFromSymbol(&called, calls, sizeof called));
+    OK(cudaMemcpyFromSymbol(&called, calls, sizeof called));
     CHECK(called, 1 + 2 + 3 + 4);
     return verdict();
 }

@@ -18,7 +18,7 @@ int main() {
     CHECK(cudaGetLastError(), cudaErrorInvalidPtx);
     CHECK(launch_in_clusters(2, out) != cudaSuccess, true);
     cudaGetLastError();
-    CUDA(launch_in_clusters(1, out));
+    OK(launch_in_clusters(1, out));
     FINISH();
     CHECK(*out, 1);
     return verdict();

@@ -83,7 +83,7 @@ int main() {
         }
     }
 
-    CUDA(cudaMemset(out, 0, 96 * sizeof(int)));
+    OK(cudaMemset(out, 0, 96 * sizeof(int)));
     barrier_after_lock<<<1, 96>>>(locks, sums, in, out);
     FINISH();
     auto kept = [](int id) { return id % 3 != 0 ? 2 * id : id; };

@@ -1,11 +1,12 @@
 // What generated programs are made of: operations without undefined behaviour, and the comparison with the host.
-// It needs ../programs/check.h.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+
+#include "check.h"
 
 #define BOTH __host__ __device__
 

@@ -1,0 +1,111 @@
+//! The clients that are not Python packages.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Run;
+use super::install::{Wheels, debian, nvrtc};
+use crate::{CUDA_12, Finished, RunExt, scratch, source};
+
+fn succeeds(command: &mut Command) -> Result<(), Finished> {
+    let finished = command.finish();
+    if finished.status.success() { Ok(()) } else { Err(finished) }
+}
+
+const PROGRAMS: [&str; 11] = [
+    "examples/vector_add",
+    "examples/mandelbrot",
+    "tests/programs/grid_3d",
+    "tests/programs/histogram",
+    "tests/programs/maths",
+    "tests/programs/matrix_product",
+    "tests/programs/reduction",
+    "tests/programs/reset",
+    "tests/programs/stencil",
+    "tests/programs/streams",
+    "tests/programs/struct_argument",
+];
+
+type Build = fn(&Path) -> PathBuf;
+
+pub fn cudart(run: &Run) {
+    let runtimes: [(&str, Build); 3] =
+        [("11.8", with_cudart_11), ("12.9", |code| CUDA_12.build(code, &[])), ("13.5", with_cudart_13)];
+    let cases: Vec<_> = runtimes.iter().flat_map(|runtime| PROGRAMS.map(|program| (runtime, program))).collect();
+    let names: Vec<_> = cases.iter().map(|((version, _), program)| format!("{version} {program}")).collect();
+    run.cases(&names, |index| {
+        let ((_, build), program) = cases[index];
+        succeeds(&mut run.command(&build(&source(format!("{program}.cu")))))
+    });
+}
+
+/// No nvcc 11.8 is packaged, so nvcc 12.9 compiles the program.
+fn with_cudart_11(code: &Path) -> PathBuf {
+    let folder = Wheels::of(&["cudart"]).nvidia("cuda_runtime/lib");
+    let [search, rpath] = ["-L", "-Xlinker=-rpath="].map(|flag| format!("{flag}{}", folder.display()));
+    let old_name = "-DcudaGetDeviceProperties_v2=cudaGetDeviceProperties";
+    CUDA_12.build(code, &[old_name, "--cudart=none", "--cudadevrt=none", &search, &rpath, "-l:libcudart.so.11.0"])
+}
+
+fn with_cudart_13(code: &Path) -> PathBuf {
+    let toolkit = Wheels::of(&["cudart"]).nvidia("cu13");
+    let program = scratch("cuda-13.5").join(code.file_stem().expect("a source has a name"));
+    let mut nvcc = Command::new(toolkit.join("bin/nvcc"));
+    nvcc.arg(code).arg("-I").arg(crate::headers());
+    nvcc.arg("-L").arg(toolkit.join("lib")).arg("-o").arg(&program).succeed();
+    program
+}
+
+/// The name, hashcat's mode, and the hash of `abc` from the algorithm's standard.
+const HASHES: [(&str, &str, &str); 5] = [
+    ("MD5", "0", "900150983cd24fb0d6963f7d28e17f72"),
+    ("SHA-1", "100", "a9993e364706816aba3e25717850c26c9cd0d89d"),
+    ("SHA-256", "1400", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"),
+    (
+        "SHA-512",
+        "1700",
+        "ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a\
+         2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f",
+    ),
+    ("SHA3-256", "17400", "3a985da74fe225b2045c172d6bd390bd855f086e3e9d525b46bfe24511431532"),
+];
+
+/// hashcat runs its self-test first, and ends with an error if that fails.
+pub fn hashcat(run: &Run) {
+    let root = debian("hashcat", &["hashcat=6.2.6*", "hashcat-data=6.2.6*", "libminizip1", "libxxhash0"]);
+    // Anywhere but in /usr/bin, it looks for its files beside itself.
+    let home = scratch("hashcat");
+    fs::copy(root.join("usr/bin/hashcat"), home.join("hashcat")).expect("cannot copy hashcat");
+    for entry in fs::read_dir(root.join("usr/share/hashcat")).expect("hashcat has no files").flatten() {
+        let link = home.join(entry.file_name());
+        fs::remove_file(&link).ok();
+        symlink(entry.path(), link).expect("cannot link hashcat's files");
+    }
+    let words = home.join("words.txt");
+    fs::write(&words, "abb\nabd\nabc\ncab\n").expect("cannot write the word list");
+    let libraries = std::env::join_paths([nvrtc(), root.join("usr/lib/x86_64-linux-gnu")]).expect("a path has a colon");
+
+    run.cases(&HASHES.map(|(name, ..)| name.to_owned()), |index| {
+        let (_, mode, hash) = HASHES[index];
+        let mut hashcat = run.command(&home.join("hashcat"));
+        hashcat.env("LD_LIBRARY_PATH", &libraries).args(["-O", "-m", mode, hash]).arg(&words);
+        let finished = hashcat.args(["--backend-ignore-opencl", "--backend-ignore-hip", "--potfile-disable"]).finish();
+        let is_recovered = finished.status.success() && finished.stdout.contains(&format!("{hash}:abc\n"));
+        if is_recovered && !finished.stderr.contains("self-test") { Ok(()) } else { Err(finished) }
+    });
+}
+
+pub fn cudarc(run: &Run) {
+    let target = scratch("cudarc");
+    run.cases(&["prefix sums".to_owned()], |_| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .current_dir(source("tests/clients/cudarc"))
+            .args(["build", "--locked", "--target-dir"])
+            .arg(&target)
+            .succeed();
+        succeeds(run.command(&target.join("debug/cudarc-client")).env("LD_LIBRARY_PATH", nvrtc()))
+    });
+}

@@ -1,0 +1,109 @@
+//! What the end-to-end tests and `cargo xtask` share: the built product, NVIDIA's tools, and running programs.
+//!
+//! The tests run what is in `target/dist`; `cargo xtask test` builds it first. Whatever is missing fails the test.
+
+#![allow(clippy::panic, reason = "a panic is how a test fails")]
+
+pub mod cache_stress;
+pub mod clients;
+mod fuzz_seeds;
+mod hip_program;
+pub mod kernel_set;
+mod process;
+mod programs;
+mod random;
+pub mod start_up;
+#[cfg(unix)]
+mod terminal;
+mod toolkit;
+pub mod windows;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use fuzz_seeds::fuzz_seeds;
+pub use hip_program::{hip_program, hip_source};
+pub use process::{Finished, RunExt, processes_with, run};
+pub use programs::{DRIVER_API, assert_compiles_for_other_gpus, assert_fails_without_kernels};
+pub use random::Random;
+#[cfg(unix)]
+pub use terminal::on_a_terminal;
+pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};
+
+/// A path in the source tree.
+pub fn source(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in a workspace").join(path)
+}
+
+/// The folder of `check.h` and `driver.h`, which is on the include path of every test program.
+pub fn headers() -> PathBuf {
+    source("testkit/include")
+}
+
+/// A path in `target/dist`.
+pub fn dist(path: &str) -> PathBuf {
+    source("target/dist").join(path)
+}
+
+pub fn shim() -> PathBuf {
+    dist("lib/libcuda_shim.so")
+}
+
+pub fn soft_gpu() -> PathBuf {
+    dist("lib/libsoft_gpu.so")
+}
+
+/// A folder for the tests' products, kept between runs.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = source("target/e2e").join(name);
+    std::fs::create_dir_all(&folder).expect("cannot create a folder under target");
+    folder
+}
+
+/// The folder of HIP, comgr and hiprtc.
+pub fn rocm_libraries() -> PathBuf {
+    let rocm = hip_backend::Rocm::find().unwrap_or_else(|error| panic!("{error}"));
+    rocm.hip.parent().expect("a library is in a folder").to_owned()
+}
+
+/// A command with the tests' kernel cache, and without the library path that cargo sets.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_remove("LD_LIBRARY_PATH").env("CUDA_CACHE_PATH", scratch("cache"));
+    command
+}
+
+/// The `cuda-shim` command.
+pub fn cli() -> Command {
+    command(dist("bin/cuda-shim"))
+}
+
+/// `LD_PRELOAD=libcuda_shim.so program`. With `CUDA_SHIM_TEST_NATIVE` set, the machine's own driver is the judge.
+pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
+    let mut command = command(program);
+    if std::env::var_os("CUDA_SHIM_TEST_NATIVE").is_none() {
+        assert!(shim().exists(), "{} is missing; run `cargo xtask dist`", shim().display());
+        command.env("LD_PRELOAD", shim());
+    }
+    command
+}
+
+/// One of the programs in `tests/driver`.
+pub fn driver_test(name: &str) -> Command {
+    preloaded(CUDA_12.build(&source(format!("tests/driver/{name}.cpp")), &DRIVER_API))
+}
+
+/// A program linked with `-lcuda` that loads an image from a file and runs the kernels that are named.
+pub fn module_loader() -> PathBuf {
+    CUDA_12.build(&source("tests/programs/load_module.cpp"), &DRIVER_API)
+}
+
+#[test]
+fn cargo_knows_every_suite() {
+    let manifest = std::fs::read_to_string(source("tests/Cargo.toml")).unwrap();
+    for folder in source("tests").read_dir().unwrap().map(Result::unwrap) {
+        let runner = format!("\"{}/main.rs\"", folder.file_name().display());
+        assert_eq!(manifest.contains(&runner), folder.path().join("main.rs").exists(), "{runner} in tests/Cargo.toml");
+    }
+}

@@ -1,0 +1,234 @@
+//! `cuda-shim doctor`, on machines with each usual fault.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use hip_backend::Rocm;
+use serde_json::Value;
+use tempfile::{TempDir, tempdir};
+use testkit::{CUDA_12, RunExt, cli, dist, source};
+
+use crate::json;
+
+fn doctor() -> Command {
+    let mut doctor = cli();
+    doctor.arg("doctor");
+    doctor
+}
+
+fn thorough(folder: &TempDir) -> Command {
+    let mut doctor = doctor();
+    doctor.current_dir(folder).arg("--thorough").env("CUDA_SHIM_DEVICE", "soft");
+    doctor
+}
+
+#[track_caller]
+fn assert_finds(doctor: &mut Command, status: &str, subject: &str, parts: &[&str]) {
+    let report = json(doctor, (status == "fail").into());
+    let finding = report["findings"].as_array().unwrap().iter().find(|finding| finding["subject"] == subject);
+    let says_all = |finding: &Value| parts.iter().all(|part| finding["text"].as_str().unwrap().contains(part));
+    assert!(finding.is_some_and(|finding| finding["status"] == status && says_all(finding)), "{report:#}");
+}
+
+fn build_double(name: &str, library: &Path, arguments: &[&str]) {
+    let mut compiler = Command::new("c++");
+    compiler.args(["-shared", "-fPIC", "-Wl,--no-as-needed"]).arg(source(format!("testkit/doubles/{name}_double.cpp")));
+    compiler.args(arguments).arg("-o").arg(library).succeed();
+}
+
+/// The real ROCm without its HIP, and the path that its HIP is to have.
+fn rocm_without_hip(name: &str) -> (TempDir, PathBuf) {
+    let (root, comgr) = (tempdir().unwrap(), Rocm::find().unwrap().comgr);
+    let libraries = root.path().join("lib");
+    fs::create_dir(&libraries).unwrap();
+    for file in comgr.parent().unwrap().read_dir().unwrap().map(Result::unwrap) {
+        if !file.file_name().to_string_lossy().starts_with("libamdhip64") {
+            symlink(file.path(), libraries.join(file.file_name())).unwrap();
+        }
+    }
+    (root, libraries.join(name))
+}
+
+fn rocm_with_a_faulty_hip() -> TempDir {
+    let ((root, hip), real) = (rocm_without_hip("libamdhip64.so.6"), Rocm::find().unwrap().hip);
+    let rpath = format!("-Wl,-rpath,{}", real.parent().unwrap().display());
+    build_double("hip", &hip, &[&format!("-DREAL_HIP={real:?}"), &rpath, real.to_str().unwrap()]);
+    root
+}
+
+#[test]
+fn a_healthy_machine_is_described() {
+    let finished = doctor().env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2").succeed();
+    for part in ["libamdhip64.so", "libamd_comgr.so", " with comgr ", "ran and gave the right results, on Software GPU"]
+    {
+        assert!(finished.stdout.contains(part), "{finished}");
+    }
+    assert_eq!(finished.stdout.matches(": gfx1100, ").count(), 2, "{finished}");
+
+    let mut idle = doctor();
+    assert_finds(
+        idle.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1"),
+        "fail",
+        "Test kernel",
+        &["wrong results"],
+    );
+}
+
+#[test]
+fn a_radeon_without_its_driver_or_without_access_has_a_remedy() {
+    let root = tempdir().unwrap();
+    let [double, card, kfd] =
+        ["double.so", "sys/bus/pci/devices/0000:03:00.0", "dev/kfd"].map(|path| root.path().join(path));
+    build_double("machine", &double, &[]);
+    fs::create_dir_all(&card).unwrap();
+    fs::write(card.join("vendor"), "0x1002\n").unwrap();
+    fs::write(card.join("class"), "0x030000\n").unwrap();
+    let assert_remedy = |parts: &[&str]| {
+        let mut doctor = doctor();
+        doctor.env("LD_PRELOAD", &double).env("MACHINE_ROOT", root.path()).env_remove("CUDA_SHIM_DEVICE");
+        assert_finds(&mut doctor, "fail", "GPU choice", parts);
+    };
+    assert_remedy(&["/dev/kfd does not exist", "Load the amdgpu driver"]);
+    // Not even root can open a folder for writing.
+    fs::create_dir_all(&kfd).unwrap();
+    assert_remedy(&["/dev/kfd cannot be opened", "usermod -aG render"]);
+    fs::remove_dir(&kfd).and_then(|()| fs::write(&kfd, "")).unwrap();
+    assert_remedy(&["renderD", "--device /dev/dri"]);
+}
+
+#[test]
+fn compiling_for_another_gpu_needs_no_hip_for_the_software_one() {
+    let (root, hip) = rocm_without_hip("libamdhip64.so.7");
+    fs::write(&hip, "a file that is no library").unwrap();
+    let module = root.path().join("module.ptx");
+    fs::write(&module, ".version 8.0\n.target sm_80\n.address_size 64\n.entry empty() { ret; }").unwrap();
+    let mut precompile = cli();
+    precompile.args(["precompile", "--arch=gfx1201"]).arg(module);
+    let finished = precompile.env("ROCM_PATH", root.path()).env("XDG_DATA_HOME", root.path()).succeed();
+    assert!(finished.stdout.contains("in the cache"), "{finished}");
+}
+
+#[test]
+fn a_missing_or_mixed_rocm_has_a_remedy() {
+    let (root, hip) = rocm_without_hip("libamdhip64.so.7");
+    let in_this_rocm = || {
+        let mut doctor = doctor();
+        doctor.env("ROCM_PATH", root.path()).env("XDG_DATA_HOME", root.path());
+        doctor
+    };
+    assert_finds(&mut in_this_rocm(), "fail", "ROCm", &["not found", "cuda-shim setup"]);
+    fs::write(&hip, "a file that is no library").unwrap();
+    let on = |device| {
+        let mut doctor = in_this_rocm();
+        doctor.env("CUDA_SHIM_DEVICE", device);
+        doctor
+    };
+    assert_finds(&mut on("gpu"), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
+    assert_finds(&mut on("soft"), "fail", "ROCm", &["software GPU needs HIP 6", "cuda-shim setup"]);
+    fs::rename(&hip, hip.with_extension("6")).unwrap();
+    assert_finds(&mut in_this_rocm(), "fail", "Devices", &["cannot load", "Repair that installation"]);
+
+    let other = tempdir().unwrap();
+    fs::write(other.path().join("libhsa-runtime64.so.1"), "").unwrap();
+    let mut mixed = doctor();
+    mixed.env("LD_LIBRARY_PATH", other.path()).env("CUDA_SHIM_DEVICE", "soft");
+    assert_finds(&mut mixed, "warn", "ROCm", &["libhsa-runtime64.so.1 is from another ROCm", "out of LD_LIBRARY_PATH"]);
+}
+
+#[test]
+fn an_unsupported_gpu_is_named() {
+    let rocm = rocm_with_a_faulty_hip();
+    let mut doctor = doctor();
+    doctor.env("ROCM_PATH", rocm.path()).env("HIP_DOUBLE_ARCH", "gfx906:xnack-");
+    assert_finds(
+        &mut doctor,
+        "fail",
+        "Devices",
+        &["`gfx906` is not supported", "RDNA 2, 3 or 4", "CUDA_SHIM_DEVICE=soft"],
+    );
+}
+
+#[test]
+fn a_hip_that_fails_every_call_after_a_launch_has_had_a_fault() {
+    let rocm = rocm_with_a_faulty_hip();
+    let mut doctor = doctor();
+    doctor.env("ROCM_PATH", rocm.path()).env("HIP_DOUBLE_BREAKS", "1");
+    assert_finds(&mut doctor, "fail", "Test kernel", &["the GPU stopped a kernel"]);
+}
+
+#[test]
+fn another_driver_in_front_is_named() {
+    let stubs = CUDA_12.root().join("targets/x86_64-linux/lib/stubs");
+    assert_finds(doctor().env("LD_LIBRARY_PATH", &stubs), "warn", "libcuda", &["stubs/libcuda.so", "cuda-shim run"]);
+    let stub = stubs.join("libcuda.so");
+    assert_finds(doctor().env("LD_PRELOAD", stub), "fail", "libcuda", &["stubs/libcuda.so", "out of LD_PRELOAD"]);
+
+    let mut cured = cli();
+    cured.env("LD_LIBRARY_PATH", &stubs).arg("run").arg(dist("bin/cuda-shim")).arg("doctor");
+    assert_finds(&mut cured, "ok", "libcuda", &[]);
+}
+
+#[test]
+fn an_unwritable_cache_has_a_remedy() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_finds(doctor().env("CUDA_CACHE_PATH", file.path()), "fail", "Cache", &["Set CUDA_CACHE_PATH"]);
+}
+
+fn names_with(report: &Value, status: &str) -> Vec<String> {
+    let cases = report["cases"].as_array().unwrap().iter().filter(|case| case["status"] == status);
+    cases.map(|case| case["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn every_case_passes_in_ptx_that_nvidia_accepts_and_fails_without_kernels() {
+    let folder = tempdir().unwrap();
+    let report = json(thorough(&folder).env("CUDA_SHIM_DUMP", "dump"), 0);
+    let names = names_with(&report, "ok");
+    let saved = fs::read_to_string(folder.path().join("cuda-shim-report.txt")).unwrap();
+    assert!(names.len() > 50 && saved.contains(&format!("{0} of {0} cases passed", names.len())), "{saved}");
+    assert!(saved.contains("gfx1100") && !saved.contains('\x1b'), "{saved}");
+
+    let dumped = folder.path().join("dump").read_dir().unwrap().map(|file| file.unwrap().path());
+    let modules: Vec<_> = dumped.filter(|file| file.extension().is_some_and(|extension| extension == "ptx")).collect();
+    assert!(modules.len() > 30);
+    for module in modules {
+        CUDA_12.tool("ptxas").current_dir(&folder).args(["-O0", "-arch=sm_80"]).arg(module).succeed();
+    }
+
+    let idle = json(thorough(&folder).env("SOFT_GPU_SKIP_KERNELS", "1"), 1);
+    assert_eq!(names_with(&idle, "fail"), names);
+}
+
+#[test]
+fn the_cases_that_share_memory_pass_with_stale_caches() {
+    let folder = tempdir().unwrap();
+    thorough(&folder).args(["--only", "locks/", "--only", "streams/events"]).env("SOFT_GPU_STALE", "1").succeed();
+}
+
+#[test]
+fn matrix_cases_reach_both_lowerings() {
+    for (case, uses_wmma) in [("matrices/wmma", true), ("matrices/wmma-portable", false)] {
+        let folder = tempdir().unwrap();
+        let (mut doctor, setting) = (thorough(&folder), if uses_wmma { "0" } else { "1" });
+        doctor
+            .args(["--only", case])
+            .env("SOFT_GPU_OPCODES", "opcodes")
+            .env("CUDA_SHIM_MATRIX_UNITS", setting)
+            .succeed();
+        assert_eq!(fs::read_to_string(folder.path().join("opcodes")).unwrap().contains("v_wmma"), uses_wmma);
+    }
+}
+
+#[test]
+fn a_crash_or_a_hang_costs_only_its_case() {
+    let (folder, rocm) = (tempdir().unwrap(), rocm_with_a_faulty_hip());
+    let mut doctor = thorough(&folder);
+    doctor.args(["registered", "managed", "cooperative", "trap"].map(|text| format!("--only={text}")));
+    let report = json(doctor.args(["--timeout=15", "--report=mine.txt"]).env("ROCM_PATH", rocm.path()), 1);
+    assert_eq!(names_with(&report, "fail"), ["copies/registered", "locks/cooperative-grid"]);
+    assert_eq!(names_with(&report, "ok"), ["atomics/managed", "copies/managed", "faults/trap"]);
+    let saved = fs::read_to_string(folder.path().join("mine.txt")).unwrap();
+    assert!(["it crashed", "it hung", "3 of 5 cases passed"].iter().all(|part| saved.contains(part)), "{saved}");
+}

@@ -1,0 +1,136 @@
+//! The driver API against its reference, through the C++ programs in `tests/driver`.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use testkit::{CUDA_12, DRIVER_API, RunExt, assert_fails_without_kernels, driver_test, preloaded, source};
+
+fn with_two_devices(name: &str) -> Command {
+    let mut command = driver_test(name);
+    command.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2");
+    command
+}
+
+fn check(program: &Path) {
+    preloaded(program).succeed();
+    assert_fails_without_kernels(preloaded(program).env("SOFT_GPU_DEVICES", "2"));
+}
+
+testkit::programs! {
+    check check;
+
+    contexts: CUDA_12 "contexts.cpp" DRIVER_API;
+    modules: CUDA_12 "modules.cpp" DRIVER_API;
+    memory: CUDA_12 "memory.cpp" DRIVER_API;
+    streams: CUDA_12 "streams.cpp" DRIVER_API;
+    graphs: CUDA_12 "graphs.cpp" DRIVER_API;
+    fault: CUDA_12 "fault.cpp" DRIVER_API;
+    threads: CUDA_12 "threads.cpp" DRIVER_API;
+    cycles: CUDA_12 "cycles.cpp" DRIVER_API;
+    repeated_launches: CUDA_12 "repeated_launches.cpp" DRIVER_API;
+}
+
+#[test]
+fn a_repeated_launch_allocates_no_more_than_hip_does() {
+    let costs = testkit::start_up::launch_costs(3);
+    assert_eq!(costs.len(), 7);
+    for same_stream in costs.chunks_exact(3) {
+        assert!(same_stream.iter().all(|cost| cost.allocations == same_stream[0].allocations), "{costs:?}");
+    }
+}
+
+#[test]
+fn peers() {
+    with_two_devices("peers").succeed();
+}
+
+#[test]
+fn the_environment_chooses_devices_and_their_capability() {
+    let list = |variable: &str, value: &str| with_two_devices("list_devices").env(variable, value).succeed();
+    let both = list("CUDA_DEVICE_ORDER", "PCI_BUS_ID").stdout;
+    let [first, second] = both.lines().collect::<Vec<_>>()[..] else { panic!("{both}") };
+    assert!(first < second && first.ends_with(" 8.0"), "{both}");
+    assert_eq!(list("CUDA_VISIBLE_DEVICES", "1").stdout, format!("{second}\n"));
+    assert_eq!(list("CUDA_VISIBLE_DEVICES", "1,0").stdout, format!("{second}\n{first}\n"));
+    assert_eq!(list("CUDA_SHIM_COMPUTE_CAPABILITY", "8.6").stdout, both.replace(" 8.0", " 8.6"));
+
+    let none = list("CUDA_VISIBLE_DEVICES", "");
+    assert_eq!(none.stdout, "error 100\n");
+    assert_eq!(none.stderr, "cuda-shim: CUDA_VISIBLE_DEVICES is ``, which leaves no GPU visible.\n");
+}
+
+#[test]
+fn a_relative_preload_survives_a_change_of_folder() {
+    let finished =
+        driver_test("list_devices").current_dir(testkit::dist("")).env("LD_PRELOAD", "lib/libcuda_shim.so").succeed();
+    assert!(finished.stdout.ends_with(" 8.0\n"), "{finished}");
+}
+
+#[test]
+fn exit_is_safe_while_other_threads_are_in_the_driver() {
+    for _ in 0..5 {
+        let finished = driver_test("exit_while_busy").finish();
+        assert_eq!(finished.status.code(), Some(42), "{finished}");
+    }
+}
+
+#[test]
+fn the_constructor_of_a_library_that_is_being_opened_can_run_kernels() {
+    let flags = ["-lcuda", "--cudart=none", "-shared", "-Xcompiler=-fPIC"];
+    let library = CUDA_12.build(&source("tests/driver/constructor.cpp"), &flags);
+    let opener = CUDA_12.build(&source("tests/driver/open_library.cpp"), &["--cudart=none", "-ldl"]);
+    let empty_cache = tempfile::tempdir().unwrap();
+    let mut command = preloaded(opener);
+    let finished =
+        command.arg(library).env("CUDA_CACHE_PATH", empty_cache.path()).finish_within(Duration::from_secs(60));
+    assert_eq!(finished.stdout, "the kernel ran\nthe library is open\n", "{finished}");
+}
+
+#[test]
+fn what_only_hardware_does_gives_errors_and_a_normal_exit() {
+    let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
+    let program = CUDA_12.build(&source("tests/driver/hardware_quirks.cpp"), &flags);
+    for quirk in
+        "setenv setenv_again no_atomics no_peers aperture_violation illegal_instruction no_scratch endless_work full_queue"
+            .split(' ')
+    {
+        let mut command = preloaded(&program);
+        command.arg(quirk).env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_DEVICES", "2").env_remove("SOFT_GPU_IMAGES");
+        let finished = command.finish_within(Duration::from_secs(60));
+        assert_eq!(finished.status.code(), Some(42), "{finished}");
+        assert_eq!(finished.stdout, "the program's exit handler ran\n", "{finished}");
+    }
+}
+
+#[test]
+fn a_driver_on_the_programs_rpath_loses_to_the_shim() {
+    // NVIDIA's stub fails every call with error 34.
+    let decoys = testkit::scratch("decoy");
+    std::fs::copy(CUDA_12.root().join("targets/x86_64-linux/lib/stubs/libcuda.so"), decoys.join("libcuda.so.1"))
+        .unwrap();
+    let rpath = format!("-Xlinker=--disable-new-dtags,-rpath={}", decoys.display());
+    let program = CUDA_12.build(&source("tests/driver/list_devices.cpp"), &["-lcuda", "--cudart=none", &rpath]);
+    assert_eq!(testkit::command(&program).succeed().stdout, "error 34\n");
+    assert!(testkit::cli().arg("run").arg(&program).succeed().stdout.ends_with(" 8.0\n"));
+}
+
+#[test]
+fn hip_starts_beside_the_systems_libstdcxx() {
+    let preload = std::env::join_paths(["libstdc++.so.6".into(), testkit::shim()]).unwrap();
+    assert!(driver_test("list_devices").env("LD_PRELOAD", preload).succeed().stdout.ends_with(" 8.0\n"));
+}
+
+#[test]
+fn a_hip_that_is_already_loaded_is_the_one_used() {
+    let (folder, installed) = (tempfile::tempdir().unwrap(), hip_backend::Rocm::find().unwrap().hip);
+    let own = folder.path().join(installed.file_name().unwrap());
+    std::fs::copy(&installed, &own).unwrap();
+    let preload = std::env::join_paths([&testkit::soft_gpu(), &own, &testkit::shim()]).unwrap();
+    let finished = driver_test("modules")
+        .env("LD_PRELOAD", preload)
+        .env("LD_LIBRARY_PATH", testkit::rocm_libraries())
+        .env("CUDA_SHIM_LOG", "info")
+        .succeed();
+    assert!(finished.stderr.contains(&format!("from {}", own.display())), "{finished}");
+}

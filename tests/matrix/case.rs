@@ -1,0 +1,198 @@
+//! A kernel with one instruction to test, its memory, and what that memory must become.
+
+use std::fs;
+
+use testkit::{CUDA_12, Random, RunExt, preloaded, scratch, source};
+
+use crate::host::{Element, Matrix};
+
+/// The first bytes of a case's memory. The kernel works on a copy of them in shared memory.
+pub const SHARED_BYTES: usize = 24 << 10;
+
+pub struct Case {
+    pub random: Random,
+    threads: usize,
+    code: String,
+    instruction: String,
+    before: Vec<u8>,
+    after: Vec<u8>,
+    registers: usize,
+}
+
+/// Which element of a matrix a thread has at an index.
+pub type Layout<'a> = &'a dyn Fn(usize, usize) -> (usize, usize);
+
+impl Case {
+    pub fn new(seed: usize, threads: usize) -> Self {
+        let mut random = Random::new(seed as u64);
+        let before: Vec<u8> = (0..SHARED_BYTES / 8).flat_map(|_| random.bits().to_le_bytes()).collect();
+        Self {
+            random,
+            threads,
+            code: String::new(),
+            instruction: String::new(),
+            after: before.clone(),
+            before,
+            registers: 0,
+        }
+    }
+
+    pub fn line(&mut self, line: &str) {
+        self.code += &format!("{line};\n");
+    }
+
+    /// The instruction that the case is about.
+    pub fn test(&mut self, instruction: &str) {
+        self.line(instruction);
+        self.instruction += instruction.split(' ').next().unwrap();
+    }
+
+    /// Gives the offset of more global memory.
+    pub fn allocate(&mut self, bytes: usize) -> usize {
+        let start = self.before.len();
+        for memory in [&mut self.before, &mut self.after] {
+            memory.resize((start + bytes).next_multiple_of(256), 0xa5);
+        }
+        start
+    }
+
+    pub fn expect(&mut self, bit: usize, width: usize, code: u64) {
+        write_bits(&mut self.after, bit, width, code);
+    }
+
+    pub fn provide(&mut self, bit: usize, width: usize, code: u64) {
+        write_bits(&mut self.before, bit, width, code);
+        self.expect(bit, width, code);
+    }
+
+    pub fn new_registers(&mut self, element: Element, count: usize) -> Registers {
+        let bits = element.bits().max(32);
+        let names: Vec<_> = (self.registers..self.registers + count).map(|number| format!("%x{number}")).collect();
+        self.registers += count;
+        self.line(&format!(".reg .b{bits} {}", names.join(", ")));
+        Registers { names, bits }
+    }
+
+    /// Loads or stores the registers of each thread, which hold `matrices(thread)`.
+    fn transfer<'m>(
+        &mut self,
+        registers: &Registers,
+        is_load: bool,
+        matrices: &dyn Fn(usize) -> &'m Matrix,
+        layout: Layout,
+    ) {
+        let (bits, own_bytes) = (registers.bits, registers.names.len() * registers.bits / 8);
+        let start = self.allocate(self.threads * own_bytes);
+        self.line(&format!("mad.wide.u32 %own, %thread, {own_bytes}, %global"));
+        for (index, name) in registers.names.iter().enumerate() {
+            let address = format!("[%own+{}]", start + index * bits / 8);
+            self.line(&if is_load {
+                format!("ld.global.b{bits} {name}, {address}")
+            } else {
+                format!("st.global.b{bits} {address}, {name}")
+            });
+        }
+        for thread in 0..self.threads {
+            let (matrix, write) = (matrices(thread), if is_load { Self::provide } else { Self::expect });
+            let width = matrix.element.bits();
+            for index in 0..own_bytes * 8 / width {
+                write(
+                    self,
+                    8 * (start + thread * own_bytes) + index * width,
+                    width,
+                    matrix.code(layout(thread, index)),
+                );
+            }
+        }
+    }
+
+    /// Registers for the matrix, or for one matrix in each group of four threads in turn.
+    pub fn registers_for(&mut self, matrices: &[&Matrix]) -> Registers {
+        let Matrix { element, rows, columns, .. } = *matrices[0];
+        self.new_registers(
+            element,
+            matrices.len() * rows * columns * element.bits() / element.bits().max(32) / self.threads,
+        )
+    }
+
+    pub fn input(&mut self, matrices: &[&Matrix], layout: Layout) -> Registers {
+        let registers = self.registers_for(matrices);
+        self.transfer(&registers, true, &|thread| matrices[thread / 4 % matrices.len()], layout);
+        registers
+    }
+
+    pub fn output(&mut self, registers: &Registers, matrices: &[&Matrix], layout: Layout) {
+        self.transfer(registers, false, &|thread| matrices[thread / 4 % matrices.len()], layout);
+    }
+
+    fn kernel(&self, index: usize) -> String {
+        let copy = |label: &str, from: &str, to: &str| {
+            format!(
+                "bar.sync 0;\nmul.lo.u32 %offset, %thread, 16;\n{label}:\ncvt.u64.u32 %own, %offset;\nadd.u64 %own, %own, %global;\n\
+                 add.u32 %row, %offset, %shared;\nld.{from};\nst.{to};\nadd.u32 %offset, %offset, {};\n\
+                 setp.lt.u32 %more, %offset, {SHARED_BYTES};\n@%more bra {label};\nbar.sync 0;\n",
+                16 * self.threads
+            )
+        };
+        format!(
+            ".entry k{index}(.param .u64 memory) {{\n.shared .align 1024 .b8 copy[{SHARED_BYTES}];\n.reg .pred %more, %keep;\n\
+             .reg .b32 %thread, %offset, %row, %shared;\n.reg .b64 %global, %generic, %own;\n.reg .v4 .b32 %chunk;\n\
+             ld.param.u64 %global, [memory];\nmov.u32 %thread, %tid.x;\nmov.u32 %shared, copy;\n\
+             cvta.shared.u64 %generic, copy;\n{}{}{}}}\n",
+            copy("copy_in", "global.v4.b32 %chunk, [%own]", "shared.v4.b32 [%row], %chunk"),
+            self.code,
+            copy("copy_out", "shared.v4.b32 %chunk, [%row]", "global.v4.b32 [%own], %chunk"),
+        )
+    }
+}
+
+pub struct Registers {
+    names: Vec<String>,
+    bits: usize,
+}
+
+impl std::fmt::Display for Registers {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{{{}}}", self.names.join(", "))
+    }
+}
+
+fn write_bits(memory: &mut [u8], start: usize, width: usize, code: u64) {
+    for (index, bit) in (start..start + width).enumerate() {
+        memory[bit / 8] = memory[bit / 8] & !(1 << (bit % 8)) | ((code >> index & 1) as u8) << (bit % 8);
+    }
+}
+
+/// Runs the cases with both lowerings.
+pub fn check(name: &str, target: &str, cases: &[Case]) {
+    check_in_version("8.7", name, target, cases);
+}
+
+pub fn check_in_version(version: &str, name: &str, target: &str, cases: &[Case]) {
+    let [module, memory] = ["ptx", "bin"].map(|extension| scratch("matrix").join(name).with_extension(extension));
+    let kernels: String = cases.iter().enumerate().map(|(index, case)| case.kernel(index)).collect();
+    fs::write(&module, format!(".version {version}\n.target {target}\n.address_size 64\n{kernels}")).unwrap();
+    let runner = CUDA_12.build(&source("tests/matrix/run.cpp"), &["-lcuda", "--cudart=none"]);
+    let mut failures = Vec::new();
+    for (lowering, matrix_units) in crate::LOWERINGS {
+        fs::write(&memory, cases.iter().flat_map(|case| &case.before).copied().collect::<Vec<_>>()).unwrap();
+        let sizes = cases.iter().flat_map(|case| [case.threads, case.before.len()]).map(|size| size.to_string());
+        preloaded(&runner).env("CUDA_SHIM_MATRIX_UNITS", matrix_units).args([&module, &memory]).args(sizes).succeed();
+
+        let found = fs::read(&memory).unwrap();
+        let mut found = found.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        for (index, case) in cases.iter().enumerate() {
+            assert!(case.before != case.after, "{} would pass if it did nothing", case.instruction);
+            let expected = case.after.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+            let is_any_nan =
+                |expected: u32, found| expected << 1 == f32::NAN.to_bits() << 1 && f32::from_bits(found).is_nan();
+            let wrong: Vec<_> =
+                expected.zip(&mut found).enumerate().filter(|&(_, (a, b))| a != b && !is_any_nan(a, b)).collect();
+            failures.extend(wrong.first().map(|(word, (expected, found))| {
+                let (count, instruction) = (wrong.len(), &case.instruction);
+                format!("{lowering}: k{index} {instruction}: {count} wrong words; word {word} is {found:#x}, not {expected:#x}")
+            }));
+        }
+    }
+    assert!(failures.is_empty(), "in {}:\n{}", module.display(), failures.join("\n"));
+}

@@ -1,0 +1,67 @@
+//! Tensor-core instructions against a product on the host, with both lowerings.
+
+mod case;
+mod host;
+mod mma;
+mod wgmma;
+mod wmma;
+
+use testkit::{CUDA_12, RunExt, cli, preloaded, scratch, source};
+
+/// Their names, and the values of `CUDA_SHIM_MATRIX_UNITS`.
+const LOWERINGS: [(&str, &str); 2] = [("WMMA", "1"), ("portable", "0")];
+/// Of A and B.
+const LAYOUTS: [[&str; 2]; 4] = [["row", "col"], ["row", "row"], ["col", "col"], ["col", "row"]];
+
+fn layouts_program() -> std::path::PathBuf {
+    CUDA_12.build(&source("tests/matrix/layouts.cu"), &["-arch=compute_80"])
+}
+
+#[test]
+fn fragments_keep_their_meaning_through_loops_and_branches() {
+    for (_, matrix_units) in LOWERINGS {
+        preloaded(layouts_program()).env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
+    }
+}
+
+fn assembly(kernel: &str, architecture: &str, matrix_units: &str) -> String {
+    let file = scratch("matrix").join(format!("{kernel}-{architecture}-{matrix_units}.s"));
+    let mut compile = cli();
+    compile.env("CUDA_SHIM_MATRIX_UNITS", matrix_units).arg("compile").arg(layouts_program());
+    compile.args(["--arch", architecture, "--kernel", kernel, "--emit", "asm", "-o"]).arg(&file).succeed();
+    std::fs::read_to_string(file).unwrap()
+}
+
+#[test]
+fn a_plain_loop_has_paired_products_and_converts_nothing() {
+    for (kernel, wide_loads) in [("plain_loop", 4), ("wmma_read_as_mma", 2)] {
+        let text = assembly(kernel, "gfx1100", "1");
+        let bodies: Vec<&str> = text.split("\n.LBB").filter_map(|block| block.split("s_cbranch").next()).collect();
+        let counts = |body: &str| ["v_wmma", "ds_load_b128", "_dpp"].map(|name| body.matches(name).count());
+        let with_products: Vec<_> = bodies.into_iter().map(counts).filter(|counts| counts[0] > 0).collect();
+        assert_eq!(with_products, [[1, wide_loads, 0]], "{text}");
+    }
+}
+
+#[test]
+fn other_generations_take_the_portable_lowering() {
+    for (architecture, matrix_units) in [("gfx1100", "0"), ("gfx1030", "1"), ("gfx1201", "1")] {
+        let text = assembly("plain_loop", architecture, matrix_units);
+        assert!(text.contains("ds_bpermute") && !text.contains("v_wmma"), "{text}");
+    }
+}
+
+#[test]
+fn tensor_maps() {
+    let program = CUDA_12.build(&source("tests/matrix/tensor_maps.cu"), &["-arch=compute_90", "-lcuda"]);
+    preloaded(program).env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").succeed();
+}
+
+#[test]
+fn one_thread_releases_a_stage_for_its_warpgroup() {
+    let program = CUDA_12.build(&source("tests/matrix/pipelines.cu"), &["-gencode=arch=compute_90a,code=compute_90a"]);
+    for (_, matrix_units) in LOWERINGS {
+        let mut run = preloaded(&program);
+        run.env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
+    }
+}

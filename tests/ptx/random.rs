@@ -1,0 +1,63 @@
+//! Seeded random C++ programs: what nvcc makes of them must agree with what the host's compiler does.
+
+use std::ops::Range;
+
+use testkit::{CUDA_12, CUDA_13, RunExt};
+
+use crate::programs::PTX_80;
+use crate::{data, generator};
+
+/// Starting nvcc and the driver costs as much as several programs.
+const PROGRAMS_PER_FILE: u64 = 20;
+
+/// `cargo xtask random-programs` sets the variable to `FIRST..END`.
+fn seeds() -> Range<u64> {
+    let Ok(range) = std::env::var("CUDA_SHIM_TEST_SEEDS") else { return 0..12 };
+    let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds"))
+}
+
+/// Returns what went wrong, if anything did.
+fn compare(seeds: Range<u64>) -> Option<String> {
+    let programs: String = seeds.clone().map(generator::program).collect();
+    let calls: String = seeds.clone().map(|seed| format!("compare<program_{seed}>({seed});\n")).collect();
+    let main =
+        format!("int main() {{\nCUDA(cudaDeviceSetLimit(cudaLimitStackSize, 16384));\n{calls}return verdict();\n}}\n");
+    let source = testkit::scratch("random").join(format!("seeds_{}_to_{}.cu", seeds.start, seeds.end));
+    std::fs::write(&source, programs + &main).expect("cannot write a program");
+
+    // Files take turns through the compilers and their kinds of PTX.
+    let (toolkit, kind): (_, &[&str]) = match seeds.start / PROGRAMS_PER_FILE % 10 {
+        9 => (CUDA_12, &[PTX_80, "-G"]),
+        2 | 6 => (CUDA_12, &["-arch=compute_52"]),
+        1 | 5 => (CUDA_13, &["-arch=compute_75"]),
+        3 | 7 => (CUDA_13, &["-arch=compute_120"]),
+        _ => (CUDA_12, &[PTX_80]),
+    };
+    let random = data("random/random.h").display().to_string();
+    // Neither compiler may fuse a product with a sum.
+    let flags = ["-w", "-fmad=false", "-Xcompiler=-ffp-contract=off", "-include", &random];
+    let finished = testkit::preloaded(toolkit.build(&source, &[kind, &flags].concat())).finish();
+    eprint!("seeds {seeds:?}: {}", finished.stdout);
+    (!finished.status.success()).then(|| finished.to_string())
+}
+
+#[test]
+fn programs_agree_with_the_host() {
+    let seeds = seeds();
+    let files = seeds.clone().step_by(PROGRAMS_PER_FILE as usize);
+    let faults: Vec<_> = files.filter_map(|first| compare(first..seeds.end.min(first + PROGRAMS_PER_FILE))).collect();
+    assert!(!seeds.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// This program spills scalar registers inside divergent branches.
+#[test]
+fn a_reload_of_spilled_scalars_keeps_inactive_lanes() {
+    assert_eq!(compare(631..632), None);
+}
+
+/// This program went wrong under LLVM 19's pass that shortens live ranges across divergent branches.
+#[test]
+fn values_stay_live_across_divergent_branches() {
+    assert_eq!(compare(311..312), None);
+}

@@ -1,0 +1,152 @@
+//! The decoder against LLVM's. For each opcode, words with random fields are decoded; whatever ours accepts,
+//! LLVM must read as the same instruction, of the same length.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use soft_gpu::isa::{Encoding, Instruction, Location, Opcode, Operand, decode};
+use testkit::Random;
+
+use crate::llvm;
+
+const TRIES: usize = 2500;
+/// Beyond this many, a sample is kept only if it shows a form that its opcode has not had yet.
+const KEPT: usize = 40;
+
+/// An encoding with an opcode in it: the fixed bits, and the position and width of each other field.
+fn templates(opcode: &Opcode) -> Vec<(u64, &'static [(u32, u32)])> {
+    const LONG: &[(u32, u32)] = &[(0, 8), (8, 3), (11, 4), (15, 1), (32, 9), (41, 9), (50, 9), (59, 2), (61, 3)];
+    const FLAT: &[(u32, u32)] = &[(0, 13), (13, 3), (25, 1), (32, 8), (40, 8), (48, 7), (55, 1), (56, 8)];
+    const DUAL: &[(u32, u32)] = &[(0, 9), (9, 8), (22, 4), (32, 9), (41, 8), (49, 7), (56, 8)];
+    const BUFFER: &[(u32, u32)] = &[(0, 12), (12, 3), (15, 3), (32, 8), (40, 8), (48, 5), (53, 1), (54, 2), (56, 8)];
+    const IMAGE: &[(u32, u32)] =
+        &[(0, 2), (2, 3), (5, 3), (8, 4), (12, 3), (15, 3), (32, 8), (40, 8), (48, 5), (53, 5), (58, 5), (63, 1)];
+    let number = u64::from(opcode.number);
+    let long = |first: u64| (0x35 << 26 | (first + number) << 16, LONG);
+    match opcode.encoding {
+        Encoding::Sop1 => vec![(0x17d << 23 | number << 8, &[(0, 8), (16, 7)])],
+        Encoding::Sop2 => vec![(2 << 30 | number << 23, &[(0, 8), (8, 8), (16, 7)])],
+        Encoding::Sopc => vec![(0x17e << 23 | number << 16, &[(0, 8), (8, 8)])],
+        Encoding::Sopk => vec![(0xb << 28 | number << 23, &[(0, 16), (16, 7)])],
+        Encoding::Sopp => vec![(0x17f << 23 | number << 16, &[(0, 16)])],
+        Encoding::Smem => {
+            vec![(0x3d << 26 | number << 18, &[(0, 6), (6, 7), (13, 2), (15, 3), (32, 21), (53, 4), (57, 7)])]
+        }
+        Encoding::Vop1 => vec![(0x3f << 25 | number << 9, &[(0, 9), (17, 8)]), long(0x180)],
+        Encoding::Vop2 => vec![(number << 25, &[(0, 9), (9, 8), (17, 8)]), long(0x100)],
+        Encoding::Vopc => vec![(0x3e << 25 | number << 17, &[(0, 9), (9, 8)]), long(0)],
+        Encoding::Vop3 => vec![long(0)],
+        Encoding::Vop3p => vec![(0x198 << 23 | number << 16, LONG)],
+        Encoding::Vopd => vec![(0x32 << 26 | number << 17, DUAL)],
+        Encoding::Ds => vec![(0x36 << 26 | number << 18, &[(0, 16), (16, 2), (32, 8), (40, 8), (48, 8), (56, 8)])],
+        Encoding::Flat => vec![(0x37 << 26 | number << 18, FLAT)],
+        Encoding::Scratch => vec![(0x37 << 26 | number << 18 | 1 << 16, FLAT)],
+        Encoding::Global => vec![(0x37 << 26 | number << 18 | 2 << 16, FLAT)],
+        Encoding::Mubuf => vec![(0x38 << 26 | number << 18, BUFFER)],
+        Encoding::Mimg => vec![(0x3c << 26 | number << 18, IMAGE)],
+    }
+}
+
+fn field(random: &mut Random, width: u32) -> u64 {
+    let any = random.below(1 << width);
+    match width {
+        // Registers, constants, a literal, and the codes that announce DPP.
+        9 => random.pick(&[0, any, any, 256 | any, 256 | any, any & 126, 255, 250, 233 + any % 2, 240 + any % 9]),
+        8 => random.pick(&[0, any, any, any & 126, 126, 255]),
+        7 => random.pick(&[0, any, any & 124, 124]),
+        _ => random.pick(&[0, 0, any]),
+    }
+}
+
+fn random_bytes(random: &mut Random, (fixed, fields): (u64, &[(u32, u32)])) -> Vec<u8> {
+    let bits = fields.iter().fold(fixed, |bits, &(at, width)| bits | field(random, width) << at);
+    // A literal that no inline constant equals, and often a DPP word without sign modifiers.
+    let extra = (random.bits() as u32 | 0x0100_0081) & !random.pick(&[0x8000, 0xf2_8000, 0xf3_8000, 0xffff_8000]);
+    let mut bytes = bits.to_le_bytes().to_vec();
+    bytes.truncate(if fields.iter().any(|field| field.0 >= 32) { 8 } else { 4 });
+    [bytes, extra.to_le_bytes().to_vec()].concat()
+}
+
+/// Leaves out the name of the encoding, the base of numbers, and a list's last zeros.
+fn normalised(text: &str) -> Vec<String> {
+    let word = |word: &str| {
+        let (name, value) = word.rsplit_once(':').map_or(("", word), |parts| parts);
+        let (sign, digits) = value.strip_prefix('-').map_or((1, value), |digits| (-1, digits));
+        match digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i64::from_str_radix(hex, 16)) {
+            Ok(number) => format!("{name}:{}", sign * number),
+            Err(_) => {
+                ["_dpp", "_e64", "_e32"].iter().fold(word, |word, suffix| word.trim_end_matches(suffix)).to_owned()
+            }
+        }
+    };
+    // Older compilers read a lane into M0, which LLVM 22 remarks on.
+    let text = (0..8)
+        .fold(text.to_owned(), |text, _| text.replace(",0]", "]"))
+        .replace("/*Invalid register, operand has 'SReg_32_XM0' register class*/", "");
+    text.split([' ', ',', '\n']).filter(|word| !word.is_empty()).map(word).collect()
+}
+
+/// LLVM prints some 16-bit literals with the upper half of their word, and takes small ones for operand codes.
+fn is_misprinted(instruction: &Instruction) -> bool {
+    let odd = |source: &Operand| matches!(source.location, Location::Literal(word) if word < 0x200 || word > 0xffff && source.ty.is_16_bit());
+    instruction.src.iter().any(odd) || instruction.pair.as_deref().is_some_and(is_misprinted)
+}
+
+/// What distinguishes operand forms: each kind of operand in each position, with its modifiers, under each kind
+/// of DPP; the instruction's own modifiers; and the partner in a dual issue.
+fn forms(found: &Instruction) -> Vec<String> {
+    let kind = |text: String| text.split([' ', '(']).next().unwrap_or_default().to_owned();
+    let dpp = found.dpp.map(|dpp| kind(format!("{dpp:?}")));
+    let operand = |(at, operand): (usize, &Operand)| {
+        let Operand { location, abs, neg, high, upper_neg, upper_high, .. } = operand;
+        format!("{at} {} {dpp:?} {:?}", kind(format!("{location:?}")), (abs, neg, high, upper_neg, upper_high))
+    };
+    let own =
+        format!("{} {} {:?}", found.name(), found.output_modifier, [found.clamp, found.glc, found.slc, found.dlc]);
+    let addresses = format!("{:?}", found.addresses().iter().map(|run| run.ty.words()).collect::<Vec<_>>());
+    found.src.iter().chain([&found.dst]).enumerate().map(operand).chain([own, addresses]).collect()
+}
+
+#[test]
+fn llvm_agrees_with_whatever_the_decoder_accepts() {
+    let mut random = Random::new(22);
+    let mut opcodes: Vec<_> = crate::implemented().collect();
+    opcodes.sort_by_key(|opcode| &opcode.name);
+    let mut samples: Vec<(Vec<u8>, Instruction)> = Vec::new();
+    for template in opcodes.iter().flat_map(|opcode| templates(opcode)) {
+        let all_zero = template.0.to_le_bytes().to_vec();
+        let tries = std::iter::repeat_with(|| random_bytes(&mut random, template)).take(TRIES).chain([all_zero]);
+        let accepted =
+            tries.filter_map(|bytes| decode(&bytes).ok().map(|found| (bytes[..found.size.into()].to_vec(), found)));
+        let mut seen = BTreeSet::new();
+        for (index, (bytes, found)) in accepted.filter(|(_, found)| !is_misprinted(found)).enumerate() {
+            let before = seen.len();
+            seen.extend(forms(&found));
+            if index < KEPT || seen.len() > before {
+                samples.push((bytes, found));
+            }
+        }
+    }
+    let seen: BTreeSet<_> = samples.iter().map(|(_, found)| found.pair.as_deref().unwrap_or(found).name()).collect();
+    assert_eq!(opcodes.iter().map(|opcode| opcode.name.as_str()).find(|name| !seen.contains(name)), None);
+
+    let theirs = llvm::disassemble(samples.iter().map(|sample| &sample.0));
+    let differing: Vec<_> = samples
+        .iter()
+        .zip(&theirs)
+        .filter(|((_, ours), theirs)| normalised(&ours.to_string()) != normalised(theirs))
+        .collect();
+    // LLVM has names for some immediates. Its assembler gives our plain numbers the same names.
+    let restated = llvm::restate(&Vec::from_iter(differing.iter().map(|((_, ours), _)| ours.to_string())));
+
+    let mut failures = BTreeMap::new();
+    for (((bytes, ours), theirs), restated) in differing.into_iter().zip(&restated) {
+        if theirs.is_empty() || normalised(theirs) != normalised(restated) {
+            failures
+                .entry(ours.name())
+                .or_insert_with(Vec::new)
+                .push(format!("{bytes:02x?}: {ours} | LLVM: {}\n", theirs.trim()));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.into_values().flatten().collect::<String>());
+    println!("LLVM agrees on {} instructions of {} opcodes", samples.len(), opcodes.len());
+}

@@ -1,0 +1,107 @@
+// Stands in for amdhip64_6.dll. It records each call, keeps device memory on the host, and runs no kernel.
+// The test exports the functions that are not here as `unexpected`.
+
+#include <cstring>
+
+#include "../record.h"
+
+constexpr int not_supported = 801;
+static bool is_detached;
+static char *print_buffer;
+
+// AMD's DLL destroys its devices here.
+extern "C" BOOL WINAPI DllMain(HINSTANCE, DWORD reason, void *) {
+    is_detached |= reason == DLL_PROCESS_DETACH;
+    return TRUE;
+}
+
+static int called(const char *name) {
+    record(is_detached ? "%s came too late" : "%s", name);
+    return 0;
+}
+
+template <class T> int answer(const char *name, T *result, T value) {
+    *result = value;
+    return called(name);
+}
+
+static std::string variable(const char *name) {
+    char value[100] = "unset";
+    GetEnvironmentVariableA(name, value, sizeof value);
+    return value;
+}
+
+#define ACCEPT(name) EXPORT int name() { return called(#name); }
+#define CREATE(name) EXPORT int name(void **handle) { return answer(#name, handle, std::malloc(1)); }
+
+ACCEPT(hipFree) ACCEPT(hipHostFree) ACCEPT(hipModuleUnload) ACCEPT(hipDeviceSetLimit)
+ACCEPT(hipStreamQuery) ACCEPT(hipStreamWaitEvent) ACCEPT(hipEventRecord) ACCEPT(hipEventQuery) ACCEPT(hipEventDestroy)
+CREATE(hipStreamCreateWithPriority) CREATE(hipEventCreateWithFlags) CREATE(hipModuleGetFunction)
+
+EXPORT int unexpected() { return called("unexpected") + not_supported; }
+EXPORT const char *hipGetErrorName() { return "an error of the double"; }
+EXPORT int hipGetDeviceCount(int *count) { return answer(__func__, count, 1); }
+EXPORT int hipRuntimeGetVersion(int *version) { return answer(__func__, version, 60400000); }
+EXPORT int hipMalloc(void **memory, size_t size) { return answer(__func__, memory, _aligned_malloc(size, 256)); }
+
+EXPORT int hipInit() {
+    record("hipInit with %s queues and devices %s", variable("GPU_MAX_HW_QUEUES").c_str(), variable("CUDA_VISIBLE_DEVICES").c_str());
+    return 0;
+}
+
+EXPORT int hipHostMalloc(char **memory, size_t size) {
+    *memory = (char *)_aligned_malloc(size, 4096);
+    // CUDA's 8 MiB, and a header.
+    if (size == (8 << 20) + 16) print_buffer = *memory;
+    return called(__func__);
+}
+
+// The offsets are those of hipDeviceProp_tR0600.
+EXPORT int hipGetDevicePropertiesR0600(char *properties) {
+    auto set = [&](size_t offset, auto value) { std::memcpy(properties + offset, &value, sizeof value); };
+    std::memset(properties, 0, 1472);
+    std::strcpy(properties, "Radeon double");
+    std::strcpy(properties + 1160, "gfx1100");
+    set(256, 0x1122334455667788);  // UUID
+    set(272, 0x1234ull);           // LUID
+    set(280, 1);                   // its node mask
+    set(288, 16ull << 30);         // memory
+    set(296, 65536ull);            // shared memory
+    set(304, 65536);               // registers
+    set(308, 32);                  // warp size
+    set(388, 48);                  // multiprocessors
+    set(624, 2048);                // threads in each
+    return called(__func__);
+}
+
+EXPORT int hipMemcpyAsync(void *to, const void *from, size_t size) {
+    std::memmove(to, from, size);
+    return called(__func__);
+}
+
+EXPORT int hipMemsetD8Async(void *to, unsigned char value, size_t size) {
+    std::memset(to, value, size);
+    return called(__func__);
+}
+
+EXPORT int hipModuleLoadData(void **module, const char *image) {
+    std::string expected = read_file("kernel.co");
+    bool is_same = !std::memcmp(image, expected.data(), expected.size());
+    return answer(is_same ? "hipModuleLoadData of comgr's output" : "hipModuleLoadData of other bytes", module, std::malloc(1));
+}
+
+// The kernels take a pointer and a number. The number is stored through the pointer, which shows that both arrived.
+EXPORT int hipModuleLaunchKernel(void *, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                                 unsigned shared, void *, void **arguments) {
+    struct Parameters { unsigned *results, addend; } parameters = *(Parameters *)arguments[0];
+    *parameters.results = parameters.addend;
+    record("hipModuleLaunchKernel of %ux%ux%u blocks of %ux%ux%u with %u shared bytes", gx, gy, gz, bx, by, bz, shared);
+    if (print_buffer) {
+        // What `greet` would leave there.
+        struct { uint32_t size = 64, kind = 1; char format[24] = "%s %ld %lld %.1e\n", text[8] = "device";
+                 int64_t small = -2, large = 1ll << 40; double real = 0.5; } printed;
+        std::memcpy(print_buffer + 16, &printed, sizeof printed);
+        *(uint64_t *)print_buffer = sizeof printed;
+    }
+    return 0;
+}

@@ -1,0 +1,229 @@
+//! The worker processes, with a double in front of comgr that renumbers its actions and misbehaves on some kernels.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use hip_backend::Rocm;
+use testkit::{CUDA_12, Finished, RunExt, module_loader, on_a_terminal, preloaded, processes_with, scratch, source};
+
+const MISBEHAVING_KERNELS: [&str; 6] = ["crashes", "is_killed", "chatters", "hoards", "hangs", "dawdles"];
+const SUCCESS: &str = "triple: CUDA_SUCCESS\n";
+
+/// A ROCm whose newest comgr is the double.
+static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (real, root) = (Rocm::find().unwrap(), scratch("rocm-with-double"));
+    assert!(
+        real.comgr.ends_with("libamd_comgr.so.2"),
+        "the double needs comgr 2; set ROCM_PATH to that of `cuda-shim setup --force`"
+    );
+    let libraries = root.join("lib");
+    fs::remove_dir_all(&root).and_then(|()| fs::create_dir_all(&libraries)).unwrap();
+    for library in fs::read_dir(real.hip.parent().unwrap()).unwrap().map(Result::unwrap) {
+        symlink(library.path(), libraries.join(library.file_name())).unwrap();
+    }
+    Command::new("c++")
+        .args(["-shared", "-fPIC", "-Wl,--no-as-needed", &format!("-DREAL_COMGR={:?}", real.comgr)])
+        .arg(format!("-Wl,-rpath,{}", real.comgr.parent().unwrap().display()))
+        .args([&source("testkit/doubles/comgr_double.cpp"), &real.comgr])
+        .arg("-o")
+        .arg(libraries.join("libamd_comgr.so.3"))
+        .succeed();
+    root
+});
+
+/// One test's module, and the folder in which its workers keep their files.
+struct Scene(tempfile::TempDir);
+
+impl Scene {
+    fn new() -> Self {
+        let scene = Self(tempfile::tempdir().unwrap());
+        let triple = fs::read_to_string(source("tests/programs/triple.ptx")).unwrap();
+        let kernel = &triple[triple.find(".visible").unwrap()..];
+        let others = MISBEHAVING_KERNELS.map(|name| kernel.replace("triple", name)).concat();
+        fs::write(scene.path("module.ptx"), triple + &others).unwrap();
+        scene
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, program: &Path, arguments: &[&str]) -> Command {
+        let mut command = preloaded(program);
+        command.arg(self.path("module.ptx")).args(arguments).env("ROCM_PATH", &*ROCM).env("TMPDIR", self.0.path());
+        command.env("CUDA_CACHE_DISABLE", "1").env("COMGR_DOUBLE_SIGN", self.path("sign"));
+        command
+    }
+
+    /// Runs the kernel that is named, and then one that behaves.
+    fn run(&self, kernel: &str) -> Command {
+        self.command(&module_loader(), &[kernel, "triple"])
+    }
+
+    /// Waits until the double hangs.
+    fn supervisor(&self) -> i32 {
+        wait_until("the double hangs", || self.path("sign").is_symlink());
+        fs::read_link(self.path("sign")).unwrap().to_str().unwrap().parse().unwrap()
+    }
+
+    fn workers_folders(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(&self.0).unwrap().flatten();
+        files
+            .filter(|file| file.file_name().to_string_lossy().starts_with("cuda-shim"))
+            .map(|file| file.path())
+            .collect()
+    }
+
+    fn wait_for_the_workers_end(&self) {
+        let marker = format!("COMGR_DOUBLE_SIGN={}", self.path("sign").display());
+        let are_gone = || processes_with(&marker).iter().all(|line| !line.contains("cuda-shim worker"));
+        wait_until("the workers are gone", are_gone);
+    }
+
+    fn assert_nothing_is_left(&self) {
+        self.wait_for_the_workers_end();
+        assert_eq!(self.workers_folders(), [] as [PathBuf; 0]);
+    }
+}
+
+fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(60), "a minute has passed before {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn kill(process: i32) {
+    // SAFETY: it takes only numbers, and the process is one that the test started.
+    assert_eq!(unsafe { libc::kill(process, libc::SIGKILL) }, 0);
+}
+
+fn assert_fails_alone(finished: &Finished, kernel: &str, causes: &[&str]) {
+    assert!(finished.stdout.ends_with(&format!("{kernel}: CUDA_ERROR_INVALID_PTX\n{SUCCESS}")), "{finished}");
+    assert!(causes.iter().all(|cause| finished.stderr.contains(cause)), "{finished}");
+}
+
+#[test]
+fn the_linker_gets_our_passes_unless_it_refuses_them() {
+    let scene = Scene::new();
+    for record in ["passes", "no folder/passes"] {
+        let mut command = scene.command(&module_loader(), &["triple"]);
+        let finished = command.env("COMGR_DOUBLE_PASSES", scene.path(record)).succeed();
+        assert!(finished.stdout.ends_with(SUCCESS), "{finished}");
+    }
+    // For the probe, and for the kernel.
+    assert_eq!(fs::read_to_string(scene.path("passes")).unwrap(), "..");
+}
+
+#[test]
+fn a_compiler_that_dies_fails_one_kernel_with_its_log() {
+    let cases: [(&str, &[&str]); 3] = [
+        ("crashes", &["SIGABRT", "the double crashes"]),
+        ("is_killed", &["SIGKILL", "runs out of memory"]),
+        ("chatters", &["exit status: 1", "the double chatters", "its last words"]),
+    ];
+    for (kernel, causes) in cases {
+        let scene = Scene::new();
+        let finished = scene.run(kernel).succeed();
+        assert_fails_alone(&finished, kernel, causes);
+        assert!(finished.stderr.len() < 5000);
+        scene.assert_nothing_is_left();
+    }
+}
+
+#[test]
+fn a_compiler_that_hangs_fails_one_kernel_with_its_log() {
+    let scene = Scene::new();
+    let finished = scene.run("hangs").env("CUDA_SHIM_COMPILE_TIMEOUT", "6").succeed();
+    assert_fails_alone(&finished, "hangs", &["it took over 6 s", "the double hangs"]);
+    scene.assert_nothing_is_left();
+}
+
+#[test]
+fn a_compiler_beyond_its_memory_fails_one_kernel_with_its_log() {
+    let scene = Scene::new();
+    let finished = scene.run("hoards").env("CUDA_SHIM_COMPILE_MEMORY", "512").succeed();
+    assert_fails_alone(&finished, "hoards", &["the double hoards", "512 MiB, the limit in CUDA_SHIM_COMPILE_MEMORY"]);
+    let with_the_default = scene.run("hoards").succeed();
+    assert!(with_the_default.stdout.ends_with(&format!("hoards: CUDA_SUCCESS\n{SUCCESS}")), "{with_the_default}");
+    scene.assert_nothing_is_left();
+}
+
+#[test]
+fn a_busy_worker_dies_with_its_host() {
+    let scene = Scene::new();
+    let mut host = scene.run("hangs").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    scene.supervisor();
+    host.kill().and_then(|()| host.wait()).unwrap();
+    scene.assert_nothing_is_left();
+}
+
+#[test]
+fn a_killed_supervisor_fails_one_kernel_and_a_later_one_removes_its_files() {
+    let scene = Scene::new();
+    let finished = std::thread::scope(|scope| {
+        let host = scope.spawn(|| scene.run("hangs").succeed());
+        kill(scene.supervisor());
+        host.join().unwrap()
+    });
+    assert_fails_alone(&finished, "hangs", &["the worker was ended"]);
+    scene.wait_for_the_workers_end();
+    let [folder] = &scene.workers_folders()[..] else { panic!("there should be the killed one's folder") };
+    let lock = fs::File::open(folder.join("supervisor.lock")).unwrap();
+    lock.set_modified(SystemTime::now() - Duration::from_secs(600)).unwrap();
+
+    // While its lock is held, a folder is in use, however old it is.
+    lock.lock().unwrap();
+    scene.run("triple").succeed();
+    assert!(folder.exists());
+    lock.unlock().unwrap();
+    scene.run("triple").succeed();
+    scene.assert_nothing_is_left();
+}
+
+#[test]
+fn no_habit_of_the_host_confuses_a_worker_or_is_disturbed_by_one() {
+    let host = difficult_host();
+    let habits = [
+        "ignores-sigchld",
+        "reaps-in-a-handler",
+        "reaps-in-a-thread",
+        "waits-for-all",
+        "adopts-orphans",
+        "closes-its-streams",
+        "leaves-a-child",
+    ];
+    for habit in habits {
+        let scene = Scene::new();
+        let finished = scene.command(&host, &[habit]).succeed();
+        assert!(habit == "closes-its-streams" || finished.stderr.contains("the double crashes"), "{finished}");
+        scene.assert_nothing_is_left();
+        if habit == "leaves-a-child" {
+            kill(finished.stdout.parse().unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_long_compile_is_explained_only_on_a_terminal() {
+    let scene = Scene::new();
+    let shown = on_a_terminal(scene.run("dawdles"));
+    assert!(shown.lines().any(|line| line.starts_with("cuda-shim: compiling") && line.contains("dawdles")), "{shown}");
+    assert!(!scene.run("dawdles").succeed().stderr.contains("compiling"));
+}
+
+#[test]
+fn an_idle_worker_outlasts_a_cleaner_of_temporary_files() {
+    let (scene, host) = (Scene::new(), difficult_host());
+    scene.command(&host, &["loses-its-temporary-files"]).succeed();
+    scene.assert_nothing_is_left();
+}
+
+fn difficult_host() -> PathBuf {
+    CUDA_12.build(&source("tests/workers/difficult_host.cpp"), &["-lcuda", "--cudart=none"])
+}
