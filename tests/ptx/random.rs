@@ -22,7 +22,7 @@ fn compare(seeds: Range<u64>) -> Option<String> {
     let programs: String = seeds.clone().map(generator::program).collect();
     let calls: String = seeds.clone().map(|seed| format!("compare<program_{seed}>({seed});\n")).collect();
     let main =
-        format!("int main() {{\nCUDA(cudaDeviceSetLimit(cudaLimitStackSize, 16384));\n{calls}return verdict();\n}}\n");
+        format!("int main() {{\nOK(cudaDeviceSetLimit(cudaLimitStackSize, 16384));\n{calls}return verdict();\n}}\n");
     let source = testkit::scratch("random").join(format!("seeds_{}_to_{}.cu", seeds.start, seeds.end));
     std::fs::write(&source, programs + &main).expect("cannot write a program");
 
