@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 use crate::machine::simd::Level;
 use crate::report;
 
+const SIMD_LEVELS: [(&str, Level); 3] =
+    [("portable", Level::Portable), ("avx2", Level::Avx2), ("avx512", Level::Avx512)];
+
 pub struct Config {
     pub devices: usize,
     pub threads: usize,
@@ -52,17 +55,22 @@ fn number(name: &str, range: RangeInclusive<usize>, default: usize) -> usize {
     })
 }
 
+/// The values of `SOFT_GPU_SIMD`, and whether this CPU can run each.
+pub fn simd_levels() -> [(&'static str, bool); 3] {
+    SIMD_LEVELS.map(|(name, level)| (name, level <= Level::detect()))
+}
+
 fn simd_level() -> Level {
     let best = Level::detect();
-    match variable("SOFT_GPU_SIMD").as_ref().map(|text| text.to_string_lossy()).as_deref() {
-        None | Some("avx512") => best,
-        Some("avx2") => best.min(Level::Avx2),
-        Some("portable") => Level::Portable,
-        Some(_) => {
-            report("SOFT_GPU_SIMD must be avx512, avx2 or portable; using the best that this CPU has");
-            best
+    let Some(text) = variable("SOFT_GPU_SIMD") else { return best };
+    match SIMD_LEVELS.into_iter().find(|(name, _)| text == *name) {
+        Some((_, level)) if level <= best => return level,
+        Some((name, _)) => {
+            report(format_args!("SOFT_GPU_SIMD is {name}, which this CPU lacks; using the best that it has"))
         }
+        None => report("SOFT_GPU_SIMD must be avx512, avx2 or portable; using the best that this CPU has"),
     }
+    best
 }
 
 fn log_file(name: &str) -> Option<File> {

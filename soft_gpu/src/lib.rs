@@ -19,6 +19,8 @@ mod lower;
 mod machine;
 mod ops;
 
+pub use config::simd_levels;
+
 /// Writes one message to stderr. Unlike `eprintln!`, it survives a closed stream.
 fn report(message: impl std::fmt::Display) {
     use std::io::Write;

@@ -9,6 +9,7 @@ pub mod clients;
 mod fuzz_seeds;
 mod hip_program;
 pub mod kernel_set;
+pub mod pages;
 mod process;
 mod programs;
 mod random;
@@ -25,7 +26,7 @@ use std::process::Command;
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt, processes_with, run};
-pub use programs::{DRIVER_API, assert_compiles_for_other_gpus, assert_fails_without_kernels};
+pub use programs::{DRIVER_API, assert_compiles_for_other_gpus, assert_fails_without_kernels, without_kernels};
 pub use random::Random;
 #[cfg(unix)]
 pub use terminal::on_a_terminal;

@@ -22,10 +22,15 @@ macro_rules! programs {
     )*};
 }
 
-/// Runs a program on a software GPU whose kernels do nothing. One that passes even so does not judge them.
+/// Gives a program a software GPU whose kernels do nothing.
+pub fn without_kernels(program: &mut Command) -> &mut Command {
+    program.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1")
+}
+
+/// A program that passes even so does not judge its kernels.
 #[track_caller]
 pub fn assert_fails_without_kernels(program: &mut Command) -> Finished {
-    let finished = program.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1").finish();
+    let finished = without_kernels(program).finish();
     assert_eq!(finished.status.code(), Some(1), "it must fail when kernels do nothing: {finished}");
     finished
 }

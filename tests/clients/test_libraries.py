@@ -1,4 +1,4 @@
-"""NVIDIA's libraries are not served. A program that reaches one gets an error or the right result, and can go on."""
+"""NVIDIA's libraries are not served. A program that reaches one gets an error, and can go on."""
 
 import ctypes
 import sysconfig
@@ -18,11 +18,10 @@ def load(name):
     return ctypes.CDLL(next(WHEELS.glob(f"*/lib/{name}")))
 
 
-def check(call, values, expected):
+def assert_fails_cleanly(call, values):
     """`call` takes the addresses of the input and the output, and returns the first status that is not success."""
-    values, result = cp.asarray(values), cp.zeros(expected.shape, expected.dtype)
-    if call(c_void_p(values.data.ptr), c_void_p(result.data.ptr)) == 0:
-        np.testing.assert_allclose(result.get(), expected, atol=1e-3)
+    values, result = cp.asarray(values), cp.zeros(values.shape, values.dtype)
+    assert call(c_void_p(values.data.ptr), c_void_p(result.data.ptr)) != 0, "the library reports success"
     cp.cuda.runtime.deviceSynchronize()
     assert (cp.arange(3) + 1).tolist() == [1, 2, 3]
 
@@ -35,7 +34,7 @@ def test_matrix_product(name):
         arguments = 0, 0, 32, 32, 32, ONE, matrix, 32, matrix, 32, ZERO, result, 32
         return cublas.cublasCreate_v2(byref(handle)) or cublas.cublasSgemm_v2(handle, *arguments)
 
-    check(square, VALUES, VALUES @ VALUES)
+    assert_fails_cleanly(square, VALUES)
 
 
 @pytest.mark.parametrize("name", ["libcufft.so.11", "libcufft.so.12"])
@@ -46,8 +45,7 @@ def test_fourier_transform(name):
         status = cufft.cufftPlan1d(byref(plan), 32, complex_to_complex, 1)
         return status or cufft.cufftExecC2C(plan, signal, result, forward)
 
-    signal = VALUES[0].astype(np.complex64)
-    check(transform, signal, np.fft.fft(signal))
+    assert_fails_cleanly(transform, VALUES[0].astype(np.complex64))
 
 
 def test_activation():
@@ -63,4 +61,4 @@ def test_activation():
             or cudnn.cudnnActivationForward(handle, activation, ONE, tensor, values, ZERO, tensor, result)
         )
 
-    check(rectify, VALUES, np.maximum(VALUES, 0))
+    assert_fails_cleanly(rectify, VALUES)

@@ -1,6 +1,7 @@
 //! A kernel with one instruction to test, its memory, and what that memory must become.
 
 use std::fs;
+use std::process::Command;
 
 use testkit::{CUDA_12, Random, RunExt, preloaded, scratch, source};
 
@@ -172,27 +173,32 @@ pub fn check_in_version(version: &str, name: &str, target: &str, cases: &[Case])
     let [module, memory] = ["ptx", "bin"].map(|extension| scratch("matrix").join(name).with_extension(extension));
     let kernels: String = cases.iter().enumerate().map(|(index, case)| case.kernel(index)).collect();
     fs::write(&module, format!(".version {version}\n.target {target}\n.address_size 64\n{kernels}")).unwrap();
-    let runner = CUDA_12.build(&source("tests/matrix/run.cpp"), &["-lcuda", "--cudart=none"]);
-    let mut failures = Vec::new();
-    for (lowering, matrix_units) in crate::LOWERINGS {
+    let runner = CUDA_12.build(&source("tests/matrix/run.cpp"), &testkit::DRIVER_API);
+    let faults = |runner: &mut Command| {
         fs::write(&memory, cases.iter().flat_map(|case| &case.before).copied().collect::<Vec<_>>()).unwrap();
         let sizes = cases.iter().flat_map(|case| [case.threads, case.before.len()]).map(|size| size.to_string());
-        preloaded(&runner).env("CUDA_SHIM_MATRIX_UNITS", matrix_units).args([&module, &memory]).args(sizes).succeed();
-
-        let found = fs::read(&memory).unwrap();
-        let mut found = found.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
-        for (index, case) in cases.iter().enumerate() {
-            assert!(case.before != case.after, "{} would pass if it did nothing", case.instruction);
-            let expected = case.after.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
-            let is_any_nan =
-                |expected: u32, found| expected << 1 == f32::NAN.to_bits() << 1 && f32::from_bits(found).is_nan();
-            let wrong: Vec<_> =
-                expected.zip(&mut found).enumerate().filter(|&(_, (a, b))| a != b && !is_any_nan(a, b)).collect();
-            failures.extend(wrong.first().map(|(word, (expected, found))| {
-                let (count, instruction) = (wrong.len(), &case.instruction);
-                format!("{lowering}: k{index} {instruction}: {count} wrong words; word {word} is {found:#x}, not {expected:#x}")
-            }));
-        }
+        runner.args([&module, &memory]).args(sizes).succeed();
+        wrong_cases(cases, &fs::read(&memory).unwrap())
+    };
+    for (lowering, matrix_units) in crate::LOWERINGS {
+        let faults = faults(preloaded(&runner).env("CUDA_SHIM_MATRIX_UNITS", matrix_units));
+        assert!(faults.is_empty(), "{lowering}, in {}:\n{}", module.display(), faults.join("\n"));
     }
-    assert!(failures.is_empty(), "in {}:\n{}", module.display(), failures.join("\n"));
+    let idle = faults(testkit::without_kernels(&mut preloaded(&runner)));
+    assert_eq!(idle.len(), cases.len(), "each case must fail when kernels do nothing");
+}
+
+/// A line for each case whose part of the memory is not as it should be.
+fn wrong_cases(cases: &[Case], memory: &[u8]) -> Vec<String> {
+    let is_any_nan = |expected: u32, found| expected << 1 == f32::NAN.to_bits() << 1 && f32::from_bits(found).is_nan();
+    let mut found = memory.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+    let fault = |(index, case): (usize, &Case)| {
+        let expected = case.after.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        let wrong: Vec<_> =
+            expected.zip(&mut found).enumerate().filter(|&(_, (a, b))| a != b && !is_any_nan(a, b)).collect();
+        let (word, (expected, found)) = wrong.first()?;
+        let (count, instruction) = (wrong.len(), &case.instruction);
+        Some(format!("k{index} {instruction}: {count} wrong words; word {word} is {found:#x}, not {expected:#x}"))
+    };
+    cases.iter().enumerate().filter_map(fault).collect()
 }

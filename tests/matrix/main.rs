@@ -6,7 +6,7 @@ mod mma;
 mod wgmma;
 mod wmma;
 
-use testkit::{CUDA_12, RunExt, cli, preloaded, scratch, source};
+use testkit::{CUDA_12, RunExt, assert_fails_without_kernels, cli, preloaded, scratch, source};
 
 /// Their names, and the values of `CUDA_SHIM_MATRIX_UNITS`.
 const LOWERINGS: [(&str, &str); 2] = [("WMMA", "1"), ("portable", "0")];
@@ -22,6 +22,7 @@ fn fragments_keep_their_meaning_through_loops_and_branches() {
     for (_, matrix_units) in LOWERINGS {
         preloaded(layouts_program()).env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
     }
+    assert_fails_without_kernels(&mut preloaded(layouts_program()));
 }
 
 fn assembly(kernel: &str, architecture: &str, matrix_units: &str) -> String {
@@ -54,14 +55,18 @@ fn other_generations_take_the_portable_lowering() {
 #[test]
 fn tensor_maps() {
     let program = CUDA_12.build(&source("tests/matrix/tensor_maps.cu"), &["-arch=compute_90", "-lcuda"]);
-    preloaded(program).env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").succeed();
+    let mut run = preloaded(program);
+    run.env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").succeed();
+    assert_fails_without_kernels(&mut run);
 }
 
 #[test]
 fn one_thread_releases_a_stage_for_its_warpgroup() {
     let program = CUDA_12.build(&source("tests/matrix/pipelines.cu"), &["-gencode=arch=compute_90a,code=compute_90a"]);
+    let mut run = preloaded(program);
+    run.env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0");
     for (_, matrix_units) in LOWERINGS {
-        let mut run = preloaded(&program);
-        run.env("CUDA_SHIM_COMPUTE_CAPABILITY", "9.0").env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
+        run.env("CUDA_SHIM_MATRIX_UNITS", matrix_units).succeed();
     }
+    assert_fails_without_kernels(&mut run);
 }

@@ -1,21 +1,16 @@
 // `run MODULE MEMORY [THREADS BYTES]...` launches kernels k0, k1 and so on as one block each. A kernel's argument is the
 // address of its own part of the file MEMORY, which it changes.
 
-#include <cuda.h>
-
 #include <fstream>
 #include <iterator>
 #include <string>
 
-#include "check.h"
+#include "driver.h"
 
 int main(int argc, char **argv) {
-    CUcontext context;
     CUmodule module;
     CUdeviceptr memory;
-    OK(cuInit(0));
-    OK(cuDevicePrimaryCtxRetain(&context, 0));
-    OK(cuCtxSetCurrent(context));
+    start();
     OK(cuModuleLoad(&module, argv[1]));
     std::ifstream file(argv[2], std::ios::binary);
     std::string bytes(std::istreambuf_iterator<char>(file), {});

@@ -28,8 +28,15 @@ static JUDGE: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn sweep(family: &str) {
-    let finished = testkit::preloaded(&*JUDGE).arg(family).current_dir(testkit::scratch("sweeps")).succeed();
-    print!("{family}: {}", finished.stdout);
+    let mut judge = testkit::preloaded(&*JUDGE);
+    judge.arg(family).current_dir(testkit::scratch("sweeps"));
+    let summary = judge.succeed().stdout;
+    print!("{family}: {summary}");
+
+    let forms = summary.split(' ').next().unwrap();
+    let idle = testkit::assert_fails_without_kernels(&mut judge).stdout;
+    let idle = idle.lines().last().unwrap();
+    assert!(idle.ends_with(&format!(" {forms} forms failed")), "each must fail when kernels do nothing: {idle}");
 }
 
 crate::test_each!("instructions", ".forms", sweep:

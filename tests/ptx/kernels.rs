@@ -72,6 +72,11 @@ fn run_file(file: &Path) {
         }
     }
     assert!(faults.is_empty() && finished.status.success(), "{faults}{}\n{}", finished.status, finished.stderr);
+
+    let idle = testkit::without_kernels(&mut command).succeed().stdout;
+    let passing = runs.iter().zip(idle.lines()).filter(|(run, line)| run.line == *line && !line.contains("CUDA_ERROR"));
+    let passing: Vec<_> = passing.map(|(run, _)| &run.arguments[0]).collect();
+    assert!(passing.is_empty(), "these pass when kernels do nothing: {passing:?}");
 }
 
 /// The quoted source line does not count.

@@ -24,8 +24,13 @@ fn run(program: &Path) -> Finished {
     finished
 }
 
+fn check(program: &Path) {
+    run(program);
+    testkit::assert_fails_without_kernels(&mut testkit::preloaded(program));
+}
+
 testkit::programs! {
-    check run;
+    check check;
 
     thrust_and_cub: CUDA_12 "programs/algorithms.cu" [PTX_80];
     atomics: CUDA_12 "programs/atomics.cu" [PTX_80];

@@ -37,9 +37,14 @@ fn compare(seeds: Range<u64>) -> Option<String> {
     let random = data("random/random.h").display().to_string();
     // Neither compiler may fuse a product with a sum.
     let flags = ["-w", "-fmad=false", "-Xcompiler=-ffp-contract=off", "-include", &random];
-    let finished = testkit::preloaded(toolkit.build(&source, &[kind, &flags].concat())).finish();
+    let mut program = testkit::preloaded(toolkit.build(&source, &[kind, &flags].concat()));
+    let finished = program.finish();
     eprint!("seeds {seeds:?}: {}", finished.stdout);
-    (!finished.status.success()).then(|| finished.to_string())
+    if !finished.status.success() {
+        return Some(finished.to_string());
+    }
+    testkit::assert_fails_without_kernels(&mut program);
+    None
 }
 
 #[test]

@@ -8,33 +8,29 @@ use std::sync::LazyLock;
 
 use testkit::{RunExt, hip_program, hip_source, scratch, source};
 
-use crate::{programs, pseudo_code};
+use crate::{SIMD_LEVELS, programs, pseudo_code};
 
-/// Runs a program that checks itself, and returns the opcodes that it reached.
-fn reached(command: &mut Command) -> BTreeSet<String> {
+/// Runs a program that checks itself, and returns the opcodes that it executed.
+fn executed(command: &mut Command) -> BTreeSet<String> {
     let log = tempfile::NamedTempFile::new().unwrap();
     command.env("SOFT_GPU_OPCODES", log.path()).succeed();
     fs::read_to_string(log.path()).unwrap().lines().map(String::from).collect()
 }
 
-static MATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| reached(&mut crate::cases("maths", "-O3")));
+static MATHS: LazyLock<BTreeSet<String>> = LazyLock::new(|| executed(&mut crate::cases("maths", "-O3")));
 
 static INSTRUCTIONS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
-    let [_, _, reached] = ["portable", "avx2", "avx512"].map(|simd| {
-        reached(
-            hip_program("instructions", &["-frounding-math"])
-                .arg(hip_source("instructions.hip"))
-                .arg("-O3")
-                .env("SOFT_GPU_SIMD", simd),
-        )
-    });
-    reached
+    let run = |simd| {
+        let mut program = hip_program("instructions", &["-frounding-math"]);
+        executed(program.arg(hip_source("instructions.hip")).arg("-O3").env("SOFT_GPU_SIMD", simd))
+    };
+    SIMD_LEVELS.iter().flat_map(run).collect()
 });
 
 static IMAGES: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
     let reference = source("tests/textures/reference.h");
     let mut command = hip_program("images", &["-include", reference.to_str().unwrap()]);
-    reached(command.env_remove("SOFT_GPU_IMAGES").arg(hip_source("images.hip")).arg("-O3"))
+    executed(command.env_remove("SOFT_GPU_IMAGES").arg(hip_source("images.hip")).arg("-O3"))
 });
 
 #[test]
@@ -59,7 +55,7 @@ fn matrices_modes_and_control_instructions_give_the_expected_values() {
 
 #[test]
 fn the_interpreters_shortcuts_change_no_result() {
-    for simd in ["portable", "avx2", "avx512"] {
+    for simd in SIMD_LEVELS.iter() {
         crate::cases("shortcuts", "-O3").env("SOFT_GPU_SIMD", simd).succeed();
     }
 }
@@ -80,15 +76,14 @@ const TABLE_HEAD: &str = "\
 # Opcodes of the software GPU
 
 Each implemented opcode is executed by a test whose expected values come from outside this project.
-[The software GPU](software-gpu.md#how-it-is-tested) describes the tests. This page is written by one of them:
-`cargo xtask test --test soft_gpu opcode`.
+[The software GPU](software-gpu.md#how-it-is-tested) describes the tests. `cargo xtask pages` generates this page.
 
 | Judge | Encoding | Count | Opcodes |
 |---|---|---|---|
 ";
 
 #[test]
-fn every_opcode_has_an_outside_judge() {
+fn every_opcode_has_an_outside_judge_and_the_page_is_current() {
     let judges = [
         ("AMD's pseudo-code", &*pseudo_code::CHECKED),
         ("`instructions.cpp`", &*INSTRUCTIONS),
@@ -116,9 +111,5 @@ fn every_opcode_has_an_outside_judge() {
         )
         .unwrap();
     }
-    let path = source("docs/software-gpu-opcodes.md");
-    if fs::read_to_string(&path).ok().as_ref() != Some(&table) {
-        fs::write(&path, &table).unwrap();
-        panic!("{} was out of date, and has been rewritten", path.display());
-    }
+    testkit::pages::assert_is_current("docs/software-gpu-opcodes.md", &table);
 }

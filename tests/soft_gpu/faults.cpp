@@ -177,6 +177,11 @@ CASE(counted) {
     HIP(hipDeviceSynchronize());
 }
 
+CASE(idle_instructions) {
+    module.launch("idle_instructions", {1, 32, nullptr, 256});
+    HIP(hipDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
     return run_cases(argc, argv);
 }

@@ -139,3 +139,10 @@ KERNEL counted() {
     asm volatile("s_mov_b32 s40, 10\nagain:\ns_nop 0\ns_waitcnt 0\ns_sub_u32 s40, s40, 1\ns_cmp_lg_u32 s40, 0\n"
                  "s_delay_alu 0\ns_cbranch_scc1 again" ::: "s40", "v20");
 }
+
+// Nothing reads v20, and no lane is active for v_cls_i32. v_not_b32 alone takes effect.
+KERNEL idle_instructions() {
+    asm volatile("v_bfrev_b32 v20, v0\nv_not_b32 v21, v0\ns_mov_b32 s40, exec_lo\ns_mov_b32 exec_lo, 0\n"
+                 "v_cls_i32 v21, v0\ns_mov_b32 exec_lo, s40\nv_mov_b32 v22, 0\nds_store_b32 v22, v21"
+                 ::: "s40", "v20", "v21", "v22", "memory");
+}

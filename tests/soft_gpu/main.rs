@@ -10,7 +10,9 @@ mod programs;
 mod pseudo_code;
 mod runtime;
 
+use std::io::Write;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use testkit::{hip_program, hip_source};
 
@@ -20,6 +22,16 @@ fn cases(program: &str, optimisation: &str) -> Command {
     command.arg(hip_source(&format!("{program}.hip"))).arg(optimisation);
     command
 }
+
+/// The values of `SOFT_GPU_SIMD` that this CPU can run. The others are named, past the harness's capture of output.
+static SIMD_LEVELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let (present, lacking): (Vec<_>, Vec<_>) = soft_gpu::simd_levels().into_iter().partition(|level| level.1);
+    for (name, _) in lacking {
+        writeln!(std::io::stderr(), "NOT TESTED: the software GPU's {name} code, since this CPU cannot run it")
+            .unwrap();
+    }
+    present.into_iter().map(|level| level.0).collect()
+});
 
 fn implemented() -> impl Iterator<Item = &'static soft_gpu::isa::Opcode> {
     soft_gpu::isa::opcodes().filter(|opcode| opcode.is_implemented())

@@ -57,6 +57,15 @@ fn statistics_count_instructions_without_waits_and_hints() {
 }
 
 #[test]
+fn only_instructions_that_take_effect_are_logged() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    cases("faults", "-O3").env("SOFT_GPU_OPCODES", log.path()).arg("idle_instructions").succeed();
+    let names = std::fs::read_to_string(log.path()).unwrap();
+    let is_logged = |name| names.lines().any(|line| line == name);
+    assert_eq!(["v_bfrev_b32", "v_cls_i32", "v_not_b32"].map(is_logged), [false, false, true], "{names}");
+}
+
+#[test]
 fn a_bad_setting_is_named_and_the_default_used() {
     let run = cases("runtime", "-O3").env("SOFT_GPU_THREADS", "many").arg("shuffles").succeed();
     assert!(run.stderr.starts_with("soft_gpu: SOFT_GPU_THREADS must be a number from 1 to 1024; using "), "{run}");

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::fs;
 
 use ptx_translate::syntax::words::{IGNORED, SETS, expand};
 use ptx_translate::{Declaration, Era, Treatment, declarations};
@@ -11,7 +10,7 @@ use crate::{OUTCOMES, Outcome};
 
 const INTRODUCTION: &str = "# PTX support
 
-`cargo xtask forms` generates this page, and a test fails when it is stale. [The translator](translator.md) lists the
+`cargo xtask pages` generates this page, and a test fails when it is stale. [The translator](translator.md) lists the
 limits that are not a matter of one instruction. `cuda-shim check FILE` tells what a given program needs.
 ";
 
@@ -103,13 +102,5 @@ fn write_forms(page: &mut String) -> std::fmt::Result {
 fn the_support_page_is_current() {
     let mut page = INTRODUCTION.to_owned();
     [write_sweep, write_exceptions, write_forms].iter().try_for_each(|write| write(&mut page)).unwrap();
-    let file = testkit::source("docs/ptx-support.md");
-    if std::env::var_os("CUDA_SHIM_TEST_UPDATE").is_some() {
-        fs::write(&file, &page).unwrap();
-    }
-    assert!(
-        fs::read_to_string(&file).is_ok_and(|old| old == page),
-        "{} is stale; run `cargo xtask forms`",
-        file.display()
-    );
+    testkit::pages::assert_is_current("docs/ptx-support.md", &page);
 }

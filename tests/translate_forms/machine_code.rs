@@ -8,10 +8,14 @@ use crate::verdicts;
 
 /// The assembly of a kernel that has pointers in `%d0` and `%d1`.
 fn assembly(body: &str) -> String {
+    assembly_for("gfx1100", body)
+}
+
+fn assembly_for(arch: &str, body: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.s"));
     fs::write(&input, verdicts::module(false, &[format!("ld.param.v2.u64 {{%d0, %d1}}, [input]; {body}")])).unwrap();
-    cli().arg("compile").arg(input).args(["--emit", "asm", "-o"]).arg(&output).succeed();
+    cli().arg("compile").arg(input).args(["--arch", arch, "--emit", "asm", "-o"]).arg(&output).succeed();
     fs::read_to_string(output).unwrap()
 }
 
@@ -73,6 +77,7 @@ fn the_texture_unit_does_not_round_to_halves() {
 /// LLVM adds RDNA 4's waits only around instructions of its own.
 #[test]
 fn a_hidden_constant_is_moved_by_llvm() {
-    let text = assembly("ld.global.u32 %r0, [%d1]; mad.wide.s32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;");
+    let text =
+        assembly_for("gfx1201", "ld.global.u32 %r0, [%d1]; mad.wide.s32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;");
     assert!(text.contains("s_mov_b32") && text.contains("ASMSTART\n\t;;#ASMEND"), "{text}");
 }

@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod fuzzing;
 mod notices;
+mod pages;
 mod random_programs;
 mod stress;
 mod test;
@@ -32,12 +33,14 @@ enum Task {
     Dist,
     /// Compare seeded random C++ programs, built by nvcc, with the host's results
     RandomPrograms(random_programs::RandomPrograms),
-    /// Compare the translator's instruction forms with ptxas, and write docs/ptx-support.md
+    /// Compare the translator's instruction forms with ptxas
     Forms(translator::Forms),
     /// Fuzz the parsers, through to translation
     Fuzz(fuzzing::Fuzz),
     /// Run the tests with LLVM 22 in place of comgr
     Llvm22(translator::Llvm22),
+    /// Write the generated pages of the manual again
+    Pages,
     /// Run a long test of reliability
     #[command(subcommand)]
     Stress(stress::Stress),
@@ -55,6 +58,7 @@ fn main() -> Result<()> {
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Llvm22(tests) => tests.run(),
+        Task::Pages => pages::run(),
         Task::Stress(stress) => stress.run(),
         Task::Test(test) => test.run(),
     }

@@ -18,7 +18,7 @@ impl Forms {
     pub fn run(self) -> Result<()> {
         prepare()?;
         let mut test = cargo();
-        test.args(["test", "--release", "--workspace", "--test", "translate_forms"]).env("CUDA_SHIM_TEST_UPDATE", "1");
+        test.args(["test", "--release", "--workspace", "--test", "translate_forms"]);
         run(test.envs(self.all.then_some(("CUDA_SHIM_TEST_ALL_FORMS", "1"))))
     }
 }

@@ -35,11 +35,7 @@ fn lists() -> String {
 
 #[test]
 fn the_page_is_current() {
-    let path = testkit::source("docs/driver-support.md");
-    let page = std::fs::read_to_string(&path).unwrap();
-    let current = format!("{}{MARKER}{}", page.split_once(MARKER).unwrap().0, lists());
-    if page != current {
-        std::fs::write(&path, current).unwrap();
-        panic!("{} was stale and has been rewritten; commit it", path.display());
-    }
+    const PATH: &str = "docs/driver-support.md";
+    let page = std::fs::read_to_string(testkit::source(PATH)).unwrap();
+    testkit::pages::assert_is_current(PATH, &format!("{}{MARKER}{}", page.split_once(MARKER).unwrap().0, lists()));
 }

@@ -14,6 +14,7 @@ mod image;
 mod liveness;
 mod memory;
 mod mode;
+mod opcode_log;
 mod operands;
 mod plan;
 pub mod program;
@@ -68,7 +69,6 @@ struct Lowered {
     exit: Exit,
     /// The mode and the outstanding loads at the exit, and the offset that follows.
     end: State,
-    names: Vec<&'static str>,
     written: Extent,
 }
 
@@ -84,7 +84,7 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
         fused: None,
         written: Extent::default(),
     };
-    let (mut instructions, mut names) = (0, Vec::new());
+    let mut instructions = 0;
     let steps = plan::plan_block(code, liveness, start.offset);
     let mut steps = steps.iter();
     let exit = loop {
@@ -101,7 +101,8 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
             builder.count_access(instruction);
         }
         if CONFIG.opcodes.is_some() {
-            names.extend(parts(instruction).map(Instruction::name));
+            let needed = parts(instruction).zip(step.needs).filter(|(_, need)| *need != Need::Nothing);
+            needed.filter_map(|(part, _)| opcode_log::entry(part)).for_each(|op| builder.push(op));
         }
         match builder.instruction(step, steps.as_slice()) {
             Ok(None) => {}
@@ -110,7 +111,7 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
         }
     };
     let end = State { offset: builder.next, mode: builder.mode, waits: builder.waits };
-    Lowered { ops: builder.ops, instructions, exit, end, names, written: builder.written }
+    Lowered { ops: builder.ops, instructions, exit, end, written: builder.written }
 }
 
 fn parts(instruction: &Instruction) -> impl Iterator<Item = &Instruction> {

@@ -1,7 +1,6 @@
 //! A kernel's lowered blocks, linked to each other as waves pass through them.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -10,7 +9,6 @@ use parking_lot::Mutex;
 use super::liveness::Liveness;
 use super::waits::Waits;
 use super::{Code, Mode, lower_block};
-use crate::config::CONFIG;
 use crate::device::address_space::Region;
 use crate::isa::Location;
 use crate::machine::fault::Cause;
@@ -134,9 +132,6 @@ impl Program {
             let lowered = lower_block(&self.code(), self.liveness(), &start);
             self.written[0].fetch_max(lowered.written.scalars, Ordering::Relaxed);
             self.written[1].fetch_max(lowered.written.vectors, Ordering::Relaxed);
-            if let Some(mut file) = CONFIG.opcodes.as_ref() {
-                let _ = file.write_all((lowered.names.join("\n") + "\n").as_bytes());
-            }
             let (ops, successors) = (Sequence::new(lowered.ops), Default::default());
             let (instructions, exit, end) = (lowered.instructions, lowered.exit, lowered.end);
             versions.push(Arc::new(Block { ops, instructions, exit, successors, start, end }));

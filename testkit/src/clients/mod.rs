@@ -14,6 +14,8 @@ pub struct Client {
     pub versions: &'static str,
     /// What its cases are.
     pub method: &'static str,
+    /// If not, its cases check that it fails cleanly, and the page gives it no share.
+    pub is_supported: bool,
     /// The share of the cases that must pass.
     pub goal_percent: usize,
     /// Parts of the reasons for skips that NVIDIA's driver would get on the same machine. Any other skip is a failure.
@@ -25,8 +27,15 @@ pub fn named(name: &str) -> Option<&'static Client> {
     CLIENTS.iter().find(|client| client.name == name)
 }
 
-const ALL_MUST_PASS: Client =
-    Client { name: "", versions: "", method: "", goal_percent: 100, unrelated_skips: &[], run: |_| () };
+const ALL_MUST_PASS: Client = Client {
+    is_supported: true,
+    name: "",
+    versions: "",
+    method: "",
+    goal_percent: 100,
+    unrelated_skips: &[],
+    run: |_| (),
+};
 
 const WARP_MODULES: [&str; 10] = [
     "warp.tests.test_atomic",
@@ -148,8 +157,9 @@ pub static CLIENTS: [Client; 12] = [
     Client {
         name: "libraries",
         versions: "cuBLAS 12.9, 13.11; cuFFT 11.4, 12.5; cuDNN 9.29",
-        method: "NVIDIA's libraries are not supported. A case passes if a call gives an error or the right result, and \
-                 the program can go on using CUDA.",
+        method: "NVIDIA's libraries are not supported. A call must return an error, and leave the program able to go \
+                 on using CUDA.",
+        is_supported: false,
         run: |run| run.pytest("libraries", &["test_libraries.py"], "", &[]),
         ..ALL_MUST_PASS
     },
@@ -157,6 +167,7 @@ pub static CLIENTS: [Client; 12] = [
         name: "numba-cuda",
         versions: "0.30.4, CUDA 12.9",
         method: "Its own suite, `numba.cuda.tests`. A test that the suite expects to fail, and that does, counts as passed.",
+        is_supported: true,
         goal_percent: 95,
         unrelated_skips: NUMBA_SKIPS,
         run: |run| {
@@ -173,6 +184,7 @@ pub static CLIENTS: [Client; 12] = [
         versions: "1.20.1",
         method: "Its own tests for the CUDA device in `test_atomic`, `test_array`, `test_math`, `test_vec`, `test_mat`, \
                  `test_quat`, `test_struct`, `test_func`, `test_grad` and `test_mesh`.",
+        is_supported: true,
         goal_percent: 95,
         unrelated_skips: &["Torch"],
         run: |run| run.pytest("warp", &WARP_MODULES, "::Test.*::.*cuda", &[]),

@@ -22,7 +22,7 @@ use self::case::Case;
 use self::evaluate::Library;
 use self::manual::Entry;
 use self::state::{State, WORDS};
-use crate::llvm;
+use crate::{SIMD_LEVELS, llvm};
 
 const ROUNDS: usize = 3;
 
@@ -96,10 +96,10 @@ fn check() -> BTreeSet<String> {
     // The kernel loads one more state than it uses.
     let words = before.iter().chain(&before[..ROUNDS]).flat_map(|state| &state.0);
     fs::write(&files[1], words.flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
-    let results = ["avx512", "avx2", "portable"].map(|simd| {
+    let results = Vec::from_iter(SIMD_LEVELS.iter().map(|simd| {
         hip_program("run_states", &[]).args(&files).arg(ROUNDS.to_string()).env("SOFT_GPU_SIMD", simd).succeed();
         (simd, fs::read(&files[2]).unwrap())
-    });
+    }));
 
     let mut failures = std::collections::BTreeMap::new();
     for (index, ((case, _), before)) in rounds().zip(&before).enumerate() {

@@ -7,7 +7,7 @@ use std::fs;
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use testkit::clients::{CLIENTS, Client, Outcome, Record, Run};
-use testkit::{scratch, source};
+use testkit::scratch;
 
 use self::page::Tally;
 
@@ -22,31 +22,29 @@ pub struct Clients {
     /// Forget the results so far
     #[arg(long, conflicts_with = "retry")]
     fresh: bool,
-    /// Run nothing, and write the page from the results so far
-    #[arg(long, conflicts_with_all = ["retry", "fresh"])]
-    page_only: bool,
 }
 
 fn record_of(client: &Client) -> Record {
     Record(scratch("clients").join(format!("{}.jsonl", client.name)))
 }
 
+/// From the results so far.
+pub fn write_page() -> Result<()> {
+    CLIENTS.iter().try_for_each(|client| page::update(&Tally::of(client, &record_of(client))))
+}
+
 impl Clients {
     pub fn run(self) -> Result<()> {
-        if !self.page_only {
-            crate::prepare()?;
-        }
+        crate::prepare()?;
         let mut short_of_goal = Vec::new();
         for client in CLIENTS.iter().filter(|client| self.names.is_empty() || self.names.contains(&client.name.into()))
         {
             let record = record_of(client);
-            if !self.page_only {
-                println!("Running {}; results go to {}", client.name, record.0.display());
-                self.run_client(client, &record)?;
-            }
+            println!("Running {}; results go to {}", client.name, record.0.display());
+            self.run_client(client, &record)?;
             let tally = Tally::of(client, &record);
             println!("{}: {tally}", client.name);
-            page::update(&source("docs/compatibility.md"), &tally)?;
+            page::update(&tally)?;
             short_of_goal.extend((!tally.meets_goal()).then_some(client.name));
         }
         ensure!(short_of_goal.is_empty(), "short of the goal: {}", short_of_goal.join(", "));

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::fs;
-use std::path::Path;
 
 use anyhow::Result;
 use testkit::clients::{CLIENTS, Client, Outcome, Record};
@@ -78,6 +77,9 @@ impl Tally {
 
     fn row(&self, device: &str) -> String {
         let Client { name, versions, goal_percent, .. } = self.client;
+        if !self.client.is_supported {
+            return format!("| [{name}](#{name}) | {versions} | {device} | | | | not supported | |");
+        }
         let (passed, failed, not_run) = (self.passed, count(&self.failed), self.not_run.len());
         // Rounded down, so that a near miss never reads as the goal.
         let share = (passed * 1000 / self.total()) as f64 / 10.0;
@@ -88,6 +90,9 @@ impl Tally {
 
     fn section(&self) -> Result<String, fmt::Error> {
         let mut text = format!("{}\n\n{}\n", self.client.name, self.client.method);
+        if !self.client.is_supported {
+            writeln!(text, "\n{} of {} cases fail in that way.", self.passed, self.total())?;
+        }
         if !self.failed.is_empty() {
             text += "\n| Reason | Failed |\n|---|---|\n";
         }
@@ -118,12 +123,13 @@ impl fmt::Display for Tally {
     }
 }
 
-pub fn update(page: &Path, tally: &Tally) -> Result<()> {
+pub fn update(tally: &Tally) -> Result<()> {
     if tally.total() == 0 {
         return Ok(());
     }
     let device = if hip_backend::Gpu::choose()? == hip_backend::Gpu::Software { "software GPU" } else { "AMD GPU" };
-    let old = fs::read_to_string(page).unwrap_or_default();
+    let page = testkit::source("docs/compatibility.md");
+    let old = fs::read_to_string(&page).unwrap_or_default();
     let (mut rows, mut sections) = (Vec::new(), Vec::new());
     for Client { name, .. } in &CLIENTS {
         if *name == tally.client.name {
