@@ -11,6 +11,7 @@ pub struct Build {
     pub kernel: String,
     pub target: Target,
     pub max_block_threads: u32,
+    pub uses_matrix_units: bool,
 }
 
 impl Build {
@@ -25,7 +26,7 @@ impl Build {
     }
 
     pub(crate) fn options(&self, dialect: Dialect) -> Options {
-        let Target { generation, uses_matrix_units, .. } = self.target;
+        let (generation, uses_matrix_units) = (self.target.generation, self.uses_matrix_units);
         Options { generation, dialect, max_block_threads: self.max_block_threads, uses_matrix_units }
     }
 }

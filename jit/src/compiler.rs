@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::key::Key;
 use crate::notice::Notice;
+use crate::target::USES_MATRIX_UNITS;
 use crate::worker::{Backend, Job, Pool};
 use crate::{Build, Cache, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSet, Target};
 
@@ -37,7 +38,12 @@ impl Module {
     pub fn build(&self, kernel: usize, target: &Target) -> Build {
         let kernel = &self.interface.kernels[kernel];
         let max_block_threads = kernel.max_block_threads.unwrap_or(MAX_BLOCK_THREADS).min(MAX_BLOCK_THREADS);
-        Build { kernel: kernel.name.clone(), target: target.clone(), max_block_threads }
+        Build {
+            kernel: kernel.name.clone(),
+            target: target.clone(),
+            max_block_threads,
+            uses_matrix_units: *USES_MATRIX_UNITS,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The GPUs that code is made for.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use ptx_translate::Generation;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,6 @@ use crate::{Error, ErrorKind};
 pub struct Target {
     pub(crate) arch: String,
     pub(crate) generation: Generation,
-    pub(crate) uses_matrix_units: bool,
 }
 
 impl FromStr for Target {
@@ -29,10 +29,13 @@ impl FromStr for Target {
         };
         let generation = generation
             .ok_or_else(|| ErrorKind::UnsupportedGpu.because(format!("the GPU `{arch}` is not supported")))?;
-        let uses_matrix_units = std::env::var_os("CUDA_SHIM_MATRIX_UNITS").is_none_or(|value| value != "0");
-        Ok(Self { arch: arch.to_owned(), generation, uses_matrix_units })
+        Ok(Self { arch: arch.to_owned(), generation })
     }
 }
+
+/// Whether matrix products may use the GPU's own instructions.
+pub(crate) static USES_MATRIX_UNITS: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("CUDA_SHIM_MATRIX_UNITS").is_none_or(|value| value != "0"));
 
 /// The compute capability that devices report, as a PTX target: 80 for 8.0.
 pub fn compute_capability() -> Result<u32, String> {

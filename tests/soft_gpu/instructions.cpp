@@ -8,7 +8,7 @@
 
 static std::mt19937_64 random_bits(3);
 
-static uint16_t brain(int value) {
+static uint16_t bf16(int value) {
     return __builtin_bit_cast(uint32_t, float(value)) >> 16;
 }
 
@@ -44,9 +44,9 @@ CASE(matrices) {
     auto single = [](int value) { return float(value); };
     auto same = [](int value) { return value; };
     multiply(module, "f32_f16", 16, -100, -100, 200, half, single);
-    multiply(module, "f32_bf16", 16, -100, -100, 200, brain, single);
+    multiply(module, "f32_bf16", 16, -100, -100, 200, bf16, single);
     multiply(module, "f16_f16", 16, -10, -10, 20, half, half);
-    multiply(module, "bf16_bf16", 16, -3, -3, 7, brain, brain);
+    multiply(module, "bf16_bf16", 16, -3, -3, 7, bf16, bf16);
     multiply(module, "i32_iu8", 8, -128, 0, 256, same, same);
     multiply(module, "i32_iu4", 4, 0, -8, 16, same, same);
 }

@@ -16,13 +16,13 @@ using Vector = T __attribute__((ext_vector_type(N)));
         for (int i = 0; i < 8; ++i) sums[(2 * i + half) * 16 + column] = c[step * i + select]; \
     }
 using Halves = Vector<_Float16, 16>;
-using Brains = Vector<short, 16>;
+using Bf16Pair = Vector<short, 16>;
 using Bytes = Vector<int, 4>;
 using Nibbles = Vector<int, 2>;
 MATRIX(f32_f16, Halves, float, 1, 0, f32_16x16x16_f16_w32(a, b, c))
-MATRIX(f32_bf16, Brains, float, 1, 0, f32_16x16x16_bf16_w32(a, b, c))
+MATRIX(f32_bf16, Bf16Pair, float, 1, 0, f32_16x16x16_bf16_w32(a, b, c))
 MATRIX(f16_f16, Halves, _Float16, 2, 1, f16_16x16x16_f16_w32(a, b, c, true))
-MATRIX(bf16_bf16, Brains, short, 2, 0, bf16_16x16x16_bf16_w32(a, b, c, false))
+MATRIX(bf16_bf16, Bf16Pair, short, 2, 0, bf16_16x16x16_bf16_w32(a, b, c, false))
 MATRIX(i32_iu8, Bytes, int, 1, 0, i32_16x16x16_iu8_w32(true, a, false, b, c, true))
 MATRIX(i32_iu4, Nibbles, int, 1, 0, i32_16x16x16_iu4_w32(false, a, true, b, c, false))
 

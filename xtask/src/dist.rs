@@ -10,7 +10,8 @@ use testkit::{dist, source};
 use crate::notices;
 
 const BUILT: [(&str, &str); 3] = [("bin", "cuda-shim"), ("lib", "libcuda_shim.so"), ("lib", "libsoft_gpu.so")];
-const DOCUMENTS: [&str; 4] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE"];
+/// What the tarball and the Windows zip take from the source tree.
+pub const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
 /// For programs that search folders for the driver.
 const DRIVER_NAMES: [&str; 2] = ["lib/libcuda.so.1", "lib/libcuda.so"];
 
@@ -28,8 +29,8 @@ pub fn build() -> Result<()> {
     for (folder, name) in BUILT {
         install(&xtask.with_file_name(name), &dist(folder))?;
     }
-    for document in DOCUMENTS {
-        install(&source(document), &dist(""))?;
+    for document in DOCUMENTS.map(source).iter().filter(|path| path.is_file()) {
+        install(document, &dist(""))?;
     }
     for link in DRIVER_NAMES.map(dist).iter().filter(|link| !link.is_symlink()) {
         std::os::unix::fs::symlink("libcuda_shim.so", link)?;
@@ -46,8 +47,8 @@ fn tarball(folder: &Path) -> Result<PathBuf> {
     tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--mode=go-w,a+rX"]);
     // `S` leaves the targets of links as they are.
     tar.arg(format!("--transform=s,^,{name}/,S")).arg("--file").arg(&archive);
-    tar.arg("--directory").arg(dist("")).args(["bin", "lib", notices::FILE_NAME]).args(DOCUMENTS);
-    crate::run(tar.arg("--directory").arg(source("")).args(["docs", "examples"]))?;
+    tar.arg("--directory").arg(dist("")).args(["bin", "lib", notices::FILE_NAME]);
+    crate::run(tar.arg("--directory").arg(source("")).args(DOCUMENTS))?;
     Ok(archive)
 }
 

@@ -6,22 +6,10 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-const DT_PLTRELSZ: usize = 2;
-const DT_STRTAB: usize = 5;
-const DT_SYMTAB: usize = 6;
-const DT_RELA: usize = 7;
-const DT_RELASZ: usize = 8;
-const DT_JMPREL: usize = 23;
-const GLOB_DAT_OR_JUMP_SLOT: [u32; 2] = [6, 7];
-const PAGE: usize = 4096;
+use object::NativeEndian as NE;
+use object::elf::{self, Dyn64, Rela64, Sym64};
 
-#[repr(C)]
-struct Relocation {
-    offset: usize,
-    kind: u32,
-    symbol: u32,
-    _addend: i64,
-}
+const PAGE: usize = 4096;
 
 struct Redirection<'a> {
     inside: usize,
@@ -54,26 +42,34 @@ impl Redirection<'_> {
                 of_kind
                     .map(|segment| base + segment.p_vaddr as usize..base + (segment.p_vaddr + segment.p_memsz) as usize)
             };
-            segments(libc::PT_LOAD).find(|segment| segment.contains(&self.inside))?;
-            let dynamic = segments(libc::PT_DYNAMIC).next()?;
-            let entries = slice::from_raw_parts(dynamic.start as *const [usize; 2], dynamic.len() / 16);
+            segments(elf::PT_LOAD).find(|segment| segment.contains(&self.inside))?;
+            let dynamic = segments(elf::PT_DYNAMIC).next()?;
+            let entries =
+                slice::from_raw_parts(dynamic.start as *const Dyn64<NE>, dynamic.len() / size_of::<Dyn64<NE>>());
             // glibc has already added the base to the addresses among these.
-            let value = |tag| entries.iter().find(|entry| entry[0] == tag).map(|entry| entry[1]);
-            let (symbols, names) = (value(DT_SYMTAB)? as *const libc::Elf64_Sym, value(DT_STRTAB)? as *const c_char);
+            let value = |tag: u32| {
+                let entry = entries.iter().find(|entry| entry.d_tag.get(NE) == u64::from(tag))?;
+                Some(entry.d_val.get(NE) as usize)
+            };
+            let (symbols, names) =
+                (value(elf::DT_SYMTAB)? as *const Sym64<NE>, value(elf::DT_STRTAB)? as *const c_char);
             let table = |(start, size)| {
-                Some(slice::from_raw_parts(value(start)? as *const Relocation, value(size)? / size_of::<Relocation>()))
+                Some(slice::from_raw_parts(value(start)? as *const Rela64<NE>, value(size)? / size_of::<Rela64<NE>>()))
             };
-            let is_wanted = |relocation: &&Relocation| {
-                GLOB_DAT_OR_JUMP_SLOT.contains(&relocation.kind)
-                    && CStr::from_ptr(names.add((*symbols.add(relocation.symbol as usize)).st_name as usize))
-                        == self.name
+            let is_wanted = |relocation: &&Rela64<NE>| {
+                let symbol = &*symbols.add(relocation.r_sym(NE, false) as usize);
+                matches!(relocation.r_type(NE, false), elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT)
+                    && CStr::from_ptr(names.add(symbol.st_name.get(NE) as usize)) == self.name
             };
-            let relocations = [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter().filter_map(table).flatten();
-            for slot in relocations.filter(is_wanted).map(|relocation| base + relocation.offset) {
+            let relocations = [(elf::DT_RELA, elf::DT_RELASZ), (elf::DT_JMPREL, elf::DT_PLTRELSZ)]
+                .into_iter()
+                .filter_map(table)
+                .flatten();
+            for slot in relocations.filter(is_wanted).map(|relocation| base + relocation.r_offset.get(NE) as usize) {
                 let page = slot / PAGE * PAGE;
                 (libc::mprotect(page as *mut c_void, PAGE, libc::PROT_READ | libc::PROT_WRITE) == 0).then_some(())?;
                 AtomicUsize::from_ptr(slot as *mut usize).store(self.to, Ordering::Release);
-                if segments(libc::PT_GNU_RELRO).any(|sealed| sealed.start <= slot && page + PAGE <= sealed.end) {
+                if segments(elf::PT_GNU_RELRO).any(|sealed| sealed.start <= slot && page + PAGE <= sealed.end) {
                     libc::mprotect(page as *mut c_void, PAGE, libc::PROT_READ);
                 }
             }

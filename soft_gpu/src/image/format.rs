@@ -1,8 +1,7 @@
 //! How a texel lies in memory, and what a wave sees of it.
 
-use half::f16;
-
 use super::Texel;
+use crate::ops::soft_float::{half_to_single, single_to_half};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
@@ -76,7 +75,7 @@ impl Format {
                 Number::Unorm | Number::Srgb => (raw as f32 / largest as f32).to_bits(),
                 Number::Snorm => (signed as f32 / (largest / 2) as f32).max(-1.0).to_bits(),
                 Number::Signed => signed as u32,
-                Number::Float if self.bits == 16 => f16::from_bits(raw as u16).to_f32().to_bits(),
+                Number::Float if self.bits == 16 => half_to_single(raw).to_bits(),
                 Number::Unsigned | Number::Float => raw,
             }
         })
@@ -92,7 +91,7 @@ impl Format {
                 Number::Snorm => (real.clamp(-1.0, 1.0) * half as f32).round_ties_even() as i32 as u32,
                 Number::Unsigned => value.min(largest),
                 Number::Signed => (value as i32).clamp(-half - 1, half) as u32,
-                Number::Float if self.bits == 16 => f16::from_f32(real).to_bits().into(),
+                Number::Float if self.bits == 16 => single_to_half(real),
                 Number::Float => value,
                 Number::Srgb => return None,
             })

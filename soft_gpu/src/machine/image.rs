@@ -3,8 +3,6 @@
 //! Operands: `src[0]` is the first row of the addresses, `src[1]` the resource's descriptor, and `src[2]` a sampler's
 //! or a buffer's scalar offset. `dst` is the data, and the immediate a [`Request`].
 
-use half::f16;
-
 use super::fault::Cause;
 use super::lanes;
 use super::memory::Memory;
@@ -14,6 +12,7 @@ use crate::config::CONFIG;
 use crate::image::descriptor::{Buffer, Geometry, Image, Texels};
 use crate::image::sampler::Sampler;
 use crate::image::{Refusal, Texel};
+use crate::ops::soft_float::half_to_single;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -223,7 +222,7 @@ impl Lane<'_> {
             sampler.check(image, gathers).map_err(refuse)?;
         }
         let real = |bits| {
-            if request.has_short_coordinates { f16::from_bits(bits as u16).to_f32() } else { f32::from_bits(bits) }
+            if request.has_short_coordinates { half_to_single(bits) } else { f32::from_bits(bits) }
         };
         // Six bits with a sign, in each byte.
         let offsets = if request.has_offsets { self.address_word(0) } else { 0 };

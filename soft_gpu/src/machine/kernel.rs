@@ -45,9 +45,9 @@ pub trait Value: Sized {
 #[derive(Clone, Copy)]
 pub struct Halves(pub u32);
 
-/// Two brain floats in one register.
+/// Two bf16 values in one register.
 #[derive(Clone, Copy)]
-pub struct Brains(pub u32);
+pub struct Bf16Pair(pub u32);
 
 /// A result that is only a flag.
 pub struct Flag(pub bool);
@@ -81,7 +81,7 @@ values! {
     i64: I64, |bits| bits as i64, |value| value as u64;
     f64: F64, |bits| f64::from_bits(bits), |value| value.to_bits();
     Halves: PackedF16, |bits| Halves(bits as u32), |value| value.0.into();
-    Brains: PackedBf16, |bits| Brains(bits as u32), |value| value.0.into();
+    Bf16Pair: PackedBf16, |bits| Bf16Pair(bits as u32), |value| value.0.into();
 }
 
 impl<T: Value> Value for (T, bool) {

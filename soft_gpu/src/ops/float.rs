@@ -1,10 +1,10 @@
 //! Vector float arithmetic. An f16 instruction is the f32 one between a widening and a narrowing.
 
 use super::environment::IEEE;
-use super::soft_float::{self as soft, DOUBLE, SINGLE, brain_to_single, half_to_single, power_of_two};
+use super::soft_float::{self as soft, DOUBLE, SINGLE, bf16_to_single, half_to_single, power_of_two};
 use super::{Action, Definition, Shape, fast, slow};
 use crate::isa::Type;
-use crate::machine::kernel::{Brains, Halves, common, rare, usual};
+use crate::machine::kernel::{Bf16Pair, Halves, common, rare, usual};
 
 pub fn define(name: &str) -> Option<Definition> {
     if let Some(definition) = special(name) {
@@ -195,12 +195,12 @@ fn special(name: &str) -> Option<Definition> {
         "fma_mixlo_f16" => mixed(Type::F16, false)?,
         "fma_mixhi_f16" => mixed(Type::F16, true)?,
         "dot2_f32_f16" => fast!(|a: Halves, b: Halves, c: f32| -> f32 { dot2(a.0, b.0, c, half_to_single) }),
-        "dot2_f32_bf16" => fast!(|a: Brains, b: Brains, c: f32| -> f32 { dot2(a.0, b.0, c, brain_to_single) }),
+        "dot2_f32_bf16" => fast!(|a: Bf16Pair, b: Bf16Pair, c: f32| -> f32 { dot2(a.0, b.0, c, bf16_to_single) }),
         "dot2acc_f32_f16" => special("dot2_f32_f16")?.shaped(Shape::Accumulates),
         "dot2acc_f32_bf16" => special("dot2_f32_bf16")?.shaped(Shape::Accumulates),
         "dot2_f16_f16" => special("dot2_f32_f16")?.half(),
-        "dot2_bf16_bf16" => slow!(|a: Brains, b: Brains, c: u32| -> u32 {
-            soft::single_to_brain(dot2(a.0, b.0, brain_to_single(c), brain_to_single))
+        "dot2_bf16_bf16" => slow!(|a: Bf16Pair, b: Bf16Pair, c: u32| -> u32 {
+            soft::single_to_bf16(dot2(a.0, b.0, bf16_to_single(c), bf16_to_single))
         })
         .typed(Type::Bf16, &[Type::PackedBf16, Type::PackedBf16, Type::Bf16]),
         "mul_dx9_zero_f32" => slow!(|a: f32, b: f32; mode| -> f32 { legacy_mul(a, b, mode) }),

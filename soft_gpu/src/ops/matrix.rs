@@ -4,7 +4,7 @@
 //! Register `r` of C and D holds, in lane `l`, row `2 * r + l / 16` and column `l % 16`.
 
 use super::integer::{clamp_i32, dot};
-use super::soft_float::{brain_to_single, half_to_single, single_to_brain, single_to_half};
+use super::soft_float::{bf16_to_single, half_to_single, single_to_bf16, single_to_half};
 use super::{Action, Definition};
 use crate::config::CONFIG;
 use crate::isa::{Instruction, Type};
@@ -18,7 +18,7 @@ use crate::machine::{LANES, Row, row_of};
 pub enum Elements {
     /// `narrow`: C and D have the type of A and B, not f32.
     Float {
-        brain: bool,
+        bf16: bool,
         narrow: bool,
     },
     Integer {
@@ -29,7 +29,7 @@ pub enum Elements {
 /// The immediate holds the three `neg` bits, the three `upper_neg` bits, and these.
 const UPPER_HALF: u32 = 1 << 6;
 const CLAMP: u32 = 1 << 7;
-const BRAIN: u32 = 1 << 8;
+const BF16: u32 = 1 << 8;
 const NARROW: u32 = 1 << 9;
 const NIBBLES: u32 = 1 << 10;
 
@@ -42,7 +42,7 @@ impl Elements {
     pub fn accumulator(self) -> Type {
         match self {
             Elements::Float { narrow: false, .. } => Type::F32,
-            Elements::Float { brain: true, .. } => Type::Bf16,
+            Elements::Float { bf16: true, .. } => Type::Bf16,
             Elements::Float { .. } => Type::F16,
             Elements::Integer { .. } => Type::B32,
         }
@@ -57,9 +57,9 @@ impl Elements {
             .map(|(source, at)| when(source.neg, 1 << at) | when(source.upper_neg, 8 << at));
         let common = signs.sum::<u32>() | when(instruction.src[2].high, UPPER_HALF) | when(instruction.clamp, CLAMP);
         match self {
-            Elements::Float { brain, narrow } => (
+            Elements::Float { bf16, narrow } => (
                 handler!(<S> |wave, op, memory| float(wave, op, memory)?),
-                common | when(brain, BRAIN) | when(narrow, NARROW),
+                common | when(bf16, BF16) | when(narrow, NARROW),
             ),
             Elements::Integer { bits } => {
                 (handler!(<S> |wave, op, memory| integer(wave, op, memory)?), common | when(bits == 4, NIBBLES))
@@ -81,9 +81,9 @@ fn check_halves(wave: &Wave, op: &Op, memory: &mut Memory, registers: usize) -> 
 }
 
 #[inline(always)]
-fn widen(row: &Row, shift: u32, brain: bool, flip: u32) -> Row {
-    if brain {
-        row_of(|lane| brain_to_single(row[lane] >> shift).to_bits() ^ flip)
+fn widen(row: &Row, shift: u32, bf16: bool, flip: u32) -> Row {
+    if bf16 {
+        row_of(|lane| bf16_to_single(row[lane] >> shift).to_bits() ^ flip)
     } else {
         row_of(|lane| half_to_single(row[lane] >> shift).to_bits() ^ flip)
     }
@@ -98,13 +98,13 @@ fn float(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     for (at, row) in factors.as_flattened_mut().iter_mut().enumerate() {
         let (source, k) = (at / 16, at % 16);
         let flip = sign(1 << (source + 3 * (k % 2)));
-        *row = widen(wave.row(op.src[source].plus(k / 2)), 16 * (k as u32 % 2), has(BRAIN), flip);
+        *row = widen(wave.row(op.src[source].plus(k / 2)), 16 * (k as u32 % 2), has(BF16), flip);
     }
     let shift = if has(UPPER_HALF) { 16 } else { 0 };
     let mut sums = [[0; LANES]; 8];
     for (register, sum) in sums.iter_mut().enumerate() {
         let c = wave.row(op.src[2].plus(register));
-        let c = if has(NARROW) { widen(c, shift, has(BRAIN), 0) } else { *c };
+        let c = if has(NARROW) { widen(c, shift, has(BF16), 0) } else { *c };
         *sum = row_of(|lane| c[lane] & !sign(32) ^ sign(4));
     }
     for (a, b) in factors[0].iter().zip(&factors[1]) {
@@ -116,7 +116,7 @@ fn float(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
     }
     for (register, sum) in sums.iter().enumerate() {
         let old = wave.row_mut(op.dst.plus(register));
-        let narrow = |sum| if has(BRAIN) { single_to_brain(sum) } else { single_to_half(sum) };
+        let narrow = |sum| if has(BF16) { single_to_bf16(sum) } else { single_to_half(sum) };
         let merged = |lane: usize| old[lane] & !(0xffff << shift) | narrow(f32::from_bits(sum[lane])) << shift;
         *old = if has(NARROW) { row_of(merged) } else { *sum };
     }
@@ -151,7 +151,7 @@ fn integer(wave: &mut Wave, op: &Op, memory: &mut Memory) -> Outcome {
 pub fn define(name: &str) -> Option<Definition> {
     let (result, factors) = name.strip_prefix("wmma_")?.split_once("_16x16x16_")?;
     let (elements, registers) = match factors {
-        "f16" | "bf16" => (Elements::Float { brain: factors == "bf16", narrow: result == factors }, 8),
+        "f16" | "bf16" => (Elements::Float { bf16: factors == "bf16", narrow: result == factors }, 8),
         "iu8" => (Elements::Integer { bits: 8 }, 4),
         "iu4" => (Elements::Integer { bits: 4 }, 2),
         _ => return None,

@@ -12,7 +12,7 @@ pub mod matrix;
 mod memory;
 pub mod modifiers;
 mod scalar;
-mod soft_float;
+pub mod soft_float;
 
 pub use cross_lane::{DPP, DPP_MASK, dpp_sources};
 pub use division::SCALED_LANES;

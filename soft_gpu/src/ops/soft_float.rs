@@ -121,13 +121,13 @@ pub fn single_to_half(value: f32) -> u32 {
 }
 
 #[inline(always)]
-pub fn brain_to_single(bits: u32) -> f32 {
+pub fn bf16_to_single(bits: u32) -> f32 {
     f32::from_bits(bits << 16)
 }
 
 /// Rounds to nearest.
 #[inline(always)]
-pub fn single_to_brain(value: f32) -> u32 {
+pub fn single_to_bf16(value: f32) -> u32 {
     let bits = value.to_bits();
     if value.is_nan() { bits >> 16 | 0x40 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
 }

@@ -53,9 +53,9 @@ pub fn entries() -> Vec<Entry> {
             .for_each(|field| field.format = "I16".into());
     }
     // This one exists only in dual issue, which has no descriptions of its own.
-    let mut brain = entries.iter().find(|entry| entry.name == "v_dot2acc_f32_f16").unwrap().clone();
-    (brain.name, brain.code) = (brain.name.replace("f16", "bf16"), brain.code.replace("f16", "bf16"));
-    entries.push(brain);
+    let mut bf16 = entries.iter().find(|entry| entry.name == "v_dot2acc_f32_f16").unwrap().clone();
+    (bf16.name, bf16.code) = (bf16.name.replace("f16", "bf16"), bf16.code.replace("f16", "bf16"));
+    entries.push(bf16);
     entries
 }
 

@@ -8,10 +8,10 @@ use anyhow::Result;
 use testkit::windows::{self, PACKAGES, Toolchain, Wine, require_program};
 use testkit::{scratch, source};
 
+use crate::dist::DOCUMENTS;
 use crate::{notices, run};
 
 const NAME: &str = concat!("cuda-shim-", env!("CARGO_PKG_VERSION"), "-x86_64-windows");
-const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
 
 /// Makes the zip. Linux users have no need of it, so a lack of the tools is told and is not an error.
 pub fn dist() -> Result<()> {
