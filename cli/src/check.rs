@@ -12,7 +12,8 @@ use crate::survey::Survey;
 
 /// Tell whether a program will run: its PTX, the kernels that are refused, and the NVIDIA libraries that it needs
 ///
-/// The libraries that a program is linked with are examined too. Exits with 1 if any kernel is refused.
+/// The libraries that a program is linked with are examined too. Exits with 1 if any kernel is refused, or if a file
+/// is of a kind that cannot be examined.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cuda-shim check ./app\n  cuda-shim check kernel.ptx .venv\n  \
     cuda-shim check --json ./app | jq -r .verdict")]
@@ -66,7 +67,7 @@ impl<'a> From<&'a Survey> for Answer<'a> {
         let lacking: Vec<_> =
             libraries.iter().filter(|library| !library.supported).map(|library| library.name).collect();
         let compiles_later = libraries.iter().any(|library| library.makes_kernels);
-        let is_refused = survey.exit_code() != ExitCode::SUCCESS;
+        let is_refused = survey.has_refusals();
 
         let mut limits = Vec::from_iter(is_refused.then(|| "what is refused above".to_owned()));
         limits.extend((!lacking.is_empty()).then(|| format!("calls to {}", lacking.join(", "))));
@@ -80,6 +81,8 @@ impl<'a> From<&'a Survey> for Answer<'a> {
             )
         } else if !limits.is_empty() {
             (Verdict::Partly, format!("It fails where it needs {}.", limits.join(", or ")))
+        } else if survey.is_all_unsuitable() {
+            (Verdict::Unknown, "Nothing was examined.".to_owned())
         } else if survey.kernels == 0 {
             (Verdict::Unknown, "It holds no kernels, but may load or compile some as it runs.".to_owned())
         } else {

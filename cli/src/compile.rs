@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail};
 use hip_backend::{Gpu, Rocm};
 use jit::{Compiler, Emit, Module, Target};
 
+use crate::machine;
 use crate::output::{self, Format};
-use crate::{machine, survey};
+use crate::survey::{self, Contents};
 
 /// Leaves room for a suffix within the usual limit of 255 bytes.
 const MAX_STEM_CHARS: usize = 200;
@@ -56,7 +57,11 @@ enum Output {
 impl Compile {
     pub fn run(self) -> Result<()> {
         let (compiler, mut modules) = (machine::compiler(&Rocm::find_for(Gpu::Hardware)?)?, Vec::new());
-        for choices in survey::ptx_in(&survey::content(&self.file)?, survey::capability()?) {
+        let images = match survey::look_into(&self.file, survey::capability()?)? {
+            Contents::Modules(images) => images,
+            Contents::Unsuitable(what) => bail!("{} is {what}", self.file.display()),
+        };
+        for choices in images {
             modules.push(compiler.describe_best(choices?)?.0);
         }
         let all = || {

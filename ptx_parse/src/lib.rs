@@ -23,7 +23,19 @@ pub fn parse_module(text: &str) -> Result<ast::Module<'_>, Diagnostic> {
         return Err(Diagnostic::new(message, Span::default()));
     }
     // A fatbin pads its PTX with NULs.
-    grammar::module::module(text.trim_end_matches('\0'))
+    let text = text.trim_end_matches('\0');
+    if let Some(span) = comment_without_end(text) {
+        let message = "the lines end with CR alone, so this comment takes in the rest of the module";
+        return Err(Diagnostic::new(message, span).with_help("save the file with LF or CRLF line ends"));
+    }
+    grammar::module::module(text)
+}
+
+/// Only LF ends a `//` comment, as in `ptxas`.
+fn comment_without_end(text: &str) -> Option<Span> {
+    let text = Some(text.trim_end()).filter(|text| !text.contains('\n'))?;
+    let start = text.find("//")?;
+    text[start..].contains('\r').then(|| Span::new(start..start + "//".len()))
 }
 
 impl<'a> ast::Module<'a> {

@@ -11,7 +11,7 @@ use crate::{json, triple};
 
 const REFUSED: &str = "tcgen05.fence::before_thread_sync;";
 
-fn check(folder: impl AsRef<Path>, path: &str) -> Command {
+pub fn check(folder: impl AsRef<Path>, path: &str) -> Command {
     let mut check = cli();
     // It needs no ROCm.
     check
@@ -167,6 +167,59 @@ fn a_script_is_not_taken_for_ptx() {
         fs::write(folder.path().join(name), text).unwrap();
         assert_eq!(json(&mut check(&folder, name), 0)["verdict"], "unknown");
     }
+}
+
+#[test]
+fn a_file_of_another_kind_is_called_what_it_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = ": > empty.ptx; echo 'Run make.' > README; echo '__global__ void k() {}' > k.cu; \
+        printf 'PK\\003\\004\\024\\0\\0\\0' | tee a.zip > a.whl; tar czf a.tgz README; printf '\\1\\2\\3' > data; \
+        as --32 /dev/null -o old.o";
+    Command::new("sh").current_dir(&folder).args(["-ec", script]).succeed();
+    for (name, what) in [
+        ("empty.ptx", "an empty file"),
+        ("README", "a text file that is not PTX"),
+        ("k.cu", "source code"),
+        ("a.whl", "a Python wheel"),
+        ("a.zip", "a zip archive"),
+        ("a.tgz", "a gz archive"),
+        ("data", "a binary file of an unknown kind"),
+        ("old.o", "code for a 32-bit processor"),
+    ] {
+        let (said, finished) = (format!("{name} is {what}. "), check(&folder, name).finish());
+        assert!(finished.status.code() == Some(1) && finished.stdout.starts_with(&said), "{finished}");
+        assert!(finished.stdout.ends_with("Will it run? Unknown. Nothing was examined.\n"), "{finished}");
+        let compiled = cli().current_dir(&folder).args(["compile", name, "-o", "out"]).finish();
+        assert!(compiled.status.code() == Some(1) && compiled.stderr.contains(&said), "{compiled}");
+    }
+
+    fs::write(folder.path().join("kernel.txt"), triple()).unwrap();
+    assert_eq!(json(check(&folder, "kernel.txt").arg("README"), 1)["verdict"], "yes");
+}
+
+#[test]
+fn line_ends_and_encodings_that_ptx_forbids_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let late_comment = format!("{}// next\n.entry other() {{}}\n", &triple()[triple().find(".version").unwrap()..]);
+    let wide = format!("\u{feff}{}", triple()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let [first, late] = [triple(), late_comment].map(|text| text.replace('\n', "\r").into_bytes());
+    for (content, cause) in [(first, "end with CR alone"), (late, "end with CR alone"), (wide, "UTF-16")] {
+        fs::write(folder.path().join("kernel.ptx"), content).unwrap();
+        let finished = check(&folder, "kernel.ptx").finish();
+        assert!(finished.status.code() == Some(1) && finished.stdout.contains(cause), "{finished}");
+    }
+}
+
+#[test]
+fn a_folders_static_libraries_are_examined() {
+    let (objects, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    copy_example(&["-c", "-Xcompiler=-fPIC"], &objects.path().join("kernels.o"));
+    Command::new("as").current_dir(&objects).args(["--32", "/dev/null", "-o", "old.o"]).succeed();
+    for (library, object) in [("libkernels.a", "kernels.o"), ("libold.a", "old.o")] {
+        Command::new("ar").arg("rc").arg(folder.path().join(library)).arg(objects.path().join(object)).succeed();
+    }
+    let expected = "./libkernels.a: 1 of 1 kernels translate\nWill it run? Yes. Every kernel translates.\n";
+    assert_eq!(check(&folder, ".").succeed().stdout, expected);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod check;
 mod compile;
 mod doctor;
 mod install;
+mod libraries;
 mod output;
 mod run;
 

@@ -1,6 +1,6 @@
 //! Finds the files that may hold kernels: those named, those under the folders named, and the libraries they link.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::Deref;
@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::kind::has_ending;
 use super::linking::Linking;
+use super::loader::{self, Need};
 use super::nvidia::Libraries;
 
 /// Bounds what is read from a pipe or a device.
@@ -19,9 +21,9 @@ pub struct Found {
     pub files: Vec<PathBuf>,
     pub libraries: Libraries,
     /// The libraries without which a program that was named cannot start.
-    pub missing: Vec<String>,
-    /// Real paths, since a library has several names.
-    seen: HashSet<PathBuf>,
+    pub missing: BTreeSet<String>,
+    /// For each real path, the first of the file's names that was met.
+    names: HashMap<PathBuf, PathBuf>,
 }
 
 pub fn find(paths: &[PathBuf]) -> Result<Found> {
@@ -35,47 +37,26 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     }
     // Libraries come last, so that those which are also under a named folder keep their names there.
     for file in found.files.clone() {
-        found.add_libraries_of(&file, &[]);
+        found.add_libraries_of(&file, paths.contains(&file));
     }
-    found.missing = paths.iter().flat_map(|path| missing_libraries(path)).collect();
     Ok(found)
-}
-
-fn linking_of(file: &Path, inherited_rpath: &[PathBuf]) -> Option<Linking> {
-    // A pipe can be read only once.
-    Linking::of(file, &file.is_file().then(|| content(file).ok())??, inherited_rpath)
-}
-
-/// In the loader's order, since a library that is loaded serves every later need of its name.
-fn missing_libraries(program: &Path) -> Vec<String> {
-    let mut users = VecDeque::from_iter(linking_of(program, &[]).filter(|linking| linking.is_linux_program));
-    let (mut names, mut missing) = (HashSet::new(), Vec::new());
-    while let Some(user) = users.pop_front() {
-        for name in user.needed.iter().filter(|&name| !Libraries::is_the_driver(name) && names.insert(name.clone())) {
-            match user.find(name) {
-                Some(library) => users.extend(linking_of(&library, &user.rpath)),
-                None => missing.push(name.display().to_string()),
-            }
-        }
-    }
-    missing
-}
-
-/// It starts or makes kernels that cannot be seen here.
-pub fn is_script(path: &Path, content: &[u8]) -> bool {
-    content.starts_with(b"#!")
-        || path.extension().is_some_and(|ending| ["py", "sh", "bat", "cmd"].iter().any(|&known| ending == known))
 }
 
 impl Found {
     fn is_new(&mut self, path: &Path) -> bool {
-        self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+        let count = self.names.len();
+        self.name_of(path);
+        self.names.len() > count
     }
 
-    fn add(&mut self, path: &Path) -> bool {
-        let is_new = self.is_new(path);
-        self.files.extend(is_new.then(|| path.to_owned()));
-        is_new
+    fn name_of(&mut self, path: &Path) -> PathBuf {
+        self.names.entry(real_path(path)).or_insert_with(|| path.to_owned()).clone()
+    }
+
+    fn add(&mut self, path: &Path) {
+        if self.is_new(path) {
+            self.files.push(path.to_owned());
+        }
     }
 
     /// NVIDIA's own libraries are only noted: their gigabytes of kernels would not change the answer.
@@ -98,25 +79,34 @@ impl Found {
         }
     }
 
-    fn add_libraries_of(&mut self, file: &Path, inherited_rpath: &[PathBuf]) {
-        let Some(linking) = linking_of(file, inherited_rpath) else { return };
-        for name in &linking.needed {
-            if Libraries::includes(name) {
-                self.libraries.note_need(name, file);
-            } else if let Some(library) = linking.find(name)
-                && self.add(&library)
-            {
-                self.add_libraries_of(&library, &linking.rpath);
+    fn add_libraries_of(&mut self, file: &Path, is_named: bool) {
+        let Some(linking) = Linking::of(file) else { return };
+        let must_start = is_named && linking.is_linux_program;
+        for Need { user, name, found } in loader::needs(file, linking) {
+            if must_start && found.is_none() && !Libraries::is_the_driver(&name) {
+                self.missing.insert(name.display().to_string());
+            }
+            if user != file && Libraries::includes(&user) {
+                continue;
+            }
+            if Libraries::includes(&name) {
+                let user = self.name_of(&user);
+                self.libraries.note_need(&name, &user);
+            } else if let Some(library) = found {
+                self.add(&real_path(&library));
             }
         }
     }
 }
 
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 fn may_hold_kernels(path: &Path) -> std::io::Result<bool> {
     let mut start = Vec::new();
     File::open(path)?.take(20).read_to_end(&mut start)?;
-    let is_ptx = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"));
-    Ok(is_ptx && !start.is_empty() || jit::is_binary_image(&start))
+    Ok(has_ending(path, &["ptx"]) && !start.is_empty() || jit::is_binary_image(&start))
 }
 
 /// A file is mapped, since little of a large library is ever looked at.

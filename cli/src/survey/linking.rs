@@ -1,74 +1,75 @@
-//! The libraries that an ELF or Windows file needs, and where the loader would find them. Unlike `ldd`, this runs nothing.
+//! What an ELF or Windows file says about the libraries that it needs.
 
 use std::path::{Path, PathBuf};
 
-use object::LittleEndian;
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64};
+use object::read::StringTable;
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::read::pe::PeFile64;
 
-use crate::machine::library_folders;
-
+#[derive(Default)]
 pub struct Linking {
+    pub is_windows: bool,
     /// Whether Linux would start it. A library's needs may be met by whatever loads it.
     pub is_linux_program: bool,
-    pub needed: Vec<PathBuf>,
-    /// It serves the needs of the needed libraries too.
-    pub rpath: Vec<PathBuf>,
-    runpath: Vec<PathBuf>,
+    pub soname: Option<String>,
+    pub needed: Vec<String>,
+    /// `DT_RPATH` and `DT_RUNPATH`: lists of folders, with `$ORIGIN` and the like still in them.
+    pub rpath: Option<String>,
+    pub runpath: Option<String>,
+    /// It was linked with `-z nodefaultlib`.
+    pub avoids_system_folders: bool,
+    /// The folder that `$ORIGIN` stands for.
+    pub origin: PathBuf,
 }
 
 impl Linking {
-    pub fn of(path: &Path, bytes: &[u8], inherited_rpath: &[PathBuf]) -> Option<Self> {
-        Self::of_elf(path, bytes, inherited_rpath).or_else(|| Self::of_windows(path, bytes, inherited_rpath))
+    /// `None` unless the file is dynamically linked code for x86-64.
+    pub fn of(path: &Path) -> Option<Self> {
+        // A pipe can be read only once.
+        let bytes = path.is_file().then(|| super::content(path).ok())??;
+        let linking = Self::of_elf(&bytes).or_else(|| Self::of_windows(&bytes))?;
+        // Links are followed to a program, but a library's origin is the folder where it was found.
+        let path = if linking.is_linux_program { path.canonicalize() } else { std::path::absolute(path) };
+        Some(Self { origin: path.ok()?.parent()?.to_owned(), ..linking })
     }
 
-    /// DLLs are looked for beside the file and beside the program, where an application keeps its own.
-    fn of_windows(path: &Path, bytes: &[u8], programs_folders: &[PathBuf]) -> Option<Self> {
-        let imports = PeFile64::parse(bytes).ok()?.import_table().ok()??;
-        let (mut libraries, mut needed) = (imports.descriptors().ok()?, Vec::new());
-        while let Ok(Some(library)) = libraries.next() {
-            let name = imports.name(library.name.get(LittleEndian)).ok()?;
-            needed.push(String::from_utf8_lossy(name).into_owned().into());
+    fn of_windows(bytes: &[u8]) -> Option<Self> {
+        let mut needed = Vec::new();
+        if let Some(imports) = PeFile64::parse(bytes).ok()?.import_table().ok()? {
+            let mut libraries = imports.descriptors().ok()?;
+            while let Ok(Some(library)) = libraries.next() {
+                needed.push(String::from_utf8_lossy(imports.name(library.name.get(LE)).ok()?).into_owned());
+            }
         }
-        let folder = std::path::absolute(path).ok()?.parent()?.to_owned();
-        Some(Self {
-            is_linux_program: false,
-            needed,
-            rpath: [&[folder], programs_folders].concat(),
-            runpath: Vec::new(),
-        })
+        Some(Self { is_windows: true, needed, ..Self::default() })
     }
 
-    fn of_elf(path: &Path, bytes: &[u8], inherited_rpath: &[PathBuf]) -> Option<Self> {
-        let sections = FileHeader64::<LittleEndian>::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
-        let (entries, strings) = sections.dynamic(LittleEndian, bytes).ok()??;
-        let strings = sections.strings(LittleEndian, bytes, strings).ok()?;
+    /// Like the loader, this reads segments: a file need have no sections.
+    fn of_elf(bytes: &[u8]) -> Option<Self> {
+        let header = FileHeader64::<LE>::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_X86_64)?;
+        let segments = header.program_headers(LE, bytes).ok()?;
+        let entries = segments.iter().find_map(|segment| segment.dynamic(LE, bytes).ok()?)?;
+        let tagged = |tag| entries.iter().filter(move |entry| entry.tag32(LE) == Some(tag));
+        let number = |tag| tagged(tag).next().map(|entry| entry.d_val(LE));
+
+        let (address, size) = (number(elf::DT_STRTAB)?, number(elf::DT_STRSZ)?);
+        let strings = segments.iter().find_map(|segment| segment.data_range(LE, bytes, address, size).ok()?)?;
+        let strings = StringTable::new(strings, 0, size);
         let texts = |tag| {
-            let tagged = entries.iter().filter(move |entry| entry.tag32(LittleEndian) == Some(tag));
-            tagged.filter_map(|entry| entry.string(LittleEndian, strings).ok()).map(String::from_utf8_lossy)
+            let texts = tagged(tag).filter_map(move |entry| entry.string(LE, strings).ok());
+            texts.map(|text| String::from_utf8_lossy(text).into_owned())
         };
-        let real_path = path.canonicalize().ok()?;
-        let origin = real_path.parent()?.to_string_lossy();
-        let folders = |tag| -> Vec<PathBuf> {
-            let expanded = |folder: &str| folder.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", &origin).into();
-            texts(tag).flat_map(|list| list.split(':').map(expanded).collect::<Vec<_>>()).collect()
-        };
+        let runpath = texts(elf::DT_RUNPATH).next();
         Some(Self {
-            is_linux_program: sections.section_by_name(LittleEndian, b".interp").is_some(),
-            needed: texts(DT_NEEDED).map(|name| name.into_owned().into()).collect(),
-            rpath: [&folders(DT_RPATH), inherited_rpath].concat(),
-            runpath: folders(DT_RUNPATH),
+            is_linux_program: segments.iter().any(|segment| segment.p_type(LE) == elf::PT_INTERP),
+            soname: texts(elf::DT_SONAME).next(),
+            needed: texts(elf::DT_NEEDED).collect(),
+            rpath: texts(elf::DT_RPATH).next().filter(|_| runpath.is_none()),
+            runpath,
+            avoids_system_folders: number(elf::DT_FLAGS_1).unwrap_or(0) & u64::from(elf::DF_1_NODEFLIB) != 0,
+            ..Self::default()
         })
-    }
-
-    pub fn find(&self, name: &Path) -> Option<PathBuf> {
-        if name.components().count() > 1 {
-            return name.canonicalize().ok().filter(|path| path.is_file());
-        }
-        let (users, systems) = library_folders();
-        let rpath = self.rpath.iter().filter(|_| self.runpath.is_empty());
-        let folders = rpath.chain(&users).chain(&self.runpath).chain(&systems);
-        folders.map(|folder| folder.join(name)).find(|path| path.is_file())?.canonicalize().ok()
     }
 }

@@ -1,17 +1,19 @@
 //! Work on every kernel in the files that a user names, and the account of it that `check` and `precompile` give.
 
 mod files;
+mod kind;
 mod linking;
+mod loader;
 mod nvidia;
 mod text;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
-pub use files::content;
+use files::content;
 use jit::{Compiler, ErrorKind, Image, Module, PtxSet};
 use serde::Serialize;
 
@@ -28,6 +30,8 @@ pub struct Survey {
 #[derive(Default, Serialize)]
 struct File {
     path: String,
+    /// What it is, if it is nothing in which GPU code can be looked for.
+    unsuitable: Option<String>,
     modules: usize,
     modules_without_ptx: usize,
     kernels: usize,
@@ -81,13 +85,13 @@ impl Survey {
         let mut files: Vec<_> =
             found.files.iter().map(|path| File { path: path.display().to_string(), ..File::default() }).collect();
 
-        let contents = on_all_cores(&found.files, "files", |path| {
-            content(path)
-                .map(|bytes| if files::is_script(path, &bytes) { Vec::new() } else { ptx_in(&bytes, capability) })
-        });
+        let contents = on_all_cores(&found.files, "files", |path| look_into(path, capability));
         let mut images = Vec::new();
-        for (file, content) in contents.into_iter().enumerate() {
-            images.extend(content?.into_iter().map(|choices| (file, choices)));
+        for (file, contents) in contents.into_iter().enumerate() {
+            match contents? {
+                Contents::Modules(modules) => images.extend(modules.into_iter().map(|choices| (file, choices))),
+                Contents::Unsuitable(what) => files[file].unsuitable = Some(what),
+            }
         }
 
         let described = on_all_cores(&images, "modules", |(_, choices)| compiler.describe_best(choices.clone()?));
@@ -122,12 +126,22 @@ impl Survey {
             passed,
             files,
             nvidia_libraries: found.libraries.into_list(),
-            missing_libraries: found.missing,
+            missing_libraries: Vec::from_iter(found.missing),
         })
     }
 
+    pub fn has_refusals(&self) -> bool {
+        self.files.iter().any(|file| !file.refusals.is_empty())
+    }
+
+    /// Whether no file that was named could be examined.
+    pub fn is_all_unsuitable(&self) -> bool {
+        !self.files.is_empty() && self.files.iter().all(|file| file.unsuitable.is_some())
+    }
+
     pub fn exit_code(&self) -> ExitCode {
-        if self.files.iter().all(|file| file.refusals.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        let has_failed = self.has_refusals() || self.files.iter().any(|file| file.unsuitable.is_some());
+        if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     }
 }
 
@@ -135,12 +149,25 @@ pub fn capability() -> Result<u32> {
     jit::compute_capability().map_err(|message| anyhow!(message))
 }
 
-/// For each module of a file, the PTX that a running program could be given, best first.
-pub fn ptx_in(file: &[u8], capability: u32) -> Vec<Result<Vec<PtxSet>, jit::Error>> {
-    match Image::all_in(file) {
+pub enum Contents {
+    /// For each module, the PTX that a running program could be given, best first.
+    Modules(Vec<Result<Vec<PtxSet>, jit::Error>>),
+    /// What the file is instead.
+    Unsuitable(String),
+}
+
+pub fn look_into(path: &Path, capability: u32) -> Result<Contents> {
+    let bytes = content(path)?;
+    if kind::is_script(path, &bytes) {
+        return Ok(Contents::Modules(Vec::new()));
+    }
+    if let Some(what) = kind::unsuitable(path, &bytes) {
+        return Ok(Contents::Unsuitable(what));
+    }
+    Ok(Contents::Modules(match Image::all_in(&bytes) {
         Ok(images) => images.iter().map(|image| image.choices(capability)).collect(),
         Err(error) => vec![Err(error)],
-    }
+    }))
 }
 
 /// Items are begun in order, so that a worker stays with one module for as long as it can.

@@ -97,9 +97,9 @@ impl Libraries {
     }
 
     pub fn note_need(&mut self, name: &Path, user: &Path) {
-        if let Some(library) = self.entry(name) {
-            library.needed_by.push(user.display().to_string());
-            library.needed_by.dedup();
+        let user = user.display().to_string();
+        if let Some(library) = self.entry(name).filter(|library| !library.needed_by.contains(&user)) {
+            library.needed_by.push(user);
         }
     }
 

@@ -14,10 +14,11 @@ impl Survey {
     /// `verb` says what the kernels that passed do.
     pub fn print(&self, verb: &str) -> Result<()> {
         for file in &self.files {
-            match (file.kernels, file.refusals.len()) {
-                (0, 0) => output::line(format_args!("{}: no kernels", file.path))?,
-                (0, _) => output::line(format_args!("{}: nothing that can run", file.path))?,
-                (kernels, _) => {
+            match (&file.unsuitable, file.kernels, file.refusals.len()) {
+                (Some(what), ..) => output::line(format_args!("{} is {what}", file.path))?,
+                (_, 0, 0) => output::line(format_args!("{}: no kernels", file.path))?,
+                (_, 0, _) => output::line(format_args!("{}: nothing that can run", file.path))?,
+                (_, kernels, _) => {
                     output::line(format_args!("{}: {} of {kernels} kernels {verb}", file.path, file.passed))?
                 }
             }

@@ -7,6 +7,8 @@ use super::{Image, fatbin};
 use crate::{Error, ErrorKind};
 
 pub(super) const MAGIC: &[u8] = b"\x7fELF";
+/// The start of a 64-bit, little-endian file.
+pub(super) const MAGIC_64: &[u8] = b"\x7fELF\x02\x01";
 
 pub(super) fn is_host_code(file: &[u8]) -> bool {
     const MACHINE: std::ops::Range<usize> = 18..20;

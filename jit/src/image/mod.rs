@@ -9,7 +9,7 @@ mod ptx;
 use std::collections::BTreeSet;
 
 pub use in_memory::image_at;
-pub use ptx::{Ptx, PtxSet, ptx_bundle};
+pub use ptx::{Ptx, PtxSet, is_text, ptx_bundle};
 
 use crate::{Error, ErrorKind};
 
@@ -52,9 +52,11 @@ impl<'a> Image<'a> {
         let mut images = Vec::new();
         for member in object::read::archive::ArchiveFile::parse(archive)?.members() {
             let member = member?;
+            let data = member.data(archive)?;
+            let is_object = data.starts_with(cubin::MAGIC_64) && cubin::is_host_code(data);
             // NVIDIA's device runtime works only with NVIDIA's driver. The translator has its own.
-            if member.name() != b"cuda_device_runtime.o" && cubin::is_host_code(member.data(archive)?) {
-                images.extend(cubin::embedded_fatbins(member.data(archive)?)?);
+            if is_object && member.name() != b"cuda_device_runtime.o" {
+                images.extend(cubin::embedded_fatbins(data)?);
             }
         }
         Ok(images)
@@ -77,9 +79,13 @@ impl<'a> Image<'a> {
     }
 }
 
-/// Whether a file that starts with these bytes is a fatbin or a 64-bit ELF file, or on Windows a program or DLL.
+/// Whether a file that starts with these bytes is a fatbin, a 64-bit ELF file, a static library, or on Windows a program
+/// or DLL.
 pub fn is_binary_image(start: &[u8]) -> bool {
-    fatbin::is_fatbin(start) || start.starts_with(b"\x7fELF\x02\x01") || (cfg!(windows) && start.starts_with(pe::MAGIC))
+    fatbin::is_fatbin(start)
+        || start.starts_with(cubin::MAGIC_64)
+        || start.starts_with(&object::archive::MAGIC)
+        || (cfg!(windows) && start.starts_with(pe::MAGIC))
 }
 
 fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) -> Result<Vec<PtxSet>, Error> {
@@ -90,7 +96,9 @@ fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) 
         Ok(ptx.iter().map(|entry| PtxSet::new(vec![entry.to_ptx()])).collect())
     } else if file.starts_with(cubin::MAGIC) {
         Ok(cubin::source(file)?.map(|text| PtxSet::from_text(&text)).into_iter().collect())
-    } else if ptx::is_text(file) {
+    } else if matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        Err(ErrorKind::InvalidImage.because("the text is in UTF-16, and PTX must be in ASCII or UTF-8"))
+    } else if is_text(file) {
         ptx::within_limit(file.len() as u64)?;
         Ok(vec![PtxSet::from_text(file)])
     } else {

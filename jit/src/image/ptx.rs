@@ -154,7 +154,7 @@ fn before_nul(bytes: &[u8]) -> &[u8] {
 }
 
 /// Whether the parser, which explains its refusals, should have a look.
-pub(super) fn is_text(bytes: &[u8]) -> bool {
+pub fn is_text(bytes: &[u8]) -> bool {
     let start = before_nul(&bytes[..bytes.len().min(64)]);
     !start.is_empty() && start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
 }

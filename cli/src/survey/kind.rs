@@ -1,0 +1,66 @@
+//! Says what a file is, when it is nothing in which GPU code can be looked for.
+
+use std::path::Path;
+
+use object::read::elf::FileHeader;
+use object::{Endianness, FileKind, elf};
+
+const SOURCE_ENDINGS: [&str; 8] = ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp"];
+const SCRIPT_ENDINGS: [&str; 4] = ["py", "sh", "bat", "cmd"];
+
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
+/// It starts or makes kernels that cannot be seen here.
+pub fn is_script(path: &Path, bytes: &[u8]) -> bool {
+    bytes.starts_with(b"#!") || has_ending(path, &SCRIPT_ENDINGS)
+}
+
+/// The processor of a program or library that x86-64 does not load.
+pub fn foreign_processor(bytes: &[u8]) -> Option<String> {
+    match FileKind::parse(bytes).ok()? {
+        FileKind::Elf32 | FileKind::Pe32 => Some("a 32-bit processor".to_owned()),
+        FileKind::Elf64 => {
+            let header = elf::FileHeader64::<Endianness>::parse(bytes).ok()?;
+            match header.e_machine.get(header.endian().ok()?) {
+                elf::EM_X86_64 | elf::EM_CUDA => None,
+                elf::EM_AMDGPU => Some("an AMD GPU".to_owned()),
+                elf::EM_AARCH64 => Some("64-bit Arm".to_owned()),
+                _ => Some("another processor than x86-64".to_owned()),
+            }
+        }
+        _ => None,
+    }
+}
+
+/// What the file is, and what to give instead. `None` if it is to be examined, even if it may be damaged.
+pub fn unsuitable(path: &Path, bytes: &[u8]) -> Option<String> {
+    const WANTED: &str = "Give PTX, a fatbin, a program or a library.";
+    if let Some(processor) = foreign_processor(bytes) {
+        return Some(format!("code for {processor}. cuda-shim runs x86-64 programs."));
+    }
+    if jit::is_binary_image(bytes) || FileKind::parse(bytes) == Ok(FileKind::Pe64) {
+        return None;
+    }
+    let is_text = jit::is_text(bytes);
+    Some(match infer::get(bytes).filter(|kind| kind.matcher_type() != infer::MatcherType::Text) {
+        _ if bytes.is_empty() => format!("an empty file. {WANTED}"),
+        _ if is_text && has_ending(path, &SOURCE_ENDINGS) => "source code. Build it with nvcc first.".to_owned(),
+        _ if is_text && (has_ending(path, &["ptx"]) || has_ptx_directive(bytes)) => return None,
+        None if is_text => format!("a text file that is not PTX. {WANTED}"),
+        None => format!("a binary file of an unknown kind. {WANTED}"),
+        Some(_) if has_ending(path, &["whl"]) => {
+            "a Python wheel. Install or unpack it, and give the folder.".to_owned()
+        }
+        Some(kind) if ["zip", "tar", "gz", "bz2", "xz", "zst", "7z", "rpm"].contains(&kind.extension()) => {
+            format!("a {} archive. Unpack it, and give the folder.", kind.extension())
+        }
+        Some(kind) => format!("a file of the type {}. {WANTED}", kind.mime_type()),
+    })
+}
+
+fn has_ptx_directive(text: &[u8]) -> bool {
+    let mut words = text.split(|byte| !byte.is_ascii_graphic());
+    words.any(|word| matches!(word, b".version" | b".entry"))
+}

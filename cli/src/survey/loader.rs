@@ -1,0 +1,114 @@
+//! Finds a file's libraries where the system's loader would. Unlike `ldd`, this runs none of their code.
+//!
+//! The rules for Linux are those of ld.so(8).
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::content;
+use super::kind::foreign_processor;
+use super::linking::Linking;
+
+/// What `$LIB` is differs between distributions: Debian's, Fedora's and Arch's.
+const LIB_FOLDERS: [&str; 3] = ["lib/x86_64-linux-gnu", "lib64", "lib"];
+
+/// One file's need of one library.
+pub struct Need {
+    pub user: PathBuf,
+    pub name: PathBuf,
+    pub found: Option<PathBuf>,
+}
+
+/// The needs of a file and of its libraries. They are met breadth first, and a library that is loaded serves every
+/// later need of its name.
+pub fn needs(file: &Path, linking: Linking) -> Vec<Need> {
+    let list = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let library_path = folders(&list.replace(';', ":"), &linking.origin);
+    let mut loaded: HashMap<_, _> = linking.soname.iter().map(|name| (name.clone(), Some(file.to_owned()))).collect();
+    let mut visited: HashSet<_> = file.canonicalize().into_iter().collect();
+    let (mut needs, mut users) = (Vec::new(), VecDeque::from([(file.to_owned(), linking, Vec::new())]));
+    while let Some((user, linking, inherited)) = users.pop_front() {
+        // An RPATH serves the libraries' own needs too. So does the folder of a Windows program.
+        let own = if linking.is_windows { Some("$ORIGIN") } else { linking.rpath.as_deref() };
+        let rpath = [folders(own.unwrap_or_default(), &linking.origin), inherited].concat();
+        for name in &linking.needed {
+            if !loaded.contains_key(name) {
+                let library = find(name, &linking, &rpath, &library_path);
+                let library = library.and_then(|path| Some((Linking::of(&path)?, path)));
+                loaded.insert(name.clone(), library.as_ref().map(|(_, path)| path.clone()));
+                if let Some((linking, path)) = library
+                    && path.canonicalize().is_ok_and(|real| visited.insert(real))
+                {
+                    loaded.extend(linking.soname.clone().map(|name| (name, Some(path.clone()))));
+                    users.push_back((path, linking, rpath.clone()));
+                }
+            }
+            needs.push(Need { user: user.clone(), name: name.into(), found: loaded[name].clone() });
+        }
+    }
+    needs
+}
+
+/// The file at which the search ends. If that is no library, loading fails.
+fn find(name: &str, user: &Linking, rpath: &[PathBuf], library_path: &[PathBuf]) -> Option<PathBuf> {
+    let is_taken =
+        |path: &PathBuf| path.is_file() && content(path).is_ok_and(|file| foreign_processor(&file).is_none());
+    if user.is_windows {
+        return rpath.iter().map(|folder| folder.join(name)).find(is_taken);
+    }
+    if name.contains('/') {
+        return expansions(name, &user.origin).into_iter().find(is_taken);
+    }
+    let in_folders = |folders: &[PathBuf]| {
+        let variants = folders.iter().flat_map(|folder| CPU_SUBFOLDERS.iter().map(|sub| folder.join(sub)));
+        variants.map(|folder| folder.join(name)).find(is_taken)
+    };
+    let system: Vec<_> =
+        LIB_FOLDERS.iter().flat_map(|lib| ["/", "/usr"].map(|root| Path::new(root).join(lib))).collect();
+    let is_allowed = |path: &PathBuf| !(user.avoids_system_folders && system.iter().any(|own| path.starts_with(own)));
+
+    let searched = match &user.runpath {
+        None => [rpath, library_path].concat(),
+        Some(runpath) => [library_path, &folders(runpath, &user.origin)].concat(),
+    };
+    let in_cache = || CACHE.iter().filter(|entry| entry.0 == name).map(|entry| entry.1.clone()).find(is_taken);
+    in_folders(&searched).or_else(|| in_cache().or_else(|| in_folders(&system)).filter(is_allowed))
+}
+
+/// An empty entry of the list is the working folder.
+fn folders(list: &str, origin: &Path) -> Vec<PathBuf> {
+    list.split(':').filter(|_| !list.is_empty()).flat_map(|folder| expansions(folder, origin)).collect()
+}
+
+fn expansions(path: &str, origin: &Path) -> Vec<PathBuf> {
+    let expand =
+        |text: &str, name, value| text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value);
+    let path = expand(path, "PLATFORM", "x86_64");
+    let origin = origin.to_string_lossy();
+    let mut paths =
+        Vec::from(LIB_FOLDERS.map(|lib| PathBuf::from(expand(&expand(&path, "LIB", lib), "ORIGIN", &origin))));
+    paths.dedup();
+    paths
+}
+
+/// In each folder, builds for the newest level of x86-64 that this CPU has come first.
+static CPU_SUBFOLDERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let levels = [
+        ("glibc-hwcaps/x86-64-v4", is_x86_feature_detected!("avx512vl")),
+        ("glibc-hwcaps/x86-64-v3", is_x86_feature_detected!("avx2")),
+        ("glibc-hwcaps/x86-64-v2", is_x86_feature_detected!("sse4.2")),
+        ("", true),
+    ];
+    levels.into_iter().filter_map(|(folder, is_there)| is_there.then_some(folder)).collect()
+});
+
+/// The names and paths in `/etc/ld.so.cache`. The loader does not read `ld.so.conf`, from which that is made.
+static CACHE: LazyLock<Vec<(String, PathBuf)>> = LazyLock::new(|| {
+    let listing = Command::new("/sbin/ldconfig").arg("-p").output().map(|output| output.stdout).unwrap_or_default();
+    // A line is `libm.so.6 (libc6,x86-64) => /lib/libm.so.6`.
+    let entry =
+        |line: &str| Some((line.trim_start().split_once(" (")?.0.to_owned(), line.split_once(" => ")?.1.into()));
+    String::from_utf8_lossy(&listing).lines().filter_map(entry).collect()
+});
