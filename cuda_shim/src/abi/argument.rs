@@ -1,7 +1,8 @@
 //! Turns the machine words of a C call into the types that API functions take.
 //!
-//! All trust in the caller's pointers starts in [`Argument::from_word`]: the types here can be made only from
-//! a caller's own words or structures, and are used only during its call.
+//! All trust in the caller's pointers starts in [`Argument::from_word`]. The types here can be made only from a
+//! caller's own words or structures, which vouch for the counts and the types that the same call names. They cannot
+//! leave the calling thread, and what they lend cannot outlive them. Each either reads or writes.
 
 use std::ffi::CStr;
 use std::path::PathBuf;
@@ -89,9 +90,16 @@ impl<T: Copy> Out<T> {
     }
 }
 
+/// A type of which any bits are a value.
+pub trait Number: Copy {}
+impl Number for u8 {}
+impl Number for u32 {}
+impl Number for i32 {}
+impl Number for u64 {}
+
 impl Out<()> {
     /// For a `void *` whose type another argument decides.
-    pub fn of<T>(self) -> Out<T> {
+    pub fn of<T: Number>(self) -> Out<T> {
         Out(self.0.cast())
     }
 }
@@ -106,23 +114,26 @@ impl<T: Copy> Argument for In<T> {
     }
 }
 
-/// Items whose count is given elsewhere. It may be null when that is 0.
+/// Items to read, whose count is given elsewhere. It may be null when that is 0.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub struct Array<T>(*mut T);
+pub struct Array<T>(*const T);
 
 impl<T> Argument for Array<T> {
     unsafe fn from_word(word: usize) -> Result<Self> {
-        Ok(Self(word as *mut T))
+        Ok(Self(word as *const T))
     }
 }
 
 impl<T: Copy> Array<T> {
-    pub const NULL: Self = Self(std::ptr::null_mut());
+    pub const NULL: Self = Self(std::ptr::null());
 
     /// For a structure that points the caller to memory of ours.
-    pub fn lending(items: &[T]) -> Self {
-        Self(items.as_ptr().cast_mut())
+    ///
+    /// # Safety
+    /// The result must only be handed to the caller, and never read here.
+    pub unsafe fn lending(items: *const T) -> Self {
+        Self(items)
     }
 
     pub fn is_null(self) -> bool {
@@ -133,17 +144,36 @@ impl<T: Copy> Array<T> {
         self.0 as usize
     }
 
-    pub fn cast<U>(self) -> Array<U> {
-        Array(self.0.cast())
-    }
-
-    pub fn slice<'a>(self, count: usize) -> Result<&'a [T]> {
+    pub fn slice(&self, count: usize) -> Result<&[T]> {
         if count == 0 {
             return Ok(&[]);
         }
         require(!self.is_null() && self.0.is_aligned() && count <= isize::MAX as usize / size_of::<T>())?;
         // SAFETY: see the module's comment.
         Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
+    }
+}
+
+/// Room for items, whose count is given elsewhere. It may be null when that is 0.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct OutArray<T>(*mut T);
+
+impl<T> Argument for OutArray<T> {
+    unsafe fn from_word(word: usize) -> Result<Self> {
+        Ok(Self(word as *mut T))
+    }
+}
+
+impl<T: Copy> OutArray<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
     }
 
     pub fn item(self, index: usize) -> Result<Out<T>> {
@@ -156,7 +186,7 @@ impl<T: Copy> Array<T> {
     }
 }
 
-impl Array<u8> {
+impl OutArray<u8> {
     /// Writes as much of `text` as fits before a NUL, and returns how much that is.
     pub fn set_text(self, capacity: usize, text: &str) -> Result<usize> {
         let length = text.len().min(capacity.checked_sub(1).ok_or(Code::INVALID_VALUE)?);
@@ -164,22 +194,23 @@ impl Array<u8> {
     }
 }
 
-pub struct Text(&'static CStr);
+pub struct Text(NonNull<CStr>);
 
 impl Argument for Text {
     unsafe fn from_word(word: usize) -> Result<Self> {
-        // SAFETY: the caller vouches for the string. It is lent out only for as long as `Self` lives.
-        non_null(word).map(|start| Self(unsafe { CStr::from_ptr(start.as_ptr()) }))
+        // SAFETY: the caller vouches for the string.
+        non_null(word).map(|start| Self(unsafe { CStr::from_ptr(start.as_ptr()) }.into()))
     }
 }
 
 impl Text {
     pub fn bytes(&self) -> &[u8] {
-        self.0.to_bytes()
+        // SAFETY: see the module's comment.
+        unsafe { self.0.as_ref() }.to_bytes()
     }
 
     pub fn lossy(&self) -> std::borrow::Cow<'_, str> {
-        self.0.to_string_lossy()
+        String::from_utf8_lossy(self.bytes())
     }
 
     pub fn path(&self) -> PathBuf {

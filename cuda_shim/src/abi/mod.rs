@@ -9,6 +9,6 @@ pub mod constants;
 mod header_tests;
 mod structs;
 
-pub use argument::{Argument, Array, In, Out, Text};
+pub use argument::{Argument, Array, In, Out, OutArray, Text};
 pub use code::Code;
 pub use structs::*;

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, ReentrantMutex};
 pub use visibility::visible;
 
 use crate::abi::constants::{affinity, location, peer_attribute};
-use crate::abi::{Argument, Array, Code, Location, Out, Text};
+use crate::abi::{Argument, Code, Location, Out, OutArray, Text};
 use crate::context::primary::Primary;
 use crate::driver;
 use crate::error::{Result, require, unsupported};
@@ -118,7 +118,7 @@ pub fn get_count(count: Out<i32>) -> Result {
     count.set(driver::get()?.devices.len() as i32)
 }
 
-pub fn get_name(name: Array<u8>, capacity: i32, device: &Device) -> Result {
+pub fn get_name(name: OutArray<u8>, capacity: i32, device: &Device) -> Result {
     name.set_text(capacity.max(0) as usize, &device.properties.name).map(drop)
 }
 
@@ -137,7 +137,7 @@ pub fn get_total_memory(bytes: Out<u64>, device: &Device) -> Result {
     bytes.set(device.properties.total_memory)
 }
 
-pub fn get_pci_bus_id(id: Array<u8>, capacity: i32, device: &Device) -> Result {
+pub fn get_pci_bus_id(id: OutArray<u8>, capacity: i32, device: &Device) -> Result {
     let [domain, bus, slot] = device.properties.pci_address;
     id.set_text(capacity.max(0) as usize, &format!("{domain:04X}:{bus:02X}:{slot:02X}.0")).map(drop)
 }

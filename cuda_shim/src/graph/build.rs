@@ -91,11 +91,11 @@ pub fn add_any_with_edges(
     parameters: Out<AnyNode>,
 ) -> Result {
     let mut filled = parameters.get();
-    node.set(graph.add(filled.to_operation()?, after.slice(count)?, optional_data(edge_data, count)?)?)?;
+    node.set(graph.add(filled.to_operation()?, after.slice(count)?, optional_data(&edge_data, count)?)?)?;
     if filled.kind == node_type::MEM_ALLOC { parameters.set(filled) } else { Ok(()) }
 }
 
-fn optional_data<'a>(edge_data: Array<EdgeData>, count: usize) -> Result<&'a [EdgeData]> {
+fn optional_data(edge_data: &Array<EdgeData>, count: usize) -> Result<&[EdgeData]> {
     edge_data.slice(if edge_data.is_null() { 0 } else { count })
 }
 
@@ -150,7 +150,7 @@ fn edges(
     let (from, to) = (from.slice(count)?, to.slice(count)?);
     graph.check_members(from)?;
     graph.check_members(to)?;
-    let data = optional_data(data, count)?.iter().copied().chain(std::iter::repeat(0));
+    let data = optional_data(&data, count)?.iter().copied().chain(std::iter::repeat(0));
     Ok(from.iter().zip(to).zip(data).map(|((&from, &to), data)| Edge { from, to, data }).collect())
 }
 

@@ -9,7 +9,7 @@ use super::parameters::{Parameters, Word, kind_of, replacement};
 use super::user_objects::{Reference, hold_for_work};
 use super::{Graph, Node, new_id, running_order};
 use crate::abi::constants::{instantiate, update};
-use crate::abi::{Array, Code, In, InstantiateParameters, Out, UpdateResult};
+use crate::abi::{Code, In, InstantiateParameters, Out, OutArray, UpdateResult};
 use crate::error::{Result, require, unsupported};
 use crate::handles::{Handle, handle_table, new_handle};
 use crate::stream::{Operation, Stream};
@@ -66,7 +66,7 @@ pub fn instantiate_with_log(
     handle: Out<Handle>,
     graph: Arc<Graph>,
     error_node: Option<Out<Handle>>,
-    log: Array<u8>,
+    log: OutArray<u8>,
     capacity: usize,
 ) -> Result {
     Out::set_if_wanted(error_node, 0)?;

@@ -62,12 +62,14 @@ impl Parameters for KernelNode {
         let mut pointers = node.lent_pointers.lock();
         pointers.clear();
         pointers.extend(function.interface().parameters.iter().map(|parameter| start + parameter.offset as usize));
+        // SAFETY: this goes to the caller.
+        let parameters = unsafe { Array::lending(pointers.as_ptr().cast()) };
         let launch = KernelNodeV1 {
             function: function.handle(),
             grid: geometry.grid,
             block: geometry.block,
             shared_bytes: geometry.dynamic_shared_bytes,
-            parameters: Array::lending(&pointers).cast(),
+            parameters,
             extra: Array::NULL,
         };
         Some(Self { launch, kernel: 0, context: function.module.context.handle })
@@ -135,7 +137,9 @@ impl Parameters for ValueBatch {
 
     fn of(operation: &Operation, _: &Node) -> Option<Self> {
         let Operation::Values(Values(operations)) = operation else { return None };
-        Some(Self { context: 0, count: operations.len() as u32, operations: Array::lending(operations), flags: 0 })
+        // SAFETY: this goes to the caller.
+        let lent = unsafe { Array::lending(operations.as_ptr()) };
+        Some(Self { context: 0, count: operations.len() as u32, operations: lent, flags: 0 })
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::parameters::{Parameters, Word, kind_of};
 use super::{Edge, EdgeData, Graph, Node};
 use crate::abi::constants::launch_attribute;
-use crate::abi::{Array, AttributeValue, Code, Out, Text};
+use crate::abi::{AttributeValue, Code, Out, OutArray, Text};
 use crate::error::{Result, require};
 use crate::handles::Handle;
 use crate::stream::Operation;
@@ -58,7 +58,7 @@ pub fn find_in_clone(found: Out<Handle>, original: Arc<Node>, clone: Arc<Graph>)
 }
 
 /// Without an array only the count is given. Room that is left over is zeroed.
-fn list<T: Copy + Default>(array: Array<T>, capacity: usize, items: impl Iterator<Item = T>) -> Result<usize> {
+fn list<T: Copy + Default>(array: OutArray<T>, capacity: usize, items: impl Iterator<Item = T>) -> Result<usize> {
     let items: Vec<_> = items.collect();
     if array.is_null() {
         return Ok(items.len());
@@ -67,11 +67,11 @@ fn list<T: Copy + Default>(array: Array<T>, capacity: usize, items: impl Iterato
     Ok(items.len().min(capacity))
 }
 
-pub fn get_nodes(graph: Arc<Graph>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+pub fn get_nodes(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
     count.set(list(nodes, count.get(), graph.content.lock().nodes.keys().copied())?)
 }
 
-pub fn get_roots(graph: Arc<Graph>, nodes: Array<Handle>, count: Out<usize>) -> Result {
+pub fn get_roots(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
     let content = graph.content.lock();
     let dependents: BTreeSet<_> = content.edges.iter().map(|edge| edge.to).collect();
     count.set(list(nodes, count.get(), content.nodes.keys().copied().filter(|node| !dependents.contains(node)))?)
@@ -79,9 +79,9 @@ pub fn get_roots(graph: Arc<Graph>, nodes: Array<Handle>, count: Out<usize>) -> 
 
 fn list_edges(
     edges: &[Edge],
-    from: Array<Handle>,
-    to: Array<Handle>,
-    data: Array<EdgeData>,
+    from: OutArray<Handle>,
+    to: OutArray<Handle>,
+    data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
     let is_counting = from.is_null() && to.is_null();
@@ -92,15 +92,15 @@ fn list_edges(
     count.set(listed.min(list(to, capacity, edges.iter().map(|edge| edge.to))?))
 }
 
-pub fn get_edges(graph: Arc<Graph>, from: Array<Handle>, to: Array<Handle>, count: Out<usize>) -> Result {
-    get_edges_with_data(graph, from, to, Array::NULL, count)
+pub fn get_edges(graph: Arc<Graph>, from: OutArray<Handle>, to: OutArray<Handle>, count: Out<usize>) -> Result {
+    get_edges_with_data(graph, from, to, OutArray::NULL, count)
 }
 
 pub fn get_edges_with_data(
     graph: Arc<Graph>,
-    from: Array<Handle>,
-    to: Array<Handle>,
-    data: Array<EdgeData>,
+    from: OutArray<Handle>,
+    to: OutArray<Handle>,
+    data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
     list_edges(&graph.content.lock().edges, from, to, data, count)
@@ -110,30 +110,30 @@ fn edges_where(node: &Node, condition: impl Fn(&Edge) -> bool) -> Result<Vec<Edg
     Ok(node.graph()?.content.lock().edges.iter().copied().filter(condition).collect())
 }
 
-pub fn get_dependencies(node: Arc<Node>, nodes: Array<Handle>, count: Out<usize>) -> Result {
-    get_dependencies_with_data(node, nodes, Array::NULL, count)
+pub fn get_dependencies(node: Arc<Node>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
+    get_dependencies_with_data(node, nodes, OutArray::NULL, count)
 }
 
 pub fn get_dependencies_with_data(
     node: Arc<Node>,
-    nodes: Array<Handle>,
-    data: Array<EdgeData>,
+    nodes: OutArray<Handle>,
+    data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&edges_where(&node, |edge| edge.to == node.handle)?, nodes, Array::NULL, data, count)
+    list_edges(&edges_where(&node, |edge| edge.to == node.handle)?, nodes, OutArray::NULL, data, count)
 }
 
-pub fn get_dependents(node: Arc<Node>, nodes: Array<Handle>, count: Out<usize>) -> Result {
-    get_dependents_with_data(node, nodes, Array::NULL, count)
+pub fn get_dependents(node: Arc<Node>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
+    get_dependents_with_data(node, nodes, OutArray::NULL, count)
 }
 
 pub fn get_dependents_with_data(
     node: Arc<Node>,
-    nodes: Array<Handle>,
-    data: Array<EdgeData>,
+    nodes: OutArray<Handle>,
+    data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&edges_where(&node, |edge| edge.from == node.handle)?, Array::NULL, nodes, data, count)
+    list_edges(&edges_where(&node, |edge| edge.from == node.handle)?, OutArray::NULL, nodes, data, count)
 }
 
 /// The flags choose details of NVIDIA's own format.

@@ -40,7 +40,9 @@ impl Arguments {
         if !extra.is_null() {
             require(parameters.is_null())?;
             let size = layout.last().map_or(0, |last| last.offset + last.size) as usize;
-            block[..size].copy_from_slice(packed_by_caller(extra)?.get(..size).ok_or(Code::INVALID_VALUE)?);
+            let (buffer, buffer_bytes) = packed_by_caller(extra)?;
+            require(size <= buffer_bytes)?;
+            block[..size].copy_from_slice(buffer.slice(size)?);
             return Ok(());
         }
         for (parameter, value) in layout.iter().zip(parameters.slice(layout.len())?) {
@@ -76,16 +78,18 @@ impl Arguments {
     }
 }
 
-/// `extra` is a list of pairs of a key and a value.
-fn packed_by_caller<'a>(extra: Array<Array<u8>>) -> Result<&'a [u8]> {
+/// The buffer and its size. `extra` is a list of pairs of a key and a value.
+fn packed_by_caller(extra: Array<Array<u8>>) -> Result<(Array<u8>, usize)> {
     let (mut buffer, mut size) = (Array::NULL, 0);
     let mut index = 0;
     loop {
-        let value = || extra.item(index + 1).map(|value| value.get());
-        match u32::try_from(extra.item(index)?.get().address()) {
-            Ok(launch_extra::END_AS_INT) => return buffer.slice(size),
+        let value = || extra.slice(index + 2).map(|list| list[index + 1]);
+        match u32::try_from(extra.slice(index + 1)?[index].address()) {
+            Ok(launch_extra::END_AS_INT) => return Ok((buffer, size)),
             Ok(launch_extra::BUFFER_POINTER_AS_INT) => buffer = value()?,
-            Ok(launch_extra::BUFFER_SIZE_AS_INT) => size = value()?.cast().item(0)?.get(),
+            Ok(launch_extra::BUFFER_SIZE_AS_INT) => {
+                size = value()?.slice(size_of::<usize>())?.try_into().map_or(0, usize::from_ne_bytes);
+            }
             _ => return Err(Code::INVALID_VALUE.into()),
         }
         index += 2;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::registry::{self, Kind, Place};
 use crate::abi::constants::{advice, attach, location, range_attribute};
-use crate::abi::{Array, Code, Location, Out};
+use crate::abi::{Array, Code, Location, Out, OutArray};
 use crate::device::Device;
 use crate::driver;
 use crate::error::{Result, require};
@@ -98,7 +98,7 @@ pub fn attach_to_stream(_stream: Stream, address: u64, bytes: u64, flags: u32) -
 }
 
 pub fn get_range_attribute(
-    result: Array<i32>,
+    result: OutArray<i32>,
     result_bytes: usize,
     attribute: u32,
     address: u64,
@@ -129,7 +129,7 @@ pub fn get_range_attribute(
 }
 
 pub fn get_range_attributes(
-    results: Array<Array<i32>>,
+    results: Array<OutArray<i32>>,
     sizes: Array<usize>,
     attributes: Array<u32>,
     count: usize,

@@ -2,7 +2,7 @@
 
 use jit::abi::TensorMap;
 
-use crate::abi::{Array, Out};
+use crate::abi::{Array, Out, OutArray};
 use crate::error::{Result, require, unsupported};
 
 const _: () = assert!(size_of::<TensorMap>() == 128);
@@ -19,14 +19,14 @@ const SWIZZLE_128_BYTES: u32 = 3;
 /// A NaN as every float type.
 const NAN_FILL: u32 = 0x7ff7_7ff7;
 
-fn checked(map: Array<TensorMap>, address: u64) -> Result<Out<TensorMap>> {
+fn checked(map: OutArray<TensorMap>, address: u64) -> Result<Out<TensorMap>> {
     require(map.address().is_multiple_of(64) && address.is_multiple_of(ALIGNMENT))?;
     map.item(0)
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
 pub fn encode_tiled(
-    map: Array<TensorMap>,
+    map: OutArray<TensorMap>,
     element: u32,
     rank: u32,
     address: u64,
@@ -74,7 +74,7 @@ pub fn encode_tiled(
     map.set(encoded)
 }
 
-pub fn replace_address(map: Array<TensorMap>, address: u64) -> Result {
+pub fn replace_address(map: OutArray<TensorMap>, address: u64) -> Result {
     let map = checked(map, address)?;
     map.set(TensorMap { address, ..map.get() })
 }

@@ -4,14 +4,15 @@
 use std::time::Instant;
 
 use crate::abi::constants::jit_option::*;
-use crate::abi::{Argument, Array, Out};
+use crate::abi::{Argument, Array, Out, OutArray};
 use crate::error::{Result, require, unsupported};
 
 #[derive(Default)]
 pub struct JitOptions {
     info_log: Log,
     error_log: Log,
-    milliseconds: Option<Out<f32>>,
+    /// The bits of an `f32`.
+    milliseconds: Option<Out<usize>>,
     block_threads: Option<Out<usize>>,
 }
 
@@ -31,13 +32,13 @@ impl Log {
             return Ok(());
         }
         // SAFETY: the caller vouches for the buffer.
-        let buffer = unsafe { Array::<u8>::from_word(self.buffer) }?;
+        let buffer = unsafe { OutArray::<u8>::from_word(self.buffer) }?;
         Out::set_if_wanted(self.length, buffer.set_text(self.capacity, text)?)
     }
 }
 
 impl JitOptions {
-    pub fn new(count: u32, kinds: Array<u32>, values: Array<usize>) -> Result<Self> {
+    pub fn new(count: u32, kinds: Array<u32>, values: OutArray<usize>) -> Result<Self> {
         let mut options = Self::default();
         for (index, &kind) in kinds.slice(count as usize)?.iter().enumerate() {
             let slot = values.item(index)?;
@@ -49,7 +50,7 @@ impl JitOptions {
                 ERROR_LOG_BUFFER_SIZE_BYTES => {
                     (options.error_log.capacity, options.error_log.length) = (size, Some(slot))
                 }
-                WALL_TIME => options.milliseconds = Some(values.cast().item(index * 2)?),
+                WALL_TIME => options.milliseconds = Some(slot),
                 THREADS_PER_BLOCK => options.block_threads = Some(slot),
                 GLOBAL_SYMBOL_COUNT if size > 0 => {
                     return Err(unsupported("binding a module's variables to host addresses"));
@@ -66,7 +67,7 @@ impl JitOptions {
         let explanation = outcome.as_ref().err().and_then(|error| error.explanation.as_deref());
         self.info_log.write("")?;
         self.error_log.write(explanation.unwrap_or_default())?;
-        Out::set_if_wanted(self.milliseconds, start.elapsed().as_secs_f32() * 1000.0)?;
+        Out::set_if_wanted(self.milliseconds, (start.elapsed().as_secs_f32() * 1000.0).to_bits() as usize)?;
         Out::set_if_wanted(self.block_threads, jit::MAX_BLOCK_THREADS as usize)?;
         outcome
     }

@@ -10,7 +10,7 @@ use super::code::Code;
 use super::function::Function;
 use super::jit_options::JitOptions;
 use super::variables::Block;
-use crate::abi::{Array, Code as Status, Out, Text};
+use crate::abi::{Array, Code as Status, Out, OutArray, Text};
 use crate::context::{self, Context};
 use crate::device::Device;
 use crate::error::{Result, require};
@@ -84,7 +84,7 @@ pub fn load_data(
     handle: Out<Handle>,
     image: Array<u8>,
     kinds: Array<u32>,
-    values: Array<usize>,
+    values: OutArray<usize>,
     count: u32,
     _: usize,
     _: usize,
@@ -97,7 +97,7 @@ pub fn load_file(
     handle: Out<Handle>,
     path: Text,
     kinds: Array<u32>,
-    values: Array<usize>,
+    values: OutArray<usize>,
     count: u32,
     _: usize,
     _: usize,
@@ -126,7 +126,7 @@ pub fn get_kernel_count(count: Out<u32>, library: Arc<Library>) -> Result {
     count.set(library.kernel_handles.len() as u32)
 }
 
-pub fn list_kernels(handles: Array<Handle>, capacity: u32, library: Arc<Library>) -> Result {
+pub fn list_kernels(handles: OutArray<Handle>, capacity: u32, library: Arc<Library>) -> Result {
     handles
         .fill_from((0..library.kernel_handles.len()).take(capacity as usize).map(|index| library.kernel_handle(index)))
 }

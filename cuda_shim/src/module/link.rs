@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::code::{Code, read_file};
 use super::jit_options::JitOptions;
 use crate::abi::constants::jit_input;
-use crate::abi::{Array, Code as Status, Out, Text};
+use crate::abi::{Array, Code as Status, Out, OutArray, Text};
 use crate::driver;
 use crate::error::{Result, require, unsupported};
 use crate::handles::{Handle, handle_table, new_handle};
@@ -36,7 +36,7 @@ impl Link {
     }
 }
 
-pub fn create(count: u32, kinds: Array<u32>, values: Array<usize>, handle: Out<Handle>) -> Result {
+pub fn create(count: u32, kinds: Array<u32>, values: OutArray<usize>, handle: Out<Handle>) -> Result {
     let link = Link { options: JitOptions::new(count, kinds, values)?, modules: Vec::new(), results: Vec::new() };
     handle.set(LINKS.insert(new_handle(), Arc::new(Mutex::new(link))))
 }
@@ -49,7 +49,7 @@ pub fn add_data(
     _name: usize,
     count: u32,
     kinds: Array<u32>,
-    values: Array<usize>,
+    values: OutArray<usize>,
 ) -> Result {
     require(bytes > 0)?;
     JitOptions::new(count, kinds, values)?.report(|| link.lock().add(kind, || Ok(data.slice(bytes)?.to_vec())))
@@ -61,16 +61,16 @@ pub fn add_file(
     path: Text,
     count: u32,
     kinds: Array<u32>,
-    values: Array<usize>,
+    values: OutArray<usize>,
 ) -> Result {
     JitOptions::new(count, kinds, values)?.report(|| link.lock().add(kind, || read_file(&path.path())))
 }
 
-pub fn complete(link: Arc<Mutex<Link>>, image: Out<Array<u8>>, bytes: Option<Out<usize>>) -> Result {
+pub fn complete(link: Arc<Mutex<Link>>, image: Out<*const u8>, bytes: Option<Out<usize>>) -> Result {
     let link = &mut *link.lock();
     let bundle = jit::ptx_bundle(&link.modules);
     link.options.report(|| Code::from_image(&Image::from(&bundle[..])).map(drop))?;
-    image.set(Array::lending(&bundle))?;
+    image.set(bundle.as_ptr())?;
     Out::set_if_wanted(bytes, bundle.len())?;
     link.results.push(bundle);
     Ok(())

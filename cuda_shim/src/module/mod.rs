@@ -15,7 +15,7 @@ use jit_options::JitOptions;
 use variables::{Block, Variables};
 
 use crate::abi::constants::loading;
-use crate::abi::{Array, Code, Out, Text};
+use crate::abi::{Array, Code, Out, OutArray, Text};
 use crate::context::{self, Context};
 use crate::error::{Result, require};
 use crate::handles::{Handle, handle_table, new_handle};
@@ -86,7 +86,7 @@ pub fn load_data_with_options(
     image: Array<u8>,
     count: u32,
     kinds: Array<u32>,
-    values: Array<usize>,
+    values: OutArray<usize>,
 ) -> Result {
     JitOptions::new(count, kinds, values)?.report(|| load_data(handle, image))
 }
@@ -110,7 +110,7 @@ pub fn get_function_count(count: Out<u32>, module: Arc<Module>) -> Result {
     count.set(module.kernels.len() as u32)
 }
 
-pub fn list_functions(handles: Array<Handle>, capacity: u32, module: Arc<Module>) -> Result {
+pub fn list_functions(handles: OutArray<Handle>, capacity: u32, module: Arc<Module>) -> Result {
     handles.fill_from((0..module.kernels.len()).take(capacity as usize).map(|index| module.function(index).handle()))
 }
 

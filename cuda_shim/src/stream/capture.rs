@@ -250,7 +250,7 @@ pub fn get_info(
     status: Out<u32>,
     id: Option<Out<u64>>,
     graph: Option<Out<Handle>>,
-    tips: Option<Out<Array<Handle>>>,
+    tips: Option<Out<*const Handle>>,
     tip_count: Option<Out<usize>>,
 ) -> Result {
     get_info_with_edges(stream, status, id, graph, tips, None, tip_count)
@@ -261,8 +261,8 @@ pub fn get_info_with_edges(
     status: Out<u32>,
     id: Option<Out<u64>>,
     graph: Option<Out<Handle>>,
-    tips: Option<Out<Array<Handle>>>,
-    edge_data: Option<Out<Array<EdgeData>>>,
+    tips: Option<Out<*const Handle>>,
+    edge_data: Option<Out<*const EdgeData>>,
     tip_count: Option<Out<usize>>,
 ) -> Result {
     if stream.queue.kind == QueueKind::Legacy {
@@ -272,8 +272,8 @@ pub fn get_info_with_edges(
     status.set(membership.capture.state.lock().status)?;
     Out::set_if_wanted(id, membership.capture.id)?;
     Out::set_if_wanted(graph, membership.capture.graph.handle)?;
-    Out::set_if_wanted(tips, Array::lending(&membership.tips))?;
-    Out::set_if_wanted(edge_data, Array::lending(&membership.edge_data))?;
+    Out::set_if_wanted(tips, membership.tips.as_ptr())?;
+    Out::set_if_wanted(edge_data, membership.edge_data.as_ptr())?;
     Out::set_if_wanted(tip_count, membership.tips.len())
 }
 
