@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use hip_backend::{Gpu, Rocm};
-use jit::{Compiler, Emit, Module, Target};
+use jit::{Compiler, Emit, Module, Stage, Target};
 
 use crate::machine;
 use crate::output::{self, Format};
@@ -46,6 +46,10 @@ struct Written<'a> {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Output {
+    /// The translator's own IR, before its passes
+    Ir,
+    /// The translator's own IR, after its passes
+    FinalIr,
     /// LLVM IR, before optimisation
     Llvm,
     /// AMDGPU assembly
@@ -105,6 +109,7 @@ impl Compile {
 
     fn extension(&self) -> &'static str {
         match self.emit {
+            Output::Ir | Output::FinalIr => "ir",
             Output::Llvm => "ll",
             Output::Asm => "s",
             Output::Object => "hsaco",
@@ -117,6 +122,8 @@ impl Compile {
         }
         let build = module.build(kernel, &self.arch);
         let content = match self.emit {
+            Output::Ir => compiler.emit(module, build, Emit::Ir(Stage::Lowered))?.into_bytes(),
+            Output::FinalIr => compiler.emit(module, build, Emit::Ir(Stage::Final))?.into_bytes(),
             Output::Llvm => compiler.emit(module, build, Emit::Llvm)?.into_bytes(),
             Output::Asm => compiler.emit(module, build, Emit::Assembly)?.into_bytes(),
             Output::Object => compiler.compile(module, build)?.into_unbound(),

@@ -15,6 +15,7 @@ use crate::{Build, Cache, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSe
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Emit {
+    Ir(ptx_translate::Stage),
     Llvm,
     Assembly,
 }

@@ -22,6 +22,7 @@ pub use error::{Error, ErrorKind};
 pub use image::{Image, Ptx, PtxSet, image_at, is_binary_image, is_text, ptx_bundle};
 pub use installation::Installation;
 pub use key::Key;
+pub use ptx_translate::Stage;
 pub use ptx_translate::{
     KernelInterface, KernelLinkage, ModuleInterface, Parameter, Relocation, Variable, VariableSpace, abi,
 };

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod analysis;
 mod error;
 mod instructions;
 mod interface;
@@ -28,6 +29,15 @@ pub struct Source<'a> {
     pub text: &'a str,
 }
 
+/// A point on the way from PTX to LLVM IR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Stage {
+    /// In SSA form, before the passes that change anything else.
+    Lowered,
+    /// After all passes.
+    Final,
+}
+
 /// PTX modules linked into one namespace. Function bodies are parsed only when a kernel reaches them.
 pub struct Program<'a> {
     linked: link::Linked<'a>,
@@ -44,25 +54,35 @@ impl<'a> Program<'a> {
 
     /// Translates `kernel` and everything that it reaches.
     pub fn translate(&self, kernel: &str, options: &Options) -> Result<Translation, Error> {
+        let (module, mut linkage) = self.at_stage(kernel, options, Stage::Final)?;
+        linkage.symbol = llvm::kernel_symbol(kernel);
+        linkage.flushes_f32_denormals = module.flushes_f32_denormals;
+        let llvm_ir = llvm::write(&module, options).map_err(|_| internal(kernel, "an operation was not expanded"))?;
+        linkage.atomic_parameters = module.atomic_parameters;
+        Ok(Translation { llvm_ir, linkage, has_dispatcher: module.has_dispatcher })
+    }
+
+    /// The translator's own IR of `kernel`, as text.
+    pub fn ir(&self, kernel: &str, options: &Options, stage: Stage) -> Result<String, Error> {
+        Ok(ir::text::print(&self.at_stage(kernel, options, stage)?.0))
+    }
+
+    fn at_stage(&self, kernel: &str, options: &Options, stage: Stage) -> Result<(ir::Module, KernelLinkage), Error> {
         let missing = || Error::plain(ErrorKind::Link, format!("there is no kernel `{kernel}`"));
-        let internal = |fault: &str| {
-            Error::plain(ErrorKind::Internal, format!("kernel `{kernel}` was translated wrongly: {fault}"))
-        };
         let index = self.linked.kernel(kernel).ok_or_else(missing)?;
         let lower = || {
             let lowered = index.clone().and_then(|index| lower::lower(&self.linked, index));
             lowered.map_err(|fault| fault.render(&self.linked.sources, Some(kernel)))
         };
-
-        let (mut module, mut linkage) = lower()?;
-        if let Err(fault) = passes::run(&mut module, options, false) {
+        let (mut module, linkage) = lower()?;
+        if let Err(fault) = passes::run(&mut module, options, stage, false) {
             // Again and slowly, to name the pass.
-            return Err(internal(&passes::run(&mut lower()?.0, options, true).err().unwrap_or(fault)));
+            return Err(internal(kernel, &passes::run(&mut lower()?.0, options, stage, true).err().unwrap_or(fault)));
         }
-        linkage.symbol = llvm::kernel_symbol(kernel);
-        linkage.flushes_f32_denormals = module.flushes_f32_denormals;
-        let llvm_ir = llvm::write(&module, options).map_err(|_| internal("an operation was not expanded"))?;
-        linkage.atomic_parameters = module.atomic_parameters;
-        Ok(Translation { llvm_ir, linkage, has_dispatcher: module.has_dispatcher })
+        Ok((module, linkage))
     }
+}
+
+fn internal(kernel: &str, fault: &str) -> Error {
+    Error::plain(ErrorKind::Internal, format!("kernel `{kernel}` was translated wrongly: {fault}"))
 }

@@ -92,13 +92,17 @@ impl Server<'_> {
                 });
                 protocol::send(self.host, &outcome)
             }
-            Job::Emit(build, emit) => {
-                let outcome =
-                    self.translate(program, module_name, build).and_then(|(backend, translation)| match emit {
-                        Emit::Llvm => Ok(translation.llvm_ir),
-                        Emit::Assembly => backend.assembly(&translation, &build.target.arch),
-                    });
-                protocol::send(self.host, &outcome)
+            Job::Emit(build, emit) => protocol::send(self.host, &self.emit(program, module_name, build, *emit)),
+        }
+    }
+
+    fn emit(&self, program: &Program, module_name: &str, build: &Build, emit: Emit) -> Result<String, Error> {
+        match emit {
+            Emit::Ir(stage) => Ok(program.ir(&build.kernel, &build.options(Dialect::DenormalAttribute), stage)?),
+            Emit::Llvm => Ok(self.translate(program, module_name, build)?.1.llvm_ir),
+            Emit::Assembly => {
+                let (backend, translation) = self.translate(program, module_name, build)?;
+                backend.assembly(&translation, &build.target.arch)
             }
         }
     }

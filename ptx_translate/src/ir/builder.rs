@@ -8,6 +8,7 @@ use super::*;
 pub struct Builder<'f> {
     function: RefCell<&'f mut Function>,
     block: Cell<Block>,
+    location: Cell<Option<Location>>,
     /// The value that each variable was last seen to have, and the block in which it was.
     known: RefCell<FxHashMap<Variable, (Block, Value)>>,
 }
@@ -66,7 +67,12 @@ macro_rules! comparison_methods {
 impl<'f> Builder<'f> {
     /// Appends to the entry block.
     pub fn new(function: &'f mut Function) -> Self {
-        Self { function: RefCell::new(function), block: Cell::new(Block::ENTRY), known: RefCell::default() }
+        Self {
+            function: RefCell::new(function),
+            block: Cell::new(Block::ENTRY),
+            location: Cell::default(),
+            known: RefCell::default(),
+        }
     }
 
     /// The borrow must end before another method is called.
@@ -80,6 +86,11 @@ impl<'f> Builder<'f> {
 
     pub fn switch_to(&self, block: Block) {
         self.block.set(block);
+    }
+
+    /// Gives the nodes from now on this location.
+    pub fn locate(&self, location: Option<Location>) {
+        self.location.set(location);
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -99,7 +110,7 @@ impl<'f> Builder<'f> {
             return self.function().floating(op, ty);
         }
         self.fold(op, ty, operands).unwrap_or_else(|| {
-            let value = self.function().nodes.push(Node { op, ty, operands: operands.into() });
+            let value = self.function().add_node(Node { op, ty, operands: operands.into() }, self.location.get());
             self.place(value);
             value
         })

@@ -17,13 +17,18 @@ pub enum Lanes {
 }
 
 macro_rules! intrinsics {
-    ($($constant:ident = $name:literal, $lanes:ident, $has_effect:literal;)*) => {$(
-        pub const $constant: &Intrinsic = &Intrinsic { name: $name, has_effect: $has_effect, lanes: Lanes::$lanes };
-    )*};
-    ($($constant:ident = $name:literal;)*) => { intrinsics!($($constant = $name, LikeOperands, false;)*); };
+    ($list:ident: $($constant:ident = $name:literal, $lanes:ident, $has_effect:literal;)*) => {
+        $(pub const $constant: &Intrinsic = &Intrinsic { name: $name, has_effect: $has_effect, lanes: Lanes::$lanes };)*
+        #[cfg(test)]
+        pub const $list: &[&Intrinsic] = &[$($constant),*];
+    };
+    ($list:ident: $($constant:ident = $name:literal;)*) => {
+        intrinsics!($list: $($constant = $name, LikeOperands, false;)*);
+    };
 }
 
 intrinsics! {
+    LIKE_OPERANDS:
     SMIN = "smin.$r";
     SMAX = "smax.$r";
     UMIN = "umin.$r";
@@ -84,6 +89,7 @@ intrinsics! {
 }
 
 intrinsics! {
+    OTHERS:
     THREAD_X = "amdgcn.workitem.id.x", Varying, false;
     THREAD_Y = "amdgcn.workitem.id.y", Varying, false;
     THREAD_Z = "amdgcn.workitem.id.z", Varying, false;

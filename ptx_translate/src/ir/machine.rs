@@ -7,27 +7,27 @@ pub const WARP_SIZE: u32 = 32;
 
 impl Builder<'_> {
     pub fn lane(&self) -> Value {
-        self.call(COUNT_LOWER_LANES, I32, &[self.word(-1), self.word(0)])
+        self.emit(Op::Lane(LaneOp::Number), I32, &[])
     }
 
     /// The running lanes in which `condition` holds.
     pub fn ballot(&self, condition: Value) -> Value {
-        self.call(BALLOT, I32, &[condition])
+        self.emit(Op::Lane(LaneOp::Ballot), I32, &[condition])
     }
 
     pub fn active_lanes(&self) -> Value {
-        self.ballot(self.boolean(true))
+        self.emit(Op::Lane(LaneOp::ActiveMask), I32, &[])
     }
 
     /// As an integer. `lane` must be the same in all lanes.
     pub fn read_lane(&self, value: Value, lane: Value) -> Value {
-        let read = |word| self.call(READ_LANE, I32, &[word, lane]);
+        let read = |word| self.emit(Op::Lane(LaneOp::Read), I32, &[word, lane]);
         self.join(&self.split(value, I32).into_iter().map(read).collect::<Vec<_>>())
     }
 
     /// True in the lowest running lane.
     pub fn is_first_lane(&self) -> Value {
-        self.eq(self.call(COUNT_LOWER_LANES, I32, &[self.active_lanes(), self.word(0)]), 0)
+        self.eq(self.emit(Op::Lane(LaneOp::Rank), I32, &[]), 0)
     }
 
     pub fn thread_id(&self, axis: usize) -> Value {

@@ -10,8 +10,8 @@ mod machine;
 mod matrix;
 mod op;
 mod rewrite;
+pub mod text;
 mod types;
-mod verify;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -19,14 +19,13 @@ use smallvec::SmallVec;
 pub(crate) use arena::handles;
 pub use arena::{Arena, Handle};
 pub use builder::{Builder, IntoValue};
-pub use cfg::{Cfg, Dominators, Loop};
+pub use cfg::Cfg;
 pub use intrinsic::Intrinsic;
 pub use machine::WARP_SIZE;
 pub use matrix::*;
 pub use op::*;
 pub(crate) use rewrite::resolve;
 pub use types::*;
-pub use verify::verify;
 
 handles! {
     Value;
@@ -120,6 +119,16 @@ pub struct Function {
     pub variables: Arena<Variable, Type>,
     pub slots: Arena<Slot, SlotData>,
     floating: FxHashMap<(Op, Type), Value>,
+    /// By value. Later values have none.
+    locations: Vec<Option<Location>>,
+}
+
+/// The line of PTX that a node comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// Which of the linked modules.
+    pub unit: u32,
+    pub line: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -211,7 +220,19 @@ impl Function {
             variables: Arena::default(),
             slots: Arena::default(),
             floating: FxHashMap::default(),
+            locations: Vec::new(),
         }
+    }
+
+    /// A node that is in no block yet.
+    pub fn add_node(&mut self, node: Node, location: Option<Location>) -> Value {
+        self.locations.resize(self.nodes.len(), None);
+        self.locations.push(location);
+        self.nodes.push(node)
+    }
+
+    pub fn location(&self, value: Value) -> Option<Location> {
+        *self.locations.get(value.index())?
     }
 
     /// The one node of a floating operation.

@@ -43,6 +43,8 @@ pub enum Op {
     /// `pointer, index`, in elements of this type.
     Index(Type),
     Intrinsic(&'static Intrinsic),
+    /// The `lanes` pass removes these.
+    Lane(LaneOp),
     /// A number below 2^31 whose value LLVM does not know.
     HiddenConstant(u32),
     /// `value`. A copy that LLVM cannot see through, and takes to differ between lanes.
@@ -103,6 +105,20 @@ impl Op {
             _ => false,
         }
     }
+}
+
+/// An operation on whichever lanes of the warp are running together. Unlike a [`Collective`], it waits for nobody.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LaneOp {
+    /// The thread's place in its warp.
+    Number,
+    /// How many running lanes are below this one.
+    Rank,
+    ActiveMask,
+    /// `condition`. The running lanes in which it holds.
+    Ballot,
+    /// `value, lane`. `lane` is the same in all.
+    Read,
 }
 
 /// As in LLVM, a shift by the width or more has no meaning. The `divisions` pass gives a division by zero one.

@@ -18,6 +18,7 @@ impl Function {
                     *operand = resolve(&replaced, *operand);
                 }
                 let node = builder.node(value);
+                builder.locate(builder.function().location(value));
                 replaced[value] =
                     replace(&builder, value, &node).or_else(|| builder.fold(node.op, node.ty, &node.operands));
                 if replaced[value].is_none() {

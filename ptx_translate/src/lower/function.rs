@@ -66,6 +66,7 @@ pub fn lower(kernel: &KernelLowering, index: usize) -> Result<Function> {
     let saved_stack = body.statements.iter().any(is_alloca).then(|| f.load(f.stack_pointer(), I32, AccessKind::Plain));
 
     f.lower_body(&body.statements)?;
+    f.locate(None);
     f.jump(f.epilogue);
     f.switch_to(f.epilogue);
     if let Some(saved) = saved_stack {
@@ -139,7 +140,10 @@ impl<'s> FunctionLowering<'s> {
         open_scope()?;
         for statement in statements {
             match statement {
-                Statement::Instruction(instruction) => Site::lower(self, instruction)?,
+                Statement::Instruction(instruction) => {
+                    self.locate(Some(self.kernel.location(self.unit, instruction.opcode.span)));
+                    Site::lower(self, instruction)?;
+                }
                 Statement::Label(name) => {
                     let block = self.label(name.text, name.span)?;
                     self.jump(block);

@@ -50,6 +50,8 @@ pub struct KernelLowering<'l, 'a> {
     /// Whether an instruction swizzles addresses in shared memory.
     pub swizzles: Cell<bool>,
     uses_alloca: Cell<bool>,
+    /// For each unit, the offset that was last located, and its line.
+    last_lines: RefCell<FxHashMap<usize, (usize, u32)>>,
 }
 
 pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> {
@@ -74,6 +76,7 @@ pub fn lower(linked: &Linked, kernel: usize) -> Result<(Module, KernelLinkage)> 
         needs_f32_denormals: Cell::default(),
         swizzles: Cell::default(),
         uses_alloca: Cell::default(),
+        last_lines: RefCell::default(),
     };
     context.reach(kernel);
 
@@ -108,6 +111,17 @@ impl KernelLowering<'_, '_> {
     /// Queues a linked function, if it is new.
     fn reach(&self, index: usize) -> FunctionId {
         *self.ids.borrow_mut().entry(index).or_insert_with(|| self.reached.borrow_mut().push(index))
+    }
+
+    /// Counts lines from the place that was last asked for, since a module may have millions.
+    fn location(&self, unit: usize, span: ptx_parse::Span) -> Location {
+        let mut last_lines = self.last_lines.borrow_mut();
+        let (last, line) = last_lines.entry(unit).or_insert((0, 1));
+        let (text, offset) = (self.linked.sources[unit].text.as_bytes(), span.range().start);
+        let between = memchr::memchr_iter(b'\n', &text[offset.min(*last)..offset.max(*last)]).count() as u32;
+        *line = if offset < *last { *line - between } else { *line + between };
+        *last = offset;
+        Location { unit: unit as u32, line: *line }
     }
 
     /// The one global of a shared variable, or of a constant of the support routines.

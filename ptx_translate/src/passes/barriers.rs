@@ -102,7 +102,7 @@ pub fn hardware_barrier(b: &Builder) {
 fn once_per_warp(b: &Builder, body: impl FnOnce() -> Value) -> Value {
     let first = b.total(TRAILING_ZEROS, b.active_lanes());
     let result = b.choose(b.eq(b.lane(), first), body, || b.word(0));
-    b.call(READ_LANE, I32, &[result, first])
+    b.read_lane(result, first)
 }
 
 impl Barriers {

@@ -1,6 +1,7 @@
 //! Estimates which values differ between the lanes of a warp.
 
-use crate::ir::intrinsic::{COUNT_LOWER_LANES, HIDDEN_ARGUMENTS, Lanes, THREAD_X};
+use crate::analysis::{Dominators, Loop};
+use crate::ir::intrinsic::{HIDDEN_ARGUMENTS, Lanes, THREAD_X};
 use crate::ir::*;
 
 /// How a value differs between the lanes of a warp.
@@ -106,7 +107,8 @@ fn derive(function: &Function, divergence: &Arena<Value, Divergence>, node: &Nod
     let like_operands = combined(node.operands.iter().map(|&operand| divergence[operand]));
     match node.op {
         Op::Intrinsic(intrinsic) if intrinsic == THREAD_X => ThreadIndex,
-        Op::Intrinsic(intrinsic) if intrinsic == COUNT_LOWER_LANES => Varying,
+        Op::Lane(LaneOp::Number | LaneOp::Rank) => Varying,
+        Op::Lane(_) => Uniform,
         Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Varying => Doubtful,
         Op::Intrinsic(intrinsic) if intrinsic.lanes == Lanes::Uniform => Uniform,
         Op::Input(_) | Op::Slot(_) | Op::ThreadState | Op::Call(_) | Op::Atomic(..) | Op::CompareExchange(..) => {

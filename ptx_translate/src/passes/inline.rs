@@ -71,6 +71,7 @@ fn copy(b: &Builder, callee: &Function, inputs: &[Value], slots: &mut FxHashMap<
         for &value in &callee.blocks[block].nodes {
             let node = &callee.nodes[value];
             let operands: Operands = node.operands.iter().map(|&operand| copied(&values, operand)).collect();
+            b.locate(callee.location(value));
             values[value] = Some(b.emit(node.op, node.ty, &operands));
         }
         let mut terminator = callee.blocks[block].terminator.clone();

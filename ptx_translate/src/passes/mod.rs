@@ -7,7 +7,10 @@ mod denormals;
 mod divergence;
 mod divisions;
 mod exits;
+#[cfg(test)]
+mod file_tests;
 mod inline;
+mod lanes;
 mod long_blocks;
 mod matrices;
 mod origins;
@@ -20,8 +23,9 @@ mod ssa;
 mod warpgroups;
 mod warps;
 
-use crate::Options;
-use crate::ir::{Function, Module, verify};
+use crate::analysis::verify;
+use crate::ir::{Function, Module};
+use crate::{Options, Stage};
 
 enum Pass {
     Module(fn(&mut Module)),
@@ -29,6 +33,20 @@ enum Pass {
     ForTarget(fn(&mut Function, &Options)),
     ModuleForTarget(fn(&mut Module, &Options)),
 }
+
+impl Pass {
+    fn run(&self, module: &mut Module, options: &Options) {
+        match self {
+            Pass::Module(run) => run(module),
+            Pass::ModuleForTarget(run) => run(module, options),
+            Pass::EachFunction(run) => module.functions.items_mut().for_each(run),
+            Pass::ForTarget(run) => module.functions.items_mut().for_each(|function| run(function, options)),
+        }
+    }
+}
+
+/// The first passes only make the lowered code readable.
+const SSA_PASSES: usize = 2;
 
 const PIPELINE: &[(&str, Pass)] = &[
     ("ssa", Pass::EachFunction(ssa::construct)),
@@ -49,22 +67,18 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("warps", Pass::ForTarget(warps::run)),
     ("barriers", Pass::Module(barriers::run)),
     ("warpgroups", Pass::Module(warpgroups::run)),
+    ("lanes", Pass::EachFunction(lanes::run)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
     ("long blocks", Pass::EachFunction(long_blocks::run)),
 ];
 
 /// With `verify_each`, a fault names the pass that made it. Without, only the result is verified.
-pub fn run(module: &mut Module, options: &Options, verify_each: bool) -> Result<(), String> {
+pub fn run(module: &mut Module, options: &Options, stage: Stage, verify_each: bool) -> Result<(), String> {
     if verify_each {
         verify(module).map_err(|fault| format!("after lowering, {fault}"))?;
     }
-    for (name, pass) in PIPELINE {
-        match pass {
-            Pass::Module(run) => run(module),
-            Pass::ModuleForTarget(run) => run(module, options),
-            Pass::EachFunction(run) => module.functions.items_mut().for_each(run),
-            Pass::ForTarget(run) => module.functions.items_mut().for_each(|function| run(function, options)),
-        }
+    for (name, pass) in if stage == Stage::Lowered { &PIPELINE[..SSA_PASSES] } else { PIPELINE } {
+        pass.run(module, options);
         if verify_each {
             verify(module).map_err(|fault| format!("after the pass `{name}`, {fault}"))?;
         }

@@ -26,10 +26,8 @@ fn in_lane(b: &Builder, value: Value, lane: u32, depth: u32) -> Option<u64> {
     let constants = || operands.iter().map(|&operand| in_lane(b, operand, lane, depth - 1));
     match op {
         Op::Constant(bits) => Some(bits),
+        Op::Lane(LaneOp::Number) => Some(lane.into()),
         _ if depth == 0 => None,
-        Op::Intrinsic(intrinsic) if intrinsic == COUNT_LOWER_LANES => {
-            constants().eq([Some(I32.mask()), Some(0)]).then_some(lane.into())
-        }
         Op::Binary(_) | Op::Compare(_) | Op::Select => {
             let known = constants().zip(&operands).map(|(bits, &operand)| Some(b.constant(b.ty(operand), bits?)));
             b.as_constant(b.fold(op, ty, &known.collect::<Option<Operands>>()?)?)
@@ -49,7 +47,7 @@ fn fixed_shuffle(b: &Builder, value: Value, sources: &[u32]) -> Option<Value> {
     Some(match first {
         WARP_SIZE.. => return None,
         _ if is(&|lane| lane) => value,
-        _ if is(&|_| first) => b.call(READ_LANE, I32, &[value, b.word(first)]),
+        _ if is(&|_| first) => b.read_lane(value, b.word(first)),
         ..ROW if is(&|lane| lane ^ first) => in_rows(ROW_XMASK | first, false),
         ..ROW if is(&|lane| lane & ROW | first) => in_rows(ROW_SHARE | first, false),
         ..ROW if is(&|lane| if lane % ROW + first < ROW { lane + first } else { lane }) => {

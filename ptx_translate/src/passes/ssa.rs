@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::Dominators;
 use crate::ir::*;
 
 /// Removes every `Get` and `Set`.

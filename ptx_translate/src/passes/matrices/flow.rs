@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::analysis::Dominators;
 use crate::ir::*;
 
 pub struct Flow {

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reconverges;
+use crate::analysis::Dominators;
 use crate::ir::*;
 use crate::passes::divergence::{Divergence, divergence};
 
@@ -18,9 +19,7 @@ pub fn find(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<Bloc
             let Op::Collective(collective) = node.op else { continue };
             // A mask of the lanes that are running here, or an empty one, waits for nobody.
             let mask = &function.nodes[node.operands[0]];
-            let is_running_lanes = mask.op == Op::Intrinsic(intrinsic::BALLOT)
-                && function.constant(mask.operands[0]) == Some(1)
-                && homes[node.operands[0]] == Some(block);
+            let is_running_lanes = mask.op == Op::Lane(LaneOp::ActiveMask) && homes[node.operands[0]] == Some(block);
             if mask.op != Op::Constant(0) && !is_running_lanes {
                 places
                     .entry((collective, function.constant(node.operands[0])))

@@ -13,6 +13,7 @@ mod waiting;
 
 use rustc_hash::FxHashSet;
 
+use crate::analysis::Loop;
 use crate::ir::*;
 use region::Region;
 

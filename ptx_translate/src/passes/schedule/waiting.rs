@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::reconverges;
 use super::region::{Region, following, leading_nodes};
+use crate::analysis::{Dominators, Loop};
 use crate::ir::*;
 
 /// Whether an operation can see what another thread writes meanwhile.

@@ -1,6 +1,8 @@
 //! Checks types, edges and dominance. comgr does not, and it crashes on what is wrong.
 
-use super::*;
+use smallvec::SmallVec;
+
+use crate::ir::*;
 
 pub fn verify(module: &Module) -> Result<(), String> {
     let check = |function: &Function| {
@@ -69,6 +71,8 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         (Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
         (Op::FlushedSum, [F32, F32]) => ty == F32,
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
+        (Op::Lane(LaneOp::Number | LaneOp::Rank | LaneOp::ActiveMask), []) => ty == I32,
+        (Op::Lane(LaneOp::Ballot), [BOOL]) | (Op::Lane(LaneOp::Read), [I32, I32]) => ty == I32,
         (Op::Load(_), &[pointer]) => is_pointer(pointer) && ty != VOID,
         (Op::Store(_), &[pointer, value]) => is_pointer(pointer) && value != VOID,
         (Op::Atomic(op, ..), &[pointer, value]) => {
