@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use hip_backend::{Gpu, Rocm};
+use hip_backend::Rocm;
 use jit::{Compiler, Emit, Module, Stage, Target};
 
 use crate::machine;
@@ -60,7 +60,7 @@ enum Output {
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let (compiler, mut modules) = (machine::compiler(&Rocm::find_for(Gpu::Hardware)?)?, Vec::new());
+        let (compiler, mut modules) = (machine::compiler(&Rocm::find()?)?, Vec::new());
         let images = match survey::look_into(&self.file, survey::capability()?)? {
             Contents::Modules(images) => images,
             Contents::Unsuitable(what) => bail!("{} is {what}", self.file.display()),

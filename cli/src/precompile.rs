@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hip_backend::{Gpu, Rocm};
+use hip_backend::Rocm;
 use jit::{Build, Cache, Module, Target};
 use parking_lot::Mutex;
 
@@ -32,7 +32,7 @@ impl Precompile {
         ensure!(std::env::var_os("CUDA_SHIM_DUMP").is_none(), "the cache is bypassed while CUDA_SHIM_DUMP is set");
         cache.check().with_context(|| format!("the cache {} cannot be used", cache.folder().display()))?;
         // A container that is being built has no GPU yet, but has the ROCm that it will run with.
-        let rocm = if self.arch.is_empty() { Rocm::find()? } else { Rocm::find_for(Gpu::Hardware)? };
+        let rocm = Rocm::find()?;
         let targets = if self.arch.is_empty() { machines_targets()? } else { self.arch };
         let compiler = machine::compiler(&rocm)?;
         let keys = Mutex::new(Vec::new());

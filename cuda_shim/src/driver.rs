@@ -71,6 +71,9 @@ fn start() -> Result<Driver> {
     let installation = Installation::around(&own_file)
         .map_err(|cause| Code::NO_DEVICE.because(format!("cannot find {} again: {cause}", own_file.display())))?;
     let (rocm, gpu) = (Rocm::find()?, Gpu::choose()?);
+    if let Some(warning) = rocm.warning() {
+        report::tell_once(&warning);
+    }
     platform::in_forked_child(enter_forked_child);
     let runtime = hip::initialise(&rocm, gpu, &installation.software_gpu())?;
     // Registered after HIP's own handlers, it runs before them.

@@ -126,7 +126,6 @@ fn a_missing_or_mixed_rocm_has_a_remedy() {
         doctor
     };
     assert_finds(&mut on("gpu"), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
-    assert_finds(&mut on("soft"), "fail", "ROCm", &["software GPU needs HIP 6", "cuda-shim setup"]);
     fs::rename(&hip, hip.with_extension("6")).unwrap();
     assert_finds(&mut in_this_rocm(), "fail", "Devices", &["cannot load", "Repair that installation"]);
 

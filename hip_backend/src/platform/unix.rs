@@ -14,7 +14,7 @@ use libloading::Library;
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_NOW};
 
 use crate::rocm::first_present;
-use crate::{Rocm, SetupError, absolute_path_in, load_error};
+use crate::{Rocm, SetupError, load_error};
 
 pub const HOW_TO_INSTALL: &str =
     "Run `cuda-shim setup` to install them for this user, or set ROCM_PATH to a ROCm 6 or 7 installation.";
@@ -28,13 +28,14 @@ const SYSTEM_FOLDERS: [&str; 5] =
     ["/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
 
 /// Best first.
-pub fn rocm_folders() -> Vec<PathBuf> {
-    let mut folders = match absolute_path_in("ROCM_PATH") {
-        Some(root) => vec![root.join("lib"), root.join("lib64")],
-        None => SYSTEM_FOLDERS.map(PathBuf::from).into(),
-    };
-    folders.extend(Rocm::private_folder().map(|root| root.join("lib")));
-    folders
+pub fn default_folders() -> Vec<PathBuf> {
+    let private = Rocm::private_folder().map(|root| root.join("lib"));
+    SYSTEM_FOLDERS.map(PathBuf::from).into_iter().chain(private).collect()
+}
+
+/// Where an installation may keep its libraries.
+pub fn folders_under(root: &Path) -> Vec<PathBuf> {
+    ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|folder| root.join(folder)).into()
 }
 
 pub fn comgr_in(folder: &Path) -> Option<PathBuf> {

@@ -24,11 +24,15 @@ const COMGR_NAMES: [&str; 2] = ["amd_comgr_3.dll", "amd_comgr_2.dll"];
 const LONGEST_PATH: usize = 32_768;
 
 /// Best first. The driver's own are in System32, and `HIP_PATH` names the HIP SDK.
-pub fn rocm_folders() -> Vec<PathBuf> {
+pub fn default_folders() -> Vec<PathBuf> {
     // SAFETY: the buffer has the size given.
-    let system = || path_from(|buffer, size| unsafe { GetSystemDirectoryW(buffer, size) });
-    let programs_in = |variable| absolute_path_in(variable).map(|root| root.join("bin"));
-    [programs_in("ROCM_PATH").or_else(system), programs_in("HIP_PATH")].into_iter().flatten().collect()
+    let system = path_from(|buffer, size| unsafe { GetSystemDirectoryW(buffer, size) });
+    system.into_iter().chain(absolute_path_in("HIP_PATH").iter().flat_map(|root| folders_under(root))).collect()
+}
+
+/// Where an installation may keep its libraries.
+pub fn folders_under(root: &Path) -> Vec<PathBuf> {
+    vec![root.join("bin")]
 }
 
 pub fn comgr_in(folder: &Path) -> Option<PathBuf> {

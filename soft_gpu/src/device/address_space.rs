@@ -65,9 +65,9 @@ static ARENA: LazyLock<Mutex<Arena>> = LazyLock::new(|| {
 const GAP: u64 = 2 << 20;
 
 impl Arena {
-    fn first_fit(&self, mut start: u64, len: u64) -> Option<u64> {
+    fn first_fit(&self, mut start: u64, len: u64, alignment: u64) -> Option<u64> {
         loop {
-            start = start.checked_next_multiple_of(GAP)?;
+            start = start.checked_next_multiple_of(GAP.max(alignment))?;
             let end = start.checked_add(len)?.checked_add(GAP).filter(|&end| end <= self.range.end)?;
             match self.taken.range(..end).next_back() {
                 Some((_, &taken_end)) if taken_end + GAP > start => start = taken_end + GAP,
@@ -79,7 +79,7 @@ impl Arena {
     fn is_free(&self, start: u64, len: u64) -> bool {
         let end = start.saturating_add(len);
         let clear = self.taken.range(..end).next_back().is_none_or(|(_, &taken_end)| taken_end <= start);
-        start >= self.range.start && end <= self.range.end && start.is_multiple_of(PAGE) && clear
+        start >= self.range.start && end <= self.range.end && clear
     }
 }
 
@@ -87,12 +87,17 @@ impl Arena {
 pub struct Reservation(pub Range<u64>);
 
 impl Reservation {
+    pub fn new(len: u64) -> Result<Reservation> {
+        Reservation::aligned(len, 0, PAGE)
+    }
+
     /// Starts at `wish` if that is possible.
-    pub fn new(len: u64, wish: u64) -> Result<Reservation> {
+    pub fn aligned(len: u64, wish: u64, alignment: u64) -> Result<Reservation> {
         let mut arena = ARENA.lock();
-        let start = (arena.is_free(wish, len).then_some(wish))
-            .or_else(|| arena.first_fit(arena.next, len))
-            .or_else(|| arena.first_fit(arena.range.start, len))
+        let start = (wish.is_multiple_of(alignment) && arena.is_free(wish, len))
+            .then_some(wish)
+            .or_else(|| arena.first_fit(arena.next, len, alignment))
+            .or_else(|| arena.first_fit(arena.range.start, len, alignment))
             .ok_or(Error::OutOfResources)?;
         arena.taken.insert(start, start + len);
         arena.next = start + len + GAP;

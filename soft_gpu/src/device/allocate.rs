@@ -46,7 +46,7 @@ impl Drop for Physical {
 }
 
 pub fn on_device(device: usize, len: u64, kind: Kind) -> Result<Arc<Region>> {
-    let (physical, reservation) = (Physical::new(device, len)?, Reservation::new(len, 0)?);
+    let (physical, reservation) = (Physical::new(device, len)?, Reservation::new(len)?);
     let region =
         Region::add(reservation.0.clone(), physical.mapping.address, Some(device), kind, (physical, reservation));
     region.grant(device);
@@ -100,7 +100,7 @@ pub fn register(host: u64, len: u64, devices: &[usize]) -> Result<u64> {
     let end = host.checked_add(len).filter(|_| len != 0);
     let writable = end.and_then(|end| is_writable(host..end)).ok_or(Error::InvalidArgument)?;
     let (offset, span) = (host % PAGE, host % PAGE + len);
-    let reservation = Reservation::new(span, 0)?;
+    let reservation = Reservation::new(span)?;
     let mut registered = REGISTERED.lock();
     let (count, regions) = registered.entry(host).or_default();
     *count += 1;

@@ -17,9 +17,11 @@ fn require(condition: bool) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::InvalidArgument) }
 }
 
-pub fn reserve(len: u64, wish: u64) -> Result<u64> {
-    require(len != 0)?;
-    let reservation = Reservation::new(len, wish)?;
+/// An alignment of 0 is that of a page.
+pub fn reserve(len: u64, wish: u64, alignment: u64) -> Result<u64> {
+    let alignment = alignment.max(PAGE);
+    require(len != 0 && alignment.is_power_of_two())?;
+    let reservation = Reservation::aligned(len, wish, alignment)?;
     let start = reservation.0.start;
     RESERVATIONS.lock().insert(start, reservation);
     Ok(start)

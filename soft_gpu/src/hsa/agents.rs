@@ -140,6 +140,8 @@ fn agent_info(agent: Agent, attribute: u32, value: Out) -> Result {
         0xa10a => 2, // NUM_SDMA_ENG
         0xa113 => return value.answer(Agent::Cpu.handle()),
         0xa114 | 0xa115 => return value.answer([0u8; 8]), // MEMORY_PROPERTIES, AQL_EXTENSIONS
+        0xa116 => return value.answer(CONFIG.memory_bytes), // SCRATCH_LIMIT_MAX
+        0xa117 => return value.answer(0u64), // SCRATCH_LIMIT_CURRENT: no queue keeps scratch for reclaiming
         _ => return Err(Status::INVALID_ARGUMENT),
     };
     value.answer::<u32>(number)
@@ -174,6 +176,11 @@ exports! {
     /// Concerns only the caches of integrated GPUs.
     fn hsa_amd_coherency_set_type(agent: u64, _kind: u32) {
         device_of(agent).map(drop)
+    }
+
+    /// ROCr refuses it like this on a GPU that cannot reclaim scratch asynchronously, as no Radeon can.
+    fn hsa_amd_agent_set_async_scratch_limit(agent: u64, _bytes: u64) {
+        device_of(agent).and(Err(Status::INVALID_ARGUMENT))
     }
 
     fn hsa_amd_agent_iterate_memory_pools(agent: u64, visitor: Option<Visitor>, data: usize) {

@@ -136,6 +136,19 @@ fn create(agent: u64, description: &Description, address: u64, pitch_bytes: u64,
     publish(descriptor.into_iter().chain(extras), handle)
 }
 
+/// The description is an `hsa_ext_sampler_descriptor_v2_t`, which has an addressing mode for each axis.
+fn create_sampler(agent: u64, [coordinates, filter, addressing @ ..]: [u32; 5], handle: Out<u64>) -> Result {
+    const EDGES: [Edge; 5] = [Edge::Wrap, Edge::Clamp, Edge::Border, Edge::Wrap, Edge::Mirror];
+    device_of(agent)?;
+    if coordinates > 1 || filter > 1 || addressing.iter().any(|&mode| mode as usize >= EDGES.len()) {
+        return Err(Status::INVALID_ARGUMENT);
+    }
+    let edges = addressing.map(|mode| EDGES[mode as usize]);
+    let sampler =
+        Sampler { edges, is_unnormalised: coordinates == 0, is_linear: filter == 1, truncates: false, border: 0 };
+    publish(sampler.encode(), handle)
+}
+
 exports! {
     fn hsa_ext_image_data_get_info(agent: u64, description: In<Description>, _access: u32, info: Out<[u64; 2]>) {
         let description = description.get()?;
@@ -168,12 +181,12 @@ exports! {
     }
 
     fn hsa_ext_sampler_create(agent: u64, description: In<[u32; 3]>, handle: Out<u64>) {
-        let (&[coordinates, filter, addressing], _) = (description.get()?, device_of(agent)?);
-        let edges = [Edge::Wrap, Edge::Clamp, Edge::Border, Edge::Wrap, Edge::Mirror];
-        let edge = edges.get(addressing as usize).filter(|_| coordinates < 2 && filter < 2);
-        let edges = [*edge.ok_or(Status::INVALID_ARGUMENT)?; 3];
-        let sampler = Sampler { edges, is_unnormalised: coordinates == 0, is_linear: filter == 1, truncates: false, border: 0 };
-        publish(sampler.encode(), handle)
+        let &[coordinates, filter, addressing] = description.get()?;
+        create_sampler(agent, [coordinates, filter, addressing, addressing, addressing], handle)
+    }
+
+    fn hsa_ext_sampler_create_v2(agent: u64, description: In<[u32; 5]>, handle: Out<u64>) {
+        create_sampler(agent, *description.get()?, handle)
     }
 
     fn hsa_ext_sampler_destroy(_agent: u64, handle: u64) {

@@ -163,8 +163,17 @@ exports! {
         free_engines.set(0b11)
     }
 
+    /// No engine is faster than another, which an empty mask says.
+    fn hsa_amd_memory_get_preferred_copy_engine(_to_agent: u64, _from_agent: u64, engines: Out<u32>) {
+        engines.set(0)
+    }
+
     fn hsa_amd_vmem_address_reserve(address: Out<u64>, len: u64, wish: u64, _flags: u64) {
-        address.set(virtual_memory::reserve(len, wish)?)
+        address.set(virtual_memory::reserve(len, wish, 0)?)
+    }
+
+    fn hsa_amd_vmem_address_reserve_align(address: Out<u64>, len: u64, wish: u64, alignment: u64, _flags: u64) {
+        address.set(virtual_memory::reserve(len, wish, alignment)?)
     }
 
     fn hsa_amd_vmem_address_free(address: u64, _len: u64) {

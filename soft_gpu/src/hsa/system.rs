@@ -47,6 +47,11 @@ exports! {
         Ok(())
     }
 
+    /// The log is of the packets that ROCr makes for its own copies, and ours need none.
+    fn hsa_amd_enable_logging(_flags: usize, _file: usize) {
+        Ok(())
+    }
+
     fn hsa_status_string(status: Status, text: Out<*const c_char>) {
         text.set(match status {
             Status::SUCCESS => c"HSA_STATUS_SUCCESS",
