@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use hip_backend::{Gpu, Rocm, hip};
-use jit::{Cache, Compiler, Installation};
+use anyhow::{Result, ensure};
+use hip_backend::{Gpu, Release, Rocm, hip};
+use jit::{Cache, Compiler, Installation, Target};
 
 pub fn installation() -> Result<Installation> {
     Ok(Installation::around(&std::env::current_exe()?)?)
@@ -22,6 +22,18 @@ pub fn translator() -> Result<Compiler> {
 
 pub fn start_hip() -> Result<hip::Runtime> {
     Ok(hip::initialise(&Rocm::find()?, Gpu::choose()?, &installation()?.software_gpu())?)
+}
+
+/// Fails if a Radeon that programs would use needs a newer ROCm.
+pub fn ensure_suits_the_gpus(release: Release) -> Result<()> {
+    if matches!(Gpu::choose(), Ok(Gpu::Software)) {
+        return Ok(());
+    }
+    for arch in hip_backend::architectures().iter().filter(|arch| arch.parse::<Target>().is_ok()) {
+        let least = Release::least_for(arch);
+        ensure!(release >= least, "this machine's {arch} needs ROCm {least} or newer, and this is {release}");
+    }
+    Ok(())
 }
 
 /// Where Linux's loader looks for libraries: the folders of `LD_LIBRARY_PATH`, and the system's.

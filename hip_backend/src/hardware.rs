@@ -52,6 +52,23 @@ impl Gpu {
     }
 }
 
+/// The machine's AMD GPUs, such as `gfx1100`, as Linux's driver lists them. This needs neither ROCm nor access to them.
+pub fn architectures() -> Vec<String> {
+    architectures_under(Path::new("/"))
+}
+
+fn architectures_under(root: &Path) -> Vec<String> {
+    let of_node = |node: fs::DirEntry| {
+        let properties = fs::read_to_string(node.path().join("properties")).ok()?;
+        let version = properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?;
+        // A CPU has 0.
+        let version = version.trim().parse::<u32>().ok().filter(|&version| version != 0)?;
+        Some(format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100))
+    };
+    let nodes = fs::read_dir(root.join("sys/class/kfd/kfd/topology/nodes"));
+    nodes.into_iter().flatten().flatten().filter_map(of_node).collect()
+}
+
 fn has_amd_gpu(root: &Path) -> bool {
     fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten().any(|device| {
         let starts_with = |file: &str, prefix: &str| {
@@ -74,6 +91,19 @@ mod tests {
         fs::write(device.join("vendor"), vendor).unwrap();
         fs::write(device.join("class"), class).unwrap();
         root
+    }
+
+    #[test]
+    fn the_topology_names_each_gpu() {
+        let root = tempfile::tempdir().unwrap();
+        for (node, version) in [0, 110_501, 90_010, 120_001].into_iter().enumerate() {
+            let folder = root.path().join(format!("sys/class/kfd/kfd/topology/nodes/{node}"));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("properties"), format!("simd_count 4\ngfx_target_version {version}\n")).unwrap();
+        }
+        let mut found = architectures_under(root.path());
+        found.sort();
+        assert_eq!(found, ["gfx1151", "gfx1201", "gfx90a"]);
     }
 
     #[test]

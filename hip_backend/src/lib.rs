@@ -8,9 +8,9 @@ pub mod hip;
 mod platform;
 mod rocm;
 
-pub use hardware::Gpu;
+pub use hardware::{Gpu, architectures};
 pub use platform::{is_process_ending, library_containing};
-pub use rocm::Rocm;
+pub use rocm::{Release, Rocm};
 
 /// Why there is no GPU to work with. Each message gives the cause and the remedy.
 #[derive(Clone, Debug, thiserror::Error)]

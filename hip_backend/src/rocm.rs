@@ -1,7 +1,7 @@
 //! Where HIP and comgr are installed.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
 use crate::{SetupError, absolute_path_in, platform};
 
@@ -9,6 +9,29 @@ use crate::{SetupError, absolute_path_in, platform};
 pub struct Rocm {
     pub hip: PathBuf,
     pub comgr: PathBuf,
+}
+
+/// A release of ROCm: major and minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Release(pub u32, pub u32);
+
+impl Release {
+    /// The oldest that runs a supported GPU rightly.
+    pub fn least_for(arch: &str) -> Self {
+        match arch {
+            // Older HIP does not know the last two, and older ROCr makes queues that Linux refuses on the first.
+            "gfx1151" | "gfx1152" | "gfx1153" => Self(7, 2),
+            // Older LLVM leaves out `s_wait_alu`.
+            _ if arch.starts_with("gfx12") => Self(6, 4),
+            _ => Self(6, 0),
+        }
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}.{}", self.0, self.1)
+    }
 }
 
 impl Rocm {
@@ -20,12 +43,22 @@ impl Rocm {
         if let Some(folder) = loaded.as_ref().and_then(|hip| hip.parent()) {
             folders.insert(0, folder.to_owned());
         }
+        let note = if chosen.is_some() { " No other folder is searched while ROCM_PATH is set." } else { "" };
+        Self::first_in(&folders, loaded, note)
+    }
+
+    /// The installation in `root`, whatever this process would use.
+    pub fn find_in(root: &Path) -> Result<Self, SetupError> {
+        Self::first_in(&platform::folders_under(root), None, "")
+    }
+
+    fn first_in(folders: &[PathBuf], loaded_hip: Option<PathBuf>, note: &'static str) -> Result<Self, SetupError> {
         let in_folder = |folder: &PathBuf| {
-            let hip = loaded.clone().or_else(|| first_present(folder, &platform::HIP_NAMES))?;
+            let hip = loaded_hip.clone().or_else(|| first_present(folder, &platform::HIP_NAMES))?;
             Some(Self { hip, comgr: platform::comgr_in(folder)? })
         };
         folders.iter().find_map(in_folder).ok_or_else(|| SetupError::NoRocm {
-            note: if chosen.is_some() { " No other folder is searched while ROCM_PATH is set." } else { "" },
+            note,
             searched: folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "),
         })
     }
@@ -37,9 +70,14 @@ impl Rocm {
 
     /// Whether this HIP is that of the installation in `root`.
     pub fn is_from(&self, root: &Path) -> bool {
-        let real = |hip: &Path| hip.canonicalize().ok();
-        let mut hips = platform::folders_under(root).into_iter().flat_map(|folder| platform::HIP_NAMES.map(|name| folder.join(name)));
-        hips.any(|hip| real(&hip).is_some_and(|hip| Some(hip) == real(&self.hip)))
+        Self::find_in(root).is_ok_and(|there| there.hip.canonicalize().ok() == self.hip.canonicalize().ok())
+    }
+
+    /// Read from a name such as `libamdhip64.so.7.2.53211`, since a HIP that cannot start does not tell.
+    pub fn release(&self) -> Option<Release> {
+        let file = self.hip.canonicalize().ok()?;
+        let mut numbers = file.file_name()?.to_str()?.split_once(".so.")?.1.split('.').map(str::parse);
+        Some(Release(numbers.next()?.ok()?, numbers.next()?.ok()?))
     }
 
     /// What to tell the user if `ROCM_PATH` could not be obeyed.

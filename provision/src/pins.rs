@@ -1,7 +1,10 @@
-//! The list of packages that make a component.
+//! Lists of packages, one a line: SHA-256, size and path within the repository.
+
+use std::fmt;
 
 use anyhow::{Result, bail};
 
+#[derive(Debug, PartialEq, Eq)]
 pub struct Pin<'a> {
     pub sha256: &'a str,
     pub bytes: u64,
@@ -9,12 +12,21 @@ pub struct Pin<'a> {
     pub path: &'a str,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Pin<'_>>> {
-    text.lines()
-        .filter(|line| !line.starts_with('#'))
-        .map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+impl<'a> Pin<'a> {
+    pub fn parse(line: &'a str) -> Result<Self> {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
             [sha256, bytes, path] => Ok(Pin { sha256, bytes: bytes.parse()?, path }),
             _ => bail!("`{line}` is not a package pin"),
-        })
-        .collect()
+        }
+    }
+}
+
+impl fmt::Display for Pin<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} {:9} {}", self.sha256, self.bytes, self.path)
+    }
+}
+
+pub fn parse(text: &str) -> Result<Vec<Pin<'_>>> {
+    text.lines().filter(|line| !line.starts_with('#')).map(Pin::parse).collect()
 }

@@ -1,5 +1,4 @@
-// Stands in front of the real comgr 2, which it is linked with. It takes version 3's numbers while it still reports
-// version 2, and misbehaves on a kernel whose name says so.
+// Stands in front of the real comgr, which it is linked with, and misbehaves on a kernel whose name says so.
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -14,12 +13,6 @@
 
 template <class Function> Function *real(Function *, const char *name) {
     return (Function *)dlsym(dlopen(REAL_COMGR, RTLD_NOW), name);
-}
-
-extern "C" int amd_comgr_do_action(int action, uint64_t info, uint64_t inputs, uint64_t outputs) {
-    // Version 3 dropped two actions before code generation.
-    if (action != 4 && action != 5 && action != 7) return 1;
-    return real(amd_comgr_do_action, __func__)(action + 2, info, inputs, outputs);
 }
 
 // COMGR_DOUBLE_PASSES names a file that gains a byte for each list of passes. If it cannot, the list is refused.

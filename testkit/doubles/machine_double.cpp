@@ -1,4 +1,4 @@
-// Preloaded, it shows a process the GPU device files and PCI devices under the folder MACHINE_ROOT.
+// Preloaded, it shows a process the GPU device files, PCI devices and KFD topology under the folder MACHINE_ROOT.
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 #include <string>
 
 static std::string moved(const std::string &path) {
-    for (const char *start : {"/dev/kfd", "/dev/dri", "/dev/dxg", "/sys/bus/pci/devices"})
+    for (const char *start : {"/dev/kfd", "/dev/dri", "/dev/dxg", "/sys/bus/pci/devices", "/sys/class/kfd"})
         if (path.rfind(start, 0) == 0) return std::getenv("MACHINE_ROOT") + path;
     return path;
 }

@@ -13,6 +13,7 @@ pub mod pages;
 mod process;
 mod programs;
 mod random;
+mod rocm;
 pub mod start_up;
 #[cfg(unix)]
 mod terminal;
@@ -28,6 +29,7 @@ pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt, processes_with, run};
 pub use programs::{DRIVER_API, assert_compiles_for_other_gpus, assert_fails_without_kernels, without_kernels};
 pub use random::Random;
+pub use rocm::TestRocm;
 #[cfg(unix)]
 pub use terminal::on_a_terminal;
 pub use toolkit::{CUDA_12, CUDA_13, Toolkit, installed};

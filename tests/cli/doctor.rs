@@ -8,7 +8,7 @@ use std::process::Command;
 use hip_backend::Rocm;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
-use testkit::{CUDA_12, RunExt, cli, dist, source};
+use testkit::{CUDA_12, RunExt, TestRocm, cli, dist, source};
 
 use crate::json;
 
@@ -38,21 +38,23 @@ fn build_double(name: &str, library: &Path, arguments: &[&str]) {
     compiler.args(arguments).arg("-o").arg(library).succeed();
 }
 
-/// The real ROCm without its HIP, and the path that its HIP is to have.
-fn rocm_without_hip(name: &str) -> (TempDir, PathBuf) {
-    let (root, comgr) = (tempdir().unwrap(), Rocm::find().unwrap().comgr);
+/// A real ROCm without its HIP, and the path of a HIP 7 in it.
+fn without_hip(real: &Rocm) -> (TempDir, PathBuf) {
+    let root = tempdir().unwrap();
     let libraries = root.path().join("lib");
     fs::create_dir(&libraries).unwrap();
-    for file in comgr.parent().unwrap().read_dir().unwrap().map(Result::unwrap) {
+    for file in real.comgr.parent().unwrap().read_dir().unwrap().map(Result::unwrap) {
         if !file.file_name().to_string_lossy().starts_with("libamdhip64") {
             symlink(file.path(), libraries.join(file.file_name())).unwrap();
         }
     }
-    (root, libraries.join(name))
+    (root, libraries.join("libamdhip64.so.7"))
 }
 
 fn rocm_with_a_faulty_hip() -> TempDir {
-    let ((root, hip), real) = (rocm_without_hip("libamdhip64.so.6"), Rocm::find().unwrap().hip);
+    let rocm = Rocm::find().unwrap();
+    let ((root, hip), real) = (without_hip(&rocm), rocm.hip);
+    let hip = hip.with_file_name(real.file_name().unwrap());
     let rpath = format!("-Wl,-rpath,{}", real.parent().unwrap().display());
     build_double("hip", &hip, &[&format!("-DREAL_HIP={real:?}"), &rpath, real.to_str().unwrap()]);
     root
@@ -99,8 +101,8 @@ fn a_radeon_without_its_driver_or_without_access_has_a_remedy() {
 }
 
 #[test]
-fn compiling_for_another_gpu_needs_no_hip_for_the_software_one() {
-    let (root, hip) = rocm_without_hip("libamdhip64.so.7");
+fn compiling_for_another_gpu_does_not_load_hip() {
+    let (root, hip) = without_hip(&Rocm::find().unwrap());
     fs::write(&hip, "a file that is no library").unwrap();
     let module = root.path().join("module.ptx");
     fs::write(&module, ".version 8.0\n.target sm_80\n.address_size 64\n.entry empty() { ret; }").unwrap();
@@ -112,7 +114,7 @@ fn compiling_for_another_gpu_needs_no_hip_for_the_software_one() {
 
 #[test]
 fn a_missing_or_mixed_rocm_has_a_remedy() {
-    let (root, hip) = rocm_without_hip("libamdhip64.so.7");
+    let (root, hip) = without_hip(&Rocm::find_in(&TestRocm::Llvm19.root()).unwrap());
     let in_this_rocm = || {
         let mut doctor = doctor();
         doctor.env("ROCM_PATH", root.path()).env("XDG_DATA_HOME", root.path());
@@ -120,12 +122,7 @@ fn a_missing_or_mixed_rocm_has_a_remedy() {
     };
     assert_finds(&mut in_this_rocm(), "fail", "ROCm", &["not found", "cuda-shim setup"]);
     fs::write(&hip, "a file that is no library").unwrap();
-    let on = |device| {
-        let mut doctor = in_this_rocm();
-        doctor.env("CUDA_SHIM_DEVICE", device);
-        doctor
-    };
-    assert_finds(&mut on("gpu"), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
+    assert_finds(&mut in_this_rocm(), "fail", "ROCm", &["different ROCm releases", "cuda-shim setup --force"]);
     fs::rename(&hip, hip.with_extension("6")).unwrap();
     assert_finds(&mut in_this_rocm(), "fail", "Devices", &["cannot load", "Repair that installation"]);
 

@@ -1,4 +1,4 @@
-//! The worker processes, with a double in front of comgr that renumbers its actions and misbehaves on some kernels.
+//! The worker processes, with a double in front of comgr that misbehaves on some kernels.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,18 +11,16 @@ use hip_backend::Rocm;
 use testkit::{CUDA_12, Finished, RunExt, module_loader, on_a_terminal, preloaded, processes_with, scratch, source};
 
 const MISBEHAVING_KERNELS: [&str; 6] = ["crashes", "is_killed", "chatters", "hoards", "hangs", "dawdles"];
+const DOUBLE: &str = "libamd_comgr.so.3";
 const SUCCESS: &str = "triple: CUDA_SUCCESS\n";
 
-/// A ROCm whose newest comgr is the double.
+/// The real ROCm, in which the shim finds the double as comgr.
 static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
     let (real, root) = (Rocm::find().unwrap(), scratch("rocm-with-double"));
-    assert!(
-        real.comgr.ends_with("libamd_comgr.so.2"),
-        "the double needs comgr 2; set ROCM_PATH to that of `cuda-shim setup --force`"
-    );
     let libraries = root.join("lib");
     fs::remove_dir_all(&root).and_then(|()| fs::create_dir_all(&libraries)).unwrap();
-    for library in fs::read_dir(real.hip.parent().unwrap()).unwrap().map(Result::unwrap) {
+    let all = fs::read_dir(real.hip.parent().unwrap()).unwrap().map(Result::unwrap);
+    for library in all.filter(|library| !library.path().ends_with(DOUBLE)) {
         symlink(library.path(), libraries.join(library.file_name())).unwrap();
     }
     Command::new("c++")
@@ -30,7 +28,7 @@ static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
         .arg(format!("-Wl,-rpath,{}", real.comgr.parent().unwrap().display()))
         .args([&source("testkit/doubles/comgr_double.cpp"), &real.comgr])
         .arg("-o")
-        .arg(libraries.join("libamd_comgr.so.3"))
+        .arg(libraries.join(DOUBLE))
         .succeed();
     root
 });

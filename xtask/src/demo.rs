@@ -9,7 +9,9 @@ use testkit::{CUDA_12, shim, source};
 const EXAMPLES: [&str; 2] = ["vector_add", "mandelbrot"];
 
 pub fn run() -> Result<()> {
-    crate::prepare()?;
+    crate::build()?;
+    println!("$ cuda-shim setup");
+    crate::run(testkit::cli().arg("setup"))?;
     let folder = source("target/demo");
     fs::create_dir_all(&folder)?;
     for example in EXAMPLES {

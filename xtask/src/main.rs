@@ -17,6 +17,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use hip_backend::Rocm;
 use testkit::run;
 
 /// Builds, shows and tests cuda-shim.
@@ -37,8 +38,6 @@ enum Task {
     Forms(translator::Forms),
     /// Fuzz the parsers, through to translation
     Fuzz(fuzzing::Fuzz),
-    /// Run the tests with LLVM 22 in place of comgr
-    Llvm22(translator::Llvm22),
     /// Write the generated pages of the manual again
     Pages,
     /// Run a long test of reliability
@@ -57,7 +56,6 @@ fn main() -> Result<()> {
         Task::RandomPrograms(programs) => programs.run(),
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
-        Task::Llvm22(tests) => tests.run(),
         Task::Pages => pages::run(),
         Task::Stress(stress) => stress.run(),
         Task::Test(test) => test.run(),
@@ -77,12 +75,19 @@ fn cargo() -> Command {
     cargo
 }
 
-/// Builds the product, and installs HIP if the machine has none.
+/// Builds the product, and installs ROCm if the machine has none.
 fn prepare() -> Result<()> {
+    build()?;
+    if Rocm::find().is_err() {
+        run(testkit::cli().arg("setup"))?;
+    }
+    Ok(())
+}
+
+fn build() -> Result<()> {
     ensure!(
         !testkit::shim().to_string_lossy().contains(' '),
         "LD_PRELOAD splits at spaces. Move this clone to a path without one."
     );
-    dist::build()?;
-    run(testkit::cli().arg("setup"))
+    dist::build()
 }

@@ -78,17 +78,31 @@ fn rocm() -> Examination {
         "{found}\nThese are from different ROCm releases: HIP 7 needs comgr 3. Install one release whole, \
          or run `cuda-shim setup --force` and set ROCM_PATH to the folder that it names."
     );
-    Ok(match loader::foreign_rocm(&rocm) {
+    let too_old = rocm.release().and_then(|release| machine::ensure_suits_the_gpus(release).err());
+    let too_old = too_old.map(|cause| format!("It is too old: {cause}. Run `cuda-shim setup`."));
+    Ok(match too_old.or_else(|| loader::foreign_rocm(&rocm)).or_else(|| rocm.warning()) {
         Some(complaint) => (Status::Warn, format!("{found}\n{complaint}")),
         None => (Status::Ok, found),
     })
 }
 
 fn choice() -> Examination {
-    if Gpu::choose()? == Gpu::Software {
-        return Ok((Status::Ok, "the software GPU, which runs kernels on the CPU".to_owned()));
-    }
-    if cfg!(unix) && Path::new("/dev/kfd").exists() {
+    const SOFTWARE: &str = "the software GPU, which runs kernels on the CPU";
+    let is_wsl = || Path::new("/dev/dxg").exists() && env::var_os("CUDA_SHIM_DEVICE").is_none_or(|it| it != "soft");
+    Ok(match usable_gpu()? {
+        Gpu::Hardware => (Status::Ok, "AMD hardware".to_owned()),
+        Gpu::Software if is_wsl() => {
+            let remedy = "For a Radeon under WSL, install AMD's ROCm for WSL and set CUDA_SHIM_DEVICE=gpu.";
+            (Status::Warn, format!("{SOFTWARE}\n{remedy}"))
+        }
+        Gpu::Software => (Status::Ok, SOFTWARE.to_owned()),
+    })
+}
+
+/// The choice of GPU, if this user has the access that it needs.
+pub fn usable_gpu() -> Result<Gpu> {
+    let gpu = Gpu::choose()?;
+    if gpu == Gpu::Hardware && cfg!(unix) && Path::new("/dev/kfd").exists() {
         let nodes = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
         let mut render_nodes = nodes.filter(|node| node.file_name().to_string_lossy().starts_with("renderD"));
         ensure!(
@@ -97,7 +111,7 @@ fn choice() -> Examination {
              Run `sudo usermod -aG render,video $USER` and log in again; in a container, add `--device /dev/dri`."
         );
     }
-    Ok((Status::Ok, "AMD hardware".to_owned()))
+    Ok(gpu)
 }
 
 fn devices(inventory: &Inventory) -> Examination {
@@ -115,7 +129,7 @@ fn devices(inventory: &Inventory) -> Examination {
 }
 
 fn test_kernel(limit: Duration) -> Examination {
-    let device = probe::run_case(&TEST_KERNEL, limit)?;
+    let device = probe::run_case(probe::command()?, &TEST_KERNEL, limit)?;
     Ok((Status::Ok, format!("ran and gave the right results, on {}", device.trim())))
 }
 

@@ -12,6 +12,8 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+#[cfg(unix)]
+pub use examinations::usable_gpu;
 use report::{CaseResult, Finding, Report, Status};
 
 use crate::conformance::{CASES, Case};
@@ -107,7 +109,8 @@ impl Doctor {
 
 fn run_case(case: &'static Case, limit: Duration) -> CaseResult {
     let start = Instant::now();
-    let failure = probe::run_case(case, limit).err().map(|error| format!("{error:#}"));
+    let failure =
+        probe::command().and_then(|probe| probe::run_case(probe, case, limit)).err().map(|error| format!("{error:#}"));
     let status = if failure.is_some() { Status::Fail } else { Status::Ok };
     CaseResult { name: case.name, status, seconds: start.elapsed().as_secs_f32(), failure }
 }

@@ -79,14 +79,14 @@ fn inventory() -> Result<Inventory> {
 }
 
 pub fn take_inventory(limit: Duration) -> Result<Inventory> {
-    let [stdout, _] = run(&mut probe()?, limit)?;
+    let [stdout, _] = run(&mut command()?, limit)?;
     // HIP's own log may be there too.
     stdout.lines().find_map(|line| serde_json::from_str(line).ok()).context("the list of devices cannot be read")
 }
 
-/// Returns what the case printed.
-pub fn run_case(case: &Case, limit: Duration) -> Result<String> {
-    let [stdout, stderr] = run(probe()?.arg(case.name).envs(case.environment.iter().copied()), limit)?;
+/// Returns what the case printed. `probe` is from [`command`].
+pub fn run_case(mut probe: Command, case: &Case, limit: Duration) -> Result<String> {
+    let [stdout, stderr] = run(probe.arg(case.name).envs(case.environment.iter().copied()), limit)?;
     for text in case.prints {
         ensure!(
             stdout.contains(text) || stderr.contains(text),
@@ -97,7 +97,7 @@ pub fn run_case(case: &Case, limit: Duration) -> Result<String> {
     Ok(stdout)
 }
 
-fn probe() -> Result<Command> {
+pub fn command() -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(SUBCOMMAND);
     Ok(command)

@@ -1,15 +1,15 @@
 //! Unpacks a `.conda` file, and points the paths that were compiled into it at the installation.
 
-use std::fs;
-use std::io::{Cursor, Read};
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use rattler_conda_types::package::{FileMode, PackageFile, PathsJson};
 
-pub fn unpack(package: Vec<u8>, staging: &Path, final_folder: &Path) -> Result<()> {
-    let mut zip = zip::ZipArchive::new(Cursor::new(package))?;
+pub fn unpack(package: File, staging: &Path, final_folder: &Path) -> Result<()> {
+    let mut zip = zip::ZipArchive::new(package)?;
     let info = tempfile::tempdir()?;
     for index in 0..zip.len() {
         let member = zip.by_index(index)?;
