@@ -8,7 +8,7 @@ use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -92,9 +92,9 @@ impl Drop for Connection {
 /// # Safety
 /// The process must have one thread, and no use for any descriptor but the standard ones.
 pub unsafe fn main() -> io::Result<()> {
-    // SAFETY: the caller vouches for both.
+    shed_inherited_descriptors()?;
+    // SAFETY: there is one thread.
     let host_process = unsafe {
-        close_inherited_descriptors()?;
         // A group of its own keeps the terminal's signals away. A session would also escape the host's `nice`, since
         // Linux shares the CPU among sessions first.
         libc::setpgid(0, 0);
@@ -199,13 +199,20 @@ unsafe fn fork() -> io::Result<libc::pid_t> {
     }
 }
 
-/// A pipe of the host's that stayed open here would keep its reader waiting.
-unsafe fn close_inherited_descriptors() -> io::Result<()> {
-    let open: Vec<i32> =
-        fs::read_dir("/proc/self/fd")?.filter_map(|fd| fd.ok()?.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns them.
-        unsafe { libc::close(descriptor) };
+/// A pipe of the host's that stayed open here would keep its reader waiting. Closing it outright is not safe, since it
+/// cannot be told from a descriptor of the loader's own, such as the log of `LD_DEBUG_OUTPUT`, whose number would be
+/// reused for the socket. So the process starts again without any, and the loader opens its own anew.
+fn shed_inherited_descriptors() -> io::Result<()> {
+    const HAS_RESTARTED: &str = "CUDA_SHIM_WORKER_HAS_RESTARTED";
+    if std::env::var_os(HAS_RESTARTED).is_some() {
+        return Ok(());
     }
-    Ok(())
+    let mut open: Vec<RawFd> =
+        fs::read_dir("/proc/self/fd")?.filter_map(|fd| fd.ok()?.file_name().to_str()?.parse().ok()).collect();
+    // SAFETY: it takes only numbers. It fails for the descriptor of the listing itself, which is closed by now.
+    open.retain(|&fd| fd > libc::STDERR_FILENO && unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) } == 0);
+    if open.is_empty() {
+        return Ok(());
+    }
+    Err(Command::new(std::env::current_exe()?).arg(SUBCOMMAND).env(HAS_RESTARTED, "1").exec())
 }
