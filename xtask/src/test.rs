@@ -1,11 +1,12 @@
 //! `cargo xtask test`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use hip_backend::Rocm;
 use testkit::TestRocm;
 
 use crate::{cargo, run};
 
-/// The suites whose results depend on the compiler.
+/// The suites whose results depend on the compiler or on HIP's release.
 const COMPILER_SUITES: [&str; 6] = ["rocm", "ptx", "translate_forms", "programs", "matrix", "workers"];
 
 #[derive(clap::Args)]
@@ -19,37 +20,48 @@ pub struct Test {
 }
 
 impl Test {
-    pub fn run(mut self) -> Result<()> {
-        if self.rocm.is_some() && self.selection.is_empty() {
-            self.selection = COMPILER_SUITES.map(|suite| format!("--test={suite}")).into();
+    pub fn run(self) -> Result<()> {
+        let is_everything = self.rocm.is_none() && self.selection.is_empty();
+        if is_everything {
+            lint()?;
         }
-        if self.selection.is_empty() {
-            run(cargo().args(["fmt", "--all", "--check"]))?;
-            run(cargo().args([
-                "clippy",
-                "--release",
-                "--workspace",
-                "--all-targets",
-                "--features=fuzz/targets",
-                "--",
-                "-D",
-                "warnings",
-            ]))?;
-            run(testkit::clients::ruff().args(["format", "--check"]))?;
-            run(testkit::clients::ruff().arg("check"))?;
-            run(&mut testkit::clients::mypy())?;
-            crate::windows::lint()?;
-        }
-        crate::prepare()?;
+        crate::build()?;
         // Installed here, their progress is on the terminal and not in a test's captured output.
         testkit::CUDA_12.tool("nvcc");
         testkit::CUDA_13.tool("nvcc");
-        if self.selection.is_empty() || self.selection.iter().any(|word| word.contains("windows")) {
+        if is_everything || self.selection.iter().any(|word| word.contains("windows")) {
             crate::windows::prepare_tests()?;
         }
-        // HIP starts sooner on a device without images. The tests that need them take this variable away.
-        let mut test = cargo();
-        test.env("SOFT_GPU_IMAGES", "0").envs(self.rocm.into_iter().flat_map(TestRocm::environment));
-        run(test.args(["test", "--release", "--workspace", "--no-fail-fast"]).args(self.selection))
+
+        let compiler_suites = COMPILER_SUITES.map(|suite| format!("--test={suite}"));
+        if is_everything {
+            let on_oldest = run_tests(Some(TestRocm::Llvm19), &compiler_suites);
+            return run_tests(Some(TestRocm::Current), &[]).and(on_oldest);
+        }
+        // A selection may also run on the developer's own ROCm.
+        let rocm = self.rocm.or_else(|| Rocm::chosen_root().is_none().then_some(TestRocm::Current));
+        run_tests(rocm, if self.selection.is_empty() { &compiler_suites } else { &self.selection })
     }
+}
+
+fn lint() -> Result<()> {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    let mut clippy = cargo();
+    clippy.args(["clippy", "--release", "--workspace", "--all-targets", "--features=fuzz/targets"]);
+    run(clippy.args(["--", "-D", "warnings"]))?;
+    run(testkit::clients::ruff().args(["format", "--check"]))?;
+    run(testkit::clients::ruff().arg("check"))?;
+    run(&mut testkit::clients::mypy())?;
+    crate::windows::lint()
+}
+
+/// `None` leaves the choice to `ROCM_PATH`.
+fn run_tests(rocm: Option<TestRocm>, selection: &[String]) -> Result<()> {
+    let name = rocm.map_or("from ROCM_PATH", TestRocm::name);
+    eprintln!("Testing on ROCm {name}");
+    // HIP starts sooner on a device without images. The tests that need them take this variable away.
+    let mut test = cargo();
+    test.env("SOFT_GPU_IMAGES", "0").envs(rocm.into_iter().flat_map(TestRocm::environment));
+    test.args(["test", "--release", "--workspace", "--no-fail-fast"]).args(selection);
+    run(&mut test).with_context(|| format!("tests failed on ROCm {name}"))
 }
