@@ -1,11 +1,21 @@
 //! The host, the devices and their memory pools, as HIP discovers them.
 
+use super::attributes::{agent, agent_pool, isa, pool};
 use super::{Out, Result, Status, Visitor, exports, visit};
 use crate::config::CONFIG;
 use crate::device::{self, allocate, clock};
 
 const ISA_NAME: &str = "amdgcn-amd-amdhsa--gfx1100";
+const ISA_HANDLE: u64 = 1100;
+const NAVI_31_CHIP_ID: u32 = 0x744c;
+const CACHE_BYTES_BY_LEVEL: [u32; 4] = [32 << 10, 6 << 20, 0, 0];
+/// Of the bus in a PCI address. Each agent has a bus to itself.
+const PCI_BUS_SHIFT: u32 = 8;
 pub const LARGEST_QUEUE: u32 = 1 << 17;
+
+/// An agent's handle is a multiple of the first. A pool's is its agent's, plus the second, plus its flags.
+const AGENT_HANDLE_STEP: u64 = 0x100;
+const POOL_HANDLE_OFFSET: u64 = 0x10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agent {
@@ -27,7 +37,7 @@ impl Agent {
     }
 
     pub fn handle(self) -> u64 {
-        0x100 * (u64::from(self.node()) + 1)
+        AGENT_HANDLE_STEP * (u64::from(self.node()) + 1)
     }
 
     pub fn device(self) -> Option<usize> {
@@ -65,7 +75,7 @@ impl Pool {
     }
 
     fn handle(self) -> u64 {
-        self.agent.handle() + 0x10 + u64::from(self.flags)
+        self.agent.handle() + POOL_HANDLE_OFFSET + u64::from(self.flags)
     }
 
     pub fn is_allocatable(self) -> bool {
@@ -98,50 +108,60 @@ fn extensions(agent: Agent) -> [u8; 128] {
     std::array::from_fn(|byte| if byte == 0 && agent != Agent::Cpu && CONFIG.images { IMAGES } else { 0 })
 }
 
-/// Attribute numbers are those of `hsa_agent_info_t` and `hsa_amd_agent_info_t`.
 fn agent_info(agent: Agent, attribute: u32, value: Out) -> Result {
+    const FEATURE_KERNEL_DISPATCH: u32 = 1;
+    const PROFILE_BASE: u32 = 0;
+    const PROFILE_FULL: u32 = 1;
+    const DEVICE_TYPE_CPU: u32 = 0;
+    const DEVICE_TYPE_GPU: u32 = 1;
     let gpu = agent != Agent::Cpu;
     let number = match attribute {
-        0 => return value.answer_text::<64>(if gpu { "gfx1100" } else { "CPU" }),
-        1 => return value.answer_text::<64>(if gpu { "AMD" } else { "CPU" }),
-        2 => gpu.into(),    // FEATURE: kernel dispatch
-        4 => (!gpu).into(), // PROFILE: base, or full
-        6 => 32,            // WAVEFRONT_SIZE
-        7 => return value.answer([device::MOST_THREADS as u16; 3]),
-        8 => device::MOST_THREADS,
-        9 => return value.answer([u32::MAX; 3]), // GRID_MAX_DIM
-        10 => u32::MAX,                          // GRID_MAX_SIZE
-        12 => 128,                               // QUEUES_MAX
-        13 => 64,                                // QUEUE_MIN_SIZE
-        14 => LARGEST_QUEUE,
-        16 | 0xa004 => agent.node(),
-        17 => gpu.into(),                                        // DEVICE
-        18 => return value.answer([32u32 << 10, 6 << 20, 0, 0]), // CACHE_SIZE
-        20 => return value.answer(extensions(agent)),
-        21 | 22 => return value.answer(1u16), // VERSION
-        0x3000..=0x300c if gpu => return super::images::limit(attribute, value),
-        0xa000 => 0x744c, // CHIP_ID: Navi 31
-        0xa001 => 128,    // CACHELINE_SIZE
-        0xa002 | 0xa014 => device::COMPUTE_UNITS,
-        0xa003 | 0xa008 => clock::SHADER_MHZ,
-        0xa006 => agent.node() << 8, // BDFID
-        0xa007 => 128,               // MEMORY_WIDTH
-        0xa009 => return value.answer_text::<64>(if gpu { "Software GPU (gfx1100)" } else { "CPU" }),
-        0xa00a => device::WAVES_PER_COMPUTE_UNIT,
-        0xa00b => 2,                              // NUM_SIMDS_PER_CU
-        0xa00c | 0xa00d | 0xa111 => 1,            // shader engines, arrays and dies
-        0xa00e => return value.answer([0u64; 2]), // HDP_FLUSH
-        0xa00f | 0xa012 | 0xa10b => 0,            // DOMAIN, ASIC_REVISION, NUM_SDMA_XGMI_ENG
-        0xa010 => return value.answer(gpu),       // COOPERATIVE_QUEUES
-        0xa011 => return value.answer_text::<21>(&format!("GPU-50f7{:012x}", agent.node())),
-        0xa013 => return value.answer(false), // SVM_DIRECT_HOST_ACCESS
-        0xa015 => return value.answer(allocate::available(agent.device().ok_or(Status::INVALID_ARGUMENT)?)),
-        0xa016 => return value.answer(clock::REALTIME_HZ),
-        0xa10a => 2, // NUM_SDMA_ENG
-        0xa113 => return value.answer(Agent::Cpu.handle()),
-        0xa114 | 0xa115 => return value.answer([0u8; 8]), // MEMORY_PROPERTIES, AQL_EXTENSIONS
-        0xa116 => return value.answer(CONFIG.memory_bytes), // SCRATCH_LIMIT_MAX
-        0xa117 => return value.answer(0u64), // SCRATCH_LIMIT_CURRENT: no queue keeps scratch for reclaiming
+        agent::NAME => return value.answer_text::<64>(if gpu { "gfx1100" } else { "CPU" }),
+        agent::VENDOR_NAME => return value.answer_text::<64>(if gpu { "AMD" } else { "CPU" }),
+        agent::FEATURE if gpu => FEATURE_KERNEL_DISPATCH,
+        agent::FEATURE => 0,
+        agent::PROFILE if gpu => PROFILE_BASE,
+        agent::PROFILE => PROFILE_FULL,
+        agent::WAVEFRONT_SIZE => 32,
+        agent::WORKGROUP_MAX_DIM => return value.answer([device::MOST_THREADS as u16; 3]),
+        agent::WORKGROUP_MAX_SIZE => device::MOST_THREADS,
+        agent::GRID_MAX_DIM => return value.answer([u32::MAX; 3]),
+        agent::GRID_MAX_SIZE => u32::MAX,
+        agent::QUEUES_MAX => 128,
+        agent::QUEUE_MIN_SIZE => 64,
+        agent::QUEUE_MAX_SIZE => LARGEST_QUEUE,
+        agent::NODE | agent::DRIVER_NODE_ID => agent.node(),
+        agent::DEVICE if gpu => DEVICE_TYPE_GPU,
+        agent::DEVICE => DEVICE_TYPE_CPU,
+        agent::CACHE_SIZE => return value.answer(CACHE_BYTES_BY_LEVEL),
+        agent::EXTENSIONS => return value.answer(extensions(agent)),
+        agent::VERSION_MAJOR | agent::VERSION_MINOR => return value.answer(1u16),
+        agent::CHIP_ID => NAVI_31_CHIP_ID,
+        agent::CACHELINE_SIZE => 128,
+        agent::COMPUTE_UNIT_COUNT | agent::COOPERATIVE_COMPUTE_UNIT_COUNT => device::COMPUTE_UNITS,
+        agent::MAX_CLOCK_FREQUENCY | agent::MEMORY_MAX_FREQUENCY => clock::SHADER_MHZ,
+        agent::BDFID => agent.node() << PCI_BUS_SHIFT,
+        agent::MEMORY_WIDTH => 128,
+        agent::PRODUCT_NAME => return value.answer_text::<64>(if gpu { "Software GPU (gfx1100)" } else { "CPU" }),
+        agent::MAX_WAVES_PER_CU => device::WAVES_PER_COMPUTE_UNIT,
+        agent::NUM_SIMDS_PER_CU => 2,
+        agent::NUM_SHADER_ENGINES | agent::NUM_SHADER_ARRAYS_PER_SE | agent::NUM_XCC => 1,
+        agent::HDP_FLUSH => return value.answer([0u64; 2]),
+        agent::DOMAIN | agent::ASIC_REVISION | agent::NUM_SDMA_XGMI_ENG => 0,
+        agent::COOPERATIVE_QUEUES => return value.answer(gpu),
+        agent::UUID => return value.answer_text::<21>(&format!("GPU-50f7{:012x}", agent.node())),
+        agent::SVM_DIRECT_HOST_ACCESS => return value.answer(false),
+        agent::MEMORY_AVAIL => {
+            return value.answer(allocate::available(agent.device().ok_or(Status::INVALID_ARGUMENT)?));
+        }
+        agent::TIMESTAMP_FREQUENCY => return value.answer(clock::REALTIME_HZ),
+        agent::NUM_SDMA_ENG => 2,
+        agent::NEAREST_CPU => return value.answer(Agent::Cpu.handle()),
+        agent::MEMORY_PROPERTIES | agent::AQL_EXTENSIONS => return value.answer([0u8; 8]),
+        agent::SCRATCH_LIMIT_MAX => return value.answer(CONFIG.memory_bytes),
+        // No queue keeps scratch for reclaiming.
+        agent::SCRATCH_LIMIT_CURRENT => return value.answer(0u64),
+        _ if gpu => return super::images::limit(attribute, value),
         _ => return Err(Status::INVALID_ARGUMENT),
     };
     value.answer::<u32>(number)
@@ -162,13 +182,13 @@ exports! {
     }
 
     fn hsa_agent_iterate_isas(agent: u64, visitor: Option<Visitor>, data: usize) {
-        visit(Agent::from_handle(agent)?.device().map(|_| 1100), visitor, data)
+        visit(Agent::from_handle(agent)?.device().map(|_| ISA_HANDLE), visitor, data)
     }
 
     fn hsa_isa_get_info_alt(_isa: u64, attribute: u32, value: Out) {
         match attribute {
-            0 => value.answer(ISA_NAME.len() as u32 + 1),
-            1 => value.answer_text::<{ ISA_NAME.len() + 1 }>(ISA_NAME),
+            isa::NAME_LENGTH => value.answer(ISA_NAME.len() as u32 + 1),
+            isa::NAME => value.answer_text::<{ ISA_NAME.len() + 1 }>(ISA_NAME),
             _ => Err(Status::INVALID_ARGUMENT),
         }
     }
@@ -188,15 +208,21 @@ exports! {
     }
 
     fn hsa_amd_memory_pool_get_info(pool: u64, attribute: u32, value: Out) {
+        const SEGMENT_GLOBAL: u32 = 0;
+        const SEGMENT_GROUP: u32 = 3;
+        const LOCATION_CPU: u32 = 0;
+        const LOCATION_GPU: u32 = 1;
         let pool = Pool::from_handle(pool)?;
         match attribute {
-            0 => value.answer(if pool.is_allocatable() { 0u32 } else { 3 }), // SEGMENT: global, or group
-            1 => value.answer(pool.flags),
-            2 | 16 => value.answer(pool.size()),
-            5 => value.answer(pool.is_allocatable()),
-            6 | 7 | 18 => value.answer(device::PAGE), // granules and alignment
-            15 => value.answer(pool.agent == Agent::Cpu), // ACCESSIBLE_BY_ALL
-            17 => value.answer(u32::from(pool.agent != Agent::Cpu)), // LOCATION
+            pool::SEGMENT => value.answer(if pool.is_allocatable() { SEGMENT_GLOBAL } else { SEGMENT_GROUP }),
+            pool::GLOBAL_FLAGS => value.answer(pool.flags),
+            pool::SIZE | pool::ALLOC_MAX_SIZE => value.answer(pool.size()),
+            pool::RUNTIME_ALLOC_ALLOWED => value.answer(pool.is_allocatable()),
+            pool::RUNTIME_ALLOC_GRANULE | pool::RUNTIME_ALLOC_ALIGNMENT | pool::RUNTIME_ALLOC_REC_GRANULE => {
+                value.answer(device::PAGE)
+            }
+            pool::ACCESSIBLE_BY_ALL => value.answer(pool.agent == Agent::Cpu),
+            pool::LOCATION => value.answer(if pool.agent == Agent::Cpu { LOCATION_CPU } else { LOCATION_GPU }),
             _ => Err(Status::INVALID_ARGUMENT),
         }
     }
@@ -209,10 +235,10 @@ exports! {
         let (agent, pool) = (Agent::from_handle(agent)?, Pool::from_handle(pool)?);
         let reachable = agent != Agent::Cpu && pool.is_allocatable();
         match attribute {
-            0 if agent == pool.agent => value.answer(BY_DEFAULT),
-            0 => value.answer(if reachable { ON_REQUEST } else { NEVER }),
-            1 => value.answer(u32::from(agent != pool.agent && reachable)), // NUM_LINK_HOPS
-            2 => value.answer(Link {
+            agent_pool::ACCESS if agent == pool.agent => value.answer(BY_DEFAULT),
+            agent_pool::ACCESS => value.answer(if reachable { ON_REQUEST } else { NEVER }),
+            agent_pool::NUM_LINK_HOPS => value.answer(u32::from(agent != pool.agent && reachable)),
+            agent_pool::LINK_INFO => value.answer(Link {
                 latency_and_bandwidth: [0; 4],
                 atomics_32: true,
                 atomics_64: true,

@@ -1,6 +1,7 @@
 //! HSA's image extension. As in ROCr, a handle is the address of a descriptor that the devices can read.
 
 use super::agents::device_of;
+use super::attributes::agent;
 use super::{In, Out, Result, Status, exports};
 use crate::device::address_space::{self, Kind};
 use crate::device::allocate;
@@ -18,18 +19,22 @@ const BUFFER_GEOMETRY: u32 = 5;
 /// HIP copies this many words from any handle.
 const HANDLE_WORDS: usize = 12;
 
-/// The attributes from `HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS` on.
+/// The attributes that the extension gives a GPU.
 pub fn limit(attribute: u32, value: Out) -> Result {
-    match attribute - 0x3000 {
-        0 | 1 => value.answer(LARGEST_SIDE),
-        2 => value.answer(u32::MAX),
-        3..=6 => value.answer([LARGEST_SIDE; 2]),
-        7 => value.answer([LARGEST_SIDE, LARGEST_SIDE, MOST_LAYERS]),
-        8 => value.answer(MOST_LAYERS),
-        9 => value.answer(128u32),
-        10 => value.answer(64u32),
-        11 => value.answer(16u32),
-        _ => value.answer(ALIGNMENT as u32),
+    match attribute {
+        agent::IMAGE_1D_MAX_ELEMENTS | agent::IMAGE_1DA_MAX_ELEMENTS => value.answer(LARGEST_SIDE),
+        agent::IMAGE_1DB_MAX_ELEMENTS => value.answer(u32::MAX),
+        agent::IMAGE_2D_MAX_ELEMENTS
+        | agent::IMAGE_2DA_MAX_ELEMENTS
+        | agent::IMAGE_2DDEPTH_MAX_ELEMENTS
+        | agent::IMAGE_2DADEPTH_MAX_ELEMENTS => value.answer([LARGEST_SIDE; 2]),
+        agent::IMAGE_3D_MAX_ELEMENTS => value.answer([LARGEST_SIDE, LARGEST_SIDE, MOST_LAYERS]),
+        agent::IMAGE_ARRAY_MAX_LAYERS => value.answer(MOST_LAYERS),
+        agent::MAX_IMAGE_RD_HANDLES => value.answer(128u32),
+        agent::MAX_IMAGE_RORW_HANDLES => value.answer(64u32),
+        agent::MAX_SAMPLER_HANDLERS => value.answer(16u32),
+        agent::IMAGE_LINEAR_ROW_PITCH_ALIGNMENT => value.answer(ALIGNMENT as u32),
+        _ => Err(Status::INVALID_ARGUMENT),
     }
 }
 

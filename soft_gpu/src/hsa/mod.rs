@@ -4,6 +4,7 @@
 //! Handles are structs of one `u64` in C, which every supported ABI passes like the integer.
 
 mod agents;
+mod attributes;
 mod code;
 mod images;
 mod memory;

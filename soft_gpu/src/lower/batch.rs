@@ -5,7 +5,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::program::{Block, Exit, Program};
+use super::program::{Block, Program, Terminator};
 use crate::machine::fault::{Cause, Fault, Stop};
 use crate::machine::lanes;
 use crate::machine::memory::Memory;
@@ -56,7 +56,7 @@ enum Next<'a> {
     Together(&'a Block, Status),
     /// The second block is for the waves whose bits are set.
     Parted([&'a Block; 2], u32),
-    /// Each wave has to work out where this block's exit leads.
+    /// Each wave has to work out where this block's terminator leads.
     After(&'a Block),
 }
 
@@ -75,8 +75,8 @@ fn run_together<'a>(
         *count += block.instructions;
         block.ops.run(waves, memory)?;
         let following = || program.successor(block, 0, block.end.offset);
-        block = match &block.exit {
-            Exit::Branch { test, targets } => {
+        block = match &block.terminator {
+            Terminator::Branch { test, targets } => {
                 let taken = waves.iter().rev().fold(0, |all, wave| all << 1 | usize::from(wave.get(*test) != 0));
                 if taken != 0 && taken + 1 != 1 << waves.len() {
                     let both = [0, 1].map(|way| program.successor(block, way, targets[way]));
@@ -84,12 +84,14 @@ fn run_together<'a>(
                 }
                 program.successor(block, taken & 1, targets[taken & 1])
             }
-            Exit::Jump(target) => program.successor(block, 0, *target),
-            Exit::End => return Ok(Next::Together(block, Status::Ended)),
-            Exit::Barrier if is_whole_group => following(),
-            Exit::Barrier => return Ok(Next::Together(following(), Status::AtBarrier)),
-            Exit::Sleep => return Ok(Next::Together(following(), Status::Waiting)),
-            Exit::SetMode { .. } | Exit::Computed { .. } | Exit::Fault { .. } => return Ok(Next::After(block)),
+            Terminator::Jump(target) => program.successor(block, 0, *target),
+            Terminator::End => return Ok(Next::Together(block, Status::Ended)),
+            Terminator::Barrier if is_whole_group => following(),
+            Terminator::Barrier => return Ok(Next::Together(following(), Status::AtBarrier)),
+            Terminator::Sleep => return Ok(Next::Together(following(), Status::Waiting)),
+            Terminator::SetMode { .. } | Terminator::Computed { .. } | Terminator::Fault { .. } => {
+                return Ok(Next::After(block));
+            }
         };
         if block.start.offset >= join || *count >= TURN || memory.polled {
             return Ok(Next::Together(block, Status::Ready));
@@ -97,16 +99,21 @@ fn run_together<'a>(
     }
 }
 
-fn unusual_exit<'a>(program: &'a Program, block: &Block, wave: &Wave, memory: &mut Memory) -> Result<&'a Block, Stop> {
+fn after_unusual_terminator<'a>(
+    program: &'a Program,
+    block: &Block,
+    wave: &Wave,
+    memory: &mut Memory,
+) -> Result<&'a Block, Stop> {
     let (target, code) = (wave.get_pair(Slot::TARGET), program.code());
     let offset = target.wrapping_sub(code.address);
-    let (cause, at) = match block.exit {
-        Exit::SetMode { position, mask } => {
+    let (cause, at) = match block.terminator {
+        Terminator::SetMode { position, mask } => {
             let mode = block.end.mode.with_field(mask, (target as u32) << position);
             return Ok(program.computed_successor(block, block.end.offset, mode));
         }
-        Exit::Fault { ref cause, offset } => (Cause::clone(cause), offset),
-        Exit::Computed { from } if offset >= code.bytes.len() as u64 || !offset.is_multiple_of(4) => {
+        Terminator::Fault { ref cause, offset } => (Cause::clone(cause), offset),
+        Terminator::Computed { from } if offset >= code.bytes.len() as u64 || !offset.is_multiple_of(4) => {
             (Cause::Other(format!("jump to {target:#x}, which is no code of this code object")), from)
         }
         _ => return Ok(program.computed_successor(block, offset as u32, block.end.mode)),
@@ -165,7 +172,7 @@ pub unsafe fn run(
             let (block, status) = match next {
                 Next::Together(block, status) => (block, status),
                 Next::Parted(both, taken) => (both[taken as usize >> place & 1], Status::Ready),
-                Next::After(block) => (unusual_exit(program, block, &runner.wave, memory)?, Status::Ready),
+                Next::After(block) => (after_unusual_terminator(program, block, &runner.wave, memory)?, Status::Ready),
             };
             (runner.block, runner.status, used[index]) = (block, status, used[index] + count);
             if status == Status::Ready && runner.wave.repeated_polls >= PATIENCE {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::operands::{constant, scalar_source};
-use super::program::Exit;
+use super::program::Terminator;
 use super::{Builder, slot};
 use crate::config::CONFIG;
 use crate::device::{clock, signal};
@@ -43,7 +43,7 @@ impl Builder<'_> {
         self.push(op.with_immediate(address as u32));
     }
 
-    pub(super) fn control(&mut self, instruction: &Instruction, control: Control) -> Result<Option<Exit>, Cause> {
+    pub(super) fn control(&mut self, instruction: &Instruction, control: Control) -> Result<Option<Terminator>, Cause> {
         let immediate = instruction.immediate as u32 & 0xffff;
         let target = self.next.wrapping_add_signed(instruction.immediate * 4);
         let source = scalar_source(&instruction.src[0]);
@@ -60,16 +60,16 @@ impl Builder<'_> {
                 self.waits = Default::default();
                 self.push(Op::new(FENCE, Slot::SINK, &[]));
             }
-            Control::Branch(Condition::Always) => return Ok(Some(Exit::Jump(target))),
+            Control::Branch(Condition::Always) => return Ok(Some(Terminator::Jump(target))),
             Control::Branch(Condition::Zero(test)) => {
-                return Ok(Some(Exit::Branch { test, targets: [target, self.next] }));
+                return Ok(Some(Terminator::Branch { test, targets: [target, self.next] }));
             }
             Control::Branch(Condition::NotZero(test)) => {
-                return Ok(Some(Exit::Branch { test, targets: [self.next, target] }));
+                return Ok(Some(Terminator::Branch { test, targets: [self.next, target] }));
             }
             Control::Call => {
                 self.return_address(instruction);
-                return Ok(Some(Exit::Jump(target)));
+                return Ok(Some(Terminator::Jump(target)));
             }
             Control::GetPc => self.return_address(instruction),
             Control::SetPc | Control::SwapPc => {
@@ -77,11 +77,11 @@ impl Builder<'_> {
                 if control == Control::SwapPc {
                     self.return_address(instruction);
                 }
-                return Ok(Some(Exit::Computed { from: self.offset }));
+                return Ok(Some(Terminator::Computed { from: self.offset }));
             }
-            Control::Barrier => return Ok(Some(Exit::Barrier)),
-            Control::Sleep => return Ok(Some(Exit::Sleep)),
-            Control::End => return Ok(Some(Exit::End)),
+            Control::Barrier => return Ok(Some(Terminator::Barrier)),
+            Control::Sleep => return Ok(Some(Terminator::Sleep)),
+            Control::End => return Ok(Some(Terminator::End)),
             // Without a debugger, ROCr's trap handler returns from a debug trap.
             Control::Trap if immediate & 0xff == 3 => {}
             Control::Trap => return Err(Cause::Trap(immediate as u8)),
@@ -97,7 +97,7 @@ impl Builder<'_> {
                 };
                 let Some(value) = constant(instruction.src[0].location, Type::B32) else {
                     self.push(Op::new(MOVE, Slot::TARGET, &[source]));
-                    return Ok(Some(Exit::SetMode { position, mask }));
+                    return Ok(Some(Terminator::SetMode { position, mask }));
                 };
                 self.mode = self.mode.with_field(mask, (value as u32) << position);
             }

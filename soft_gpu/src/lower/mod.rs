@@ -25,7 +25,7 @@ pub use mode::Mode;
 
 use self::liveness::Liveness;
 use self::plan::Step;
-use self::program::{Exit, State};
+use self::program::{State, Terminator};
 use self::usage::Need;
 use self::waits::Waits;
 use crate::config::CONFIG;
@@ -66,8 +66,8 @@ struct Lowered {
     ops: Vec<Op>,
     /// Without waits, no-ops and hints.
     instructions: u32,
-    exit: Exit,
-    /// The mode and the outstanding loads at the exit, and the offset that follows.
+    terminator: Terminator,
+    /// The mode and the outstanding loads at the terminator, and the offset that follows.
     end: State,
     written: Extent,
 }
@@ -87,11 +87,11 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
     let mut instructions = 0;
     let steps = plan::plan_block(code, liveness, start.offset);
     let mut steps = steps.iter();
-    let exit = loop {
+    let terminator = loop {
         builder.offset = builder.next;
         let Some(step @ Step { instruction, .. }) = steps.next() else {
             break match code.decode(builder.next) {
-                Ok(_) => Exit::Jump(builder.next),
+                Ok(_) => Terminator::Jump(builder.next),
                 Err(error) => builder.fault(Cause::Decode(error)),
             };
         };
@@ -106,12 +106,12 @@ fn lower_block(code: &Code<'_>, liveness: &Liveness, start: &State) -> Lowered {
         }
         match builder.instruction(step, steps.as_slice()) {
             Ok(None) => {}
-            Ok(Some(exit)) => break exit,
+            Ok(Some(terminator)) => break terminator,
             Err(cause) => break builder.fault(cause),
         }
     };
     let end = State { offset: builder.next, mode: builder.mode, waits: builder.waits };
-    Lowered { ops: builder.ops, instructions, exit, end, written: builder.written }
+    Lowered { ops: builder.ops, instructions, terminator, end, written: builder.written }
 }
 
 fn parts(instruction: &Instruction) -> impl Iterator<Item = &Instruction> {
@@ -143,8 +143,8 @@ impl Builder<'_> {
         self.push(Op::new(count, Slot::SINK, &[]).with_immediate(kind));
     }
 
-    fn fault(&self, cause: Cause) -> Exit {
-        Exit::Fault { cause: cause.into(), offset: self.offset }
+    fn fault(&self, cause: Cause) -> Terminator {
+        Terminator::Fault { cause: cause.into(), offset: self.offset }
     }
 
     fn check_registers(&self, instruction: &Instruction) -> Result<(), Cause> {
@@ -177,7 +177,7 @@ impl Builder<'_> {
         }
     }
 
-    fn instruction(&mut self, step: &Step, following: &[Step]) -> Result<Option<Exit>, Cause> {
+    fn instruction(&mut self, step: &Step, following: &[Step]) -> Result<Option<Terminator>, Cause> {
         let instruction = &step.instruction;
         for part in parts(instruction) {
             self.check_registers(part)?;

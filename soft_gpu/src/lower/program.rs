@@ -27,7 +27,7 @@ pub(super) struct State {
     pub waits: Waits,
 }
 
-pub(super) enum Exit {
+pub(super) enum Terminator {
     Jump(u32),
     /// The targets for a zero and for any other value.
     Branch {
@@ -55,7 +55,7 @@ pub(super) enum Exit {
 pub(super) struct Block {
     pub ops: Sequence,
     pub instructions: u32,
-    pub exit: Exit,
+    pub terminator: Terminator,
     /// Blocks that have followed this one: by branch direction, or by a hash of a computed address.
     successors: [AtomicPtr<Block>; 8],
     pub start: State,
@@ -133,8 +133,8 @@ impl Program {
             self.written[0].fetch_max(lowered.written.scalars, Ordering::Relaxed);
             self.written[1].fetch_max(lowered.written.vectors, Ordering::Relaxed);
             let (ops, successors) = (Sequence::new(lowered.ops), Default::default());
-            let (instructions, exit, end) = (lowered.instructions, lowered.exit, lowered.end);
-            versions.push(Arc::new(Block { ops, instructions, exit, successors, start, end }));
+            let (instructions, terminator, end) = (lowered.instructions, lowered.terminator, lowered.end);
+            versions.push(Arc::new(Block { ops, instructions, terminator, successors, start, end }));
             versions.len() - 1
         });
         let block = Arc::as_ptr(&versions[index]);

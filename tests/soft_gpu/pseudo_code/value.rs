@@ -5,7 +5,7 @@ pub enum Kind {
     Unsigned,
     Signed,
     Float,
-    Brain,
+    Bf16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,19 +30,19 @@ impl Type {
             "u" | "b" => Kind::Unsigned,
             "i" => Kind::Signed,
             "f" => Kind::Float,
-            "bf" => Kind::Brain,
+            "bf" => Kind::Bf16,
             _ => return None,
         };
         Some(Type(kind, bits.parse().ok()?))
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.0, Kind::Float | Kind::Brain)
+        matches!(self.0, Kind::Float | Kind::Bf16)
     }
 
     pub fn fraction_bits(self) -> u32 {
         match self {
-            Type(Kind::Brain, _) => 7,
+            Type(Kind::Bf16, _) => 7,
             Type(_, 16) => 10,
             Type(_, 32) => 23,
             _ => 52,
