@@ -174,7 +174,7 @@ fn a_file_of_another_kind_is_called_what_it_is() {
     let folder = tempfile::tempdir().unwrap();
     let script = ": > empty.ptx; echo 'Run make.' > README; echo '__global__ void k() {}' > k.cu; \
         printf 'PK\\003\\004\\024\\0\\0\\0' | tee a.zip > a.whl; tar czf a.tgz README; printf '\\1\\2\\3' > data; \
-        as --32 /dev/null -o old.o";
+        as --32 /dev/null -o old.o; ar rcT thin.a old.o";
     Command::new("sh").current_dir(&folder).args(["-ec", script]).succeed();
     for (name, what) in [
         ("empty.ptx", "an empty file"),
@@ -185,6 +185,7 @@ fn a_file_of_another_kind_is_called_what_it_is() {
         ("a.tgz", "a gz archive"),
         ("data", "a binary file of an unknown kind"),
         ("old.o", "code for a 32-bit processor"),
+        ("thin.a", "a thin archive, which only names its object files"),
     ] {
         let (said, finished) = (format!("{name} is {what}. "), check(&folder, name).finish());
         assert!(finished.status.code() == Some(1) && finished.stdout.starts_with(&said), "{finished}");

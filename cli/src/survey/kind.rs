@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use object::read::elf::FileHeader;
-use object::{Endianness, FileKind, elf};
+use object::{Endianness, FileKind, archive, elf};
 
 const SOURCE_ENDINGS: [&str; 8] = ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp"];
 const SCRIPT_ENDINGS: [&str; 4] = ["py", "sh", "bat", "cmd"];
@@ -46,6 +46,9 @@ pub fn unsuitable(path: &Path, bytes: &[u8]) -> Option<String> {
     let is_text = jit::is_text(bytes);
     Some(match infer::get(bytes).filter(|kind| kind.matcher_type() != infer::MatcherType::Text) {
         _ if bytes.is_empty() => format!("an empty file. {WANTED}"),
+        _ if bytes.starts_with(&archive::THIN_MAGIC) => {
+            "a thin archive, which only names its object files. Give those, or their folder.".to_owned()
+        }
         _ if is_text && has_ending(path, &SOURCE_ENDINGS) => "source code. Build it with nvcc first.".to_owned(),
         _ if is_text && (has_ending(path, &["ptx"]) || has_ptx_directive(bytes)) => return None,
         None if is_text => format!("a text file that is not PTX. {WANTED}"),
