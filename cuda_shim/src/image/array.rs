@@ -89,8 +89,9 @@ impl Array3dDescriptor {
 impl CudaArray {
     fn new(context: &Context, descriptor: Array3dDescriptor, is_level: bool) -> Result<Arc<Self>> {
         let (format, device, extent) = (descriptor.checked_format()?, context.device, descriptor.extent());
+        super::binding::require_images(device)?;
         let hip = making_room(device, extent.iter().product::<u64>() * u64::from(format.bytes()), || {
-            hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape()).map_err(super::binding::explain)
+            Ok(hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape())?)
         })?;
         let (handle, readers, owner) = (new_handle(), Readers::default(), context.handle);
         Ok(Arc::new(Self { handle, descriptor, format, device, readers, hip, owner, is_level }))

@@ -13,7 +13,7 @@ use crate::abi::constants::texture_flag::*;
 use crate::abi::constants::{address_mode, filter_mode};
 use crate::abi::{Code, TextureDescriptor};
 use crate::device::Device;
-use crate::error::{Error, Result, require, unsupported};
+use crate::error::{Result, require, unsupported};
 use crate::memory::internal;
 
 const MOST_ANISOTROPY: u32 = 16;
@@ -24,14 +24,14 @@ pub struct Binding {
     _textures: Arc<Textures>,
 }
 
-pub fn explain(error: hip::Error) -> Error {
-    match Code::from_number(error.code) {
-        Some(Code::NOT_SUPPORTED) => Code::NOT_SUPPORTED.because(
-            "HIP says that this GPU has no images, so arrays, textures and surfaces cannot be made. \
-             On the software GPU, unset SOFT_GPU_IMAGES.",
-        ),
-        _ => error.into(),
+pub fn require_images(device: &Device) -> Result {
+    if device.properties.has_images {
+        return Ok(());
     }
+    Err(Code::NOT_SUPPORTED.because(
+        "HIP says that this GPU has no images, so arrays, textures and surfaces cannot be made. \
+         On the software GPU, unset SOFT_GPU_IMAGES.",
+    ))
 }
 
 impl TextureDescriptor {
@@ -120,7 +120,8 @@ fn outline(kind: ImageKind, resource: &Resource, format: Format) -> Image {
 
 fn textures(device: &Device, resource: &Resource, format: Format, sampling: Sampling) -> Result<Vec<hip::Texture>> {
     resource.check_reach_of(device)?;
-    let texture = |source| hip::Texture::new(device.hip, source, format, sampling).map_err(explain);
+    require_images(device)?;
+    let texture = |source| Ok(hip::Texture::new(device.hip, source, format, sampling)?);
     resource.sources().into_iter().map(texture).collect()
 }
 

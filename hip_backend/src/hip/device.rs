@@ -28,6 +28,7 @@ pub struct Properties {
     pub integrated: bool,
     pub ecc_enabled: bool,
     pub cooperative_launch: bool,
+    pub has_images: bool,
     /// Whether the bus carries the GPU's atomics to host memory. Some virtual machines' does not.
     pub host_atomics: bool,
     /// Domain, bus and device.
@@ -68,6 +69,7 @@ impl Device {
             integrated: raw.integrated != 0,
             ecc_enabled: raw.ecc_enabled != 0,
             cooperative_launch: raw.cooperative_launch != 0,
+            has_images: raw.max_texture_1d != 0,
             // Only HIP on Linux finds this out.
             host_atomics: raw.host_atomics != 0 || cfg!(windows),
             pci_address: [raw.pci_domain, raw.pci_bus, raw.pci_device],
