@@ -12,7 +12,7 @@
 #include <string>
 
 template <class Function> Function *real(Function *, const char *name) {
-    return (Function *)dlsym(dlopen(REAL_COMGR, RTLD_NOW), name);
+    return (Function *)dlsym(dlopen(REAL_LIBRARY, RTLD_NOW), name);
 }
 
 // COMGR_DOUBLE_PASSES names a file that gains a byte for each list of passes. If it cannot, the list is refused.

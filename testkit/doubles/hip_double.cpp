@@ -15,7 +15,7 @@ extern "C" int hipModuleLaunchCooperativeKernel() {
 extern "C" int hipHostRegister() { std::abort(); }
 
 template <class Function> Function *real(Function *, const char *name) {
-    return (Function *)dlsym(dlopen(REAL_HIP, RTLD_NOW), name);
+    return (Function *)dlsym(dlopen(REAL_LIBRARY, RTLD_NOW), name);
 }
 
 static bool is_broken;

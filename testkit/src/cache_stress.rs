@@ -30,7 +30,8 @@ pub fn run(seed: u64, rounds: u32) -> BTreeMap<&'static str, u32> {
     let (mut random, mut counts) = (Random::new(seed), BTreeMap::new());
     for round in 0..rounds {
         scene.begin_round(format!("round {round} of seed {seed}"), round + 10);
-        let harm = match random.below(20) {
+        // However short the run, it begins with one harm of each kind.
+        let harm = match [0, 7, 10, 18, 19].get(round as usize).copied().unwrap_or_else(|| random.below(20)) {
             0..7 => scene.kill_at_a_disk_call(&mut random),
             7..10 => scene.kill_in_a_race(&mut random),
             10..18 => scene.corrupt(&mut random),

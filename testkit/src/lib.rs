@@ -6,6 +6,7 @@
 
 pub mod cache_stress;
 pub mod clients;
+mod doubles;
 mod fuzz_seeds;
 mod hip_program;
 pub mod kernel_set;
@@ -24,6 +25,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use doubles::{build_double, build_double_of};
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt, processes_with, run};

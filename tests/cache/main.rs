@@ -140,5 +140,5 @@ fn another_comgr_target_or_option_never_gets_an_old_entry() {
 #[test]
 fn random_kills_and_corruptions_never_give_a_wrong_result() {
     let harms = cache_stress::run(1, 24);
-    assert!(harms.len() >= 4, "{harms:?}");
+    assert!(harms.len() >= 5, "{harms:?}");
 }

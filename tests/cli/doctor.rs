@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use hip_backend::Rocm;
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
-use testkit::{CUDA_12, RunExt, TestRocm, cli, dist, source};
+use testkit::{CUDA_12, RunExt, TestRocm, cli, dist};
 
 use crate::json;
 
@@ -32,12 +32,6 @@ fn assert_finds(doctor: &mut Command, status: &str, subject: &str, parts: &[&str
     assert!(finding.is_some_and(|finding| finding["status"] == status && says_all(finding)), "{report:#}");
 }
 
-fn build_double(name: &str, library: &Path, arguments: &[&str]) {
-    let mut compiler = Command::new("c++");
-    compiler.args(["-shared", "-fPIC", "-Wl,--no-as-needed"]).arg(source(format!("testkit/doubles/{name}_double.cpp")));
-    compiler.args(arguments).arg("-o").arg(library).succeed();
-}
-
 /// A real ROCm without its HIP, and the path of a HIP 7 in it.
 fn without_hip(real: &Rocm) -> (TempDir, PathBuf) {
     let root = tempdir().unwrap();
@@ -55,8 +49,7 @@ fn rocm_with_a_faulty_hip() -> TempDir {
     let rocm = Rocm::find().unwrap();
     let ((root, hip), real) = (without_hip(&rocm), rocm.hip);
     let hip = hip.with_file_name(real.file_name().unwrap());
-    let rpath = format!("-Wl,-rpath,{}", real.parent().unwrap().display());
-    build_double("hip", &hip, &[&format!("-DREAL_HIP={real:?}"), &rpath, real.to_str().unwrap()]);
+    testkit::build_double_of(&real, "hip", &hip);
     root
 }
 
@@ -83,7 +76,7 @@ fn a_radeon_without_its_driver_or_without_access_has_a_remedy() {
     let root = tempdir().unwrap();
     let [double, card, kfd] =
         ["double.so", "sys/bus/pci/devices/0000:03:00.0", "dev/kfd"].map(|path| root.path().join(path));
-    build_double("machine", &double, &[]);
+    testkit::build_double("machine", &double);
     fs::create_dir_all(&card).unwrap();
     fs::write(card.join("vendor"), "0x1002\n").unwrap();
     fs::write(card.join("class"), "0x030000\n").unwrap();

@@ -7,7 +7,7 @@ use std::process::Command;
 use hip_backend::Rocm;
 use provision::RECORD;
 use tempfile::{TempDir, tempdir};
-use testkit::{Finished, RunExt, TestRocm, cli, source};
+use testkit::{Finished, RunExt, TestRocm, cli};
 
 use crate::mirror::{LIBRARIES, Mirror};
 
@@ -57,12 +57,7 @@ impl Home {
     /// The driver lists it, and this user has no access to it.
     fn add_gpu(&self, command: &mut Command, gfx_target_version: u32) {
         let (double, node) = (self.path("double.so"), self.path("sys/class/kfd/kfd/topology/nodes/1"));
-        let mut compiler = Command::new("c++");
-        compiler
-            .args(["-shared", "-fPIC", "-o"])
-            .arg(&double)
-            .arg(source("testkit/doubles/machine_double.cpp"))
-            .succeed();
+        testkit::build_double("machine", &double);
         fs::create_dir_all(self.path("dev/kfd")).and_then(|()| fs::create_dir_all(&node)).unwrap();
         fs::write(node.join("properties"), format!("gfx_target_version {gfx_target_version}\n")).unwrap();
         command.env("LD_PRELOAD", double).env("MACHINE_ROOT", self.0.path()).env_remove("CUDA_SHIM_DEVICE");

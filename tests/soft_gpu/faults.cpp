@@ -21,12 +21,13 @@ static void expect_fault(std::function<void()> body, const void* address = nullp
     auto add_handler = (int (*)(int (*)(const Event*, void*), void*))dlsym(RTLD_DEFAULT, "hsa_amd_register_system_event_handler");
     HIP(add_handler([](const Event* event, void*) { return last = *event, ++events, 0; }, nullptr));
     body();
+    // The work never succeeds: HIP 6 says that it is not ready, and HIP 7 gives an error.
     while (events == 0) {
-        CHECK(hipStreamQuery(nullptr) == kNotReady);
+        CHECK(hipStreamQuery(nullptr) != 0);
         usleep(1000);
     }
     usleep(10000);
-    CHECK(events == 1 && hipStreamQuery(nullptr) == kNotReady);
+    CHECK(events == 1 && hipStreamQuery(nullptr) != 0);
     CHECK(address == nullptr || last.address == uint64_t(address));
     puts(last.kind == 0 ? "memory fault" : "exception");
 }
@@ -110,7 +111,7 @@ CASE(too_much_shared_memory) {
 CASE(no_handler) {
     printf("written before the fault\n");
     module.launch("store", kSome, nullptr, 0l);
-    HIP(hipDeviceSynchronize());
+    printf("HIP returns %d\n", hipDeviceSynchronize());
 }
 
 // The neighbours of the faults above that are right.

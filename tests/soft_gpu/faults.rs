@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hip_backend::{Release, Rocm};
 use testkit::{Finished, RunExt};
 
 use crate::cases;
@@ -58,10 +59,16 @@ faults! {
 }
 
 #[test]
-fn without_a_handler_the_program_ends_with_an_error() {
+fn without_a_handler_hip_7_returns_an_error_and_hip_6_ends_the_program() {
     let run = run("no_handler", &[]);
-    assert_eq!((run.status.code(), run.stdout.as_str()), (Some(70), "written before the fault\n"), "{run}");
-    assert!(matches(&run.stderr, "soft_gpu: fault on device 0: write of 4 bytes at 0x0,*no handler*"), "{run}");
+    let (status, output, ending) = if Rocm::find().unwrap().release() >= Some(Release(7, 0)) {
+        // hipErrorIllegalAddress
+        (0, "written before the fault\nHIP returns 700\npassed no_handler\n", "")
+    } else {
+        (70, "written before the fault\n", "no handler*")
+    };
+    assert_eq!((run.status.code(), run.stdout.as_str()), (Some(status), output), "{run}");
+    assert!(matches(&run.stderr, &format!("soft_gpu: fault on device 0: write of 4 bytes at 0x0,*{ending}")), "{run}");
 }
 
 #[test]

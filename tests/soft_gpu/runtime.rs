@@ -42,9 +42,11 @@ fn skipping_kernels_leaves_only_those_of_hip() {
         .finish();
     assert!(run.stdout.contains("failed: download(second, count) == sequence(count, 5)"), "{run}");
     let lines = std::fs::read_to_string(stats.path()).unwrap();
-    let idle: Vec<_> =
-        lines.lines().map(|line| (line.contains("__amd_rocclr_"), line.contains(r#""instructions":0,"#))).collect();
-    assert_eq!(idle, [(false, true), (true, false)], "{lines}");
+    // How many kernels HIP launches for its copies differs between its releases.
+    let (hips, programs): (Vec<_>, Vec<_>) = lines.lines().partition(|line| line.contains("__amd_rocclr_"));
+    let is_idle = |line: &&str| line.contains(r#""instructions":0,"#);
+    assert!(!hips.is_empty() && !hips.iter().any(is_idle), "{lines}");
+    assert!(programs.len() == 1 && programs.iter().all(is_idle), "{lines}");
 }
 
 #[test]

@@ -23,13 +23,7 @@ static ROCM: LazyLock<PathBuf> = LazyLock::new(|| {
     for library in all.filter(|library| !library.path().ends_with(DOUBLE)) {
         symlink(library.path(), libraries.join(library.file_name())).unwrap();
     }
-    Command::new("c++")
-        .args(["-shared", "-fPIC", "-Wl,--no-as-needed", &format!("-DREAL_COMGR={:?}", real.comgr)])
-        .arg(format!("-Wl,-rpath,{}", real.comgr.parent().unwrap().display()))
-        .args([&source("testkit/doubles/comgr_double.cpp"), &real.comgr])
-        .arg("-o")
-        .arg(libraries.join(DOUBLE))
-        .succeed();
+    testkit::build_double_of(&real.comgr, "comgr", &libraries.join(DOUBLE));
     root
 });
 
