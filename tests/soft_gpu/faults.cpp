@@ -167,6 +167,18 @@ CASE(lockstep) {
     CHECK(hipStreamQuery(nullptr) == kNotReady);
 }
 
+// Leaves a signal's handler running as HIP is torn down, as HIP does with its own.
+CASE(slow_handler) {
+    auto create = (int (*)(int64_t, uint32_t, void*, uint64_t*))dlsym(RTLD_DEFAULT, "hsa_signal_create");
+    auto add_handler = (int (*)(uint64_t, int, int64_t, bool (*)(int64_t, void*), void*))dlsym(RTLD_DEFAULT, "hsa_amd_signal_async_handler");
+    const int equals = 0;
+    uint64_t signal;
+    module.launch("store", kSome, zeros<int>(1), 0l);
+    HIP(hipDeviceSynchronize());
+    HIP(create(0, 0, nullptr, &signal));
+    HIP(add_handler(signal, equals, 0, [](int64_t, void*) { return usleep(300000), puts("the handler has finished"), false; }, nullptr));
+}
+
 CASE(read_again) {
     int* out = zeros<int>(5);
     module.launch("read_again", {2, 1}, zeros<int>(2), zeros<int>(2), out);

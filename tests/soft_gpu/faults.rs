@@ -72,6 +72,12 @@ fn without_a_handler_hip_7_returns_an_error_and_hip_6_ends_the_program() {
 }
 
 #[test]
+fn hips_teardown_waits_for_a_signal_handler() {
+    let run = run("slow_handler", &[]);
+    assert!(run.status.success() && run.stdout.contains("the handler has finished"), "{run}");
+}
+
+#[test]
 fn right_programs_see_garbage_and_approximations_but_no_fault() {
     cases("faults", "-O3").args(["correct_programs", "garbage", "approximations"]).succeed();
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
 
 use super::{clock, signal};
 
@@ -31,6 +32,20 @@ pub fn watch() {
 
 pub fn has_begun() -> bool {
     BEGAN.load(SeqCst) != 0
+}
+
+/// Call where HIP destroys a queue or a signal. At exit, HIP 7 goes on to free the streams and devices that its own
+/// signal handlers use, without waiting for those. A handler that outlasts the grace period is not waited for again.
+pub fn await_handlers() {
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    if !has_begun() {
+        return;
+    }
+    let deadline = clock::nanoseconds() + GRACE_NANOSECONDS;
+    while !IS_STUCK.load(SeqCst) && signal::are_handlers_busy() {
+        std::thread::sleep(Duration::from_micros(100));
+        IS_STUCK.fetch_or(clock::nanoseconds() > deadline, SeqCst);
+    }
 }
 
 /// Whether a kernel that started at `started` must stop for the process to end. Once one has, all must.

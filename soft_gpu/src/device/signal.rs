@@ -156,6 +156,8 @@ pub struct Handler {
 static HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
 static HANDLER_THREAD: Mutex<Option<thread::JoinHandle<()>>> = Mutex::new(None);
 static HANDLERS_CHANGED: AtomicBool = AtomicBool::new(false);
+/// Set under the lock of `HANDLERS`, as a handler is taken from there to be called.
+static IS_HANDLER_RUNNING: AtomicBool = AtomicBool::new(false);
 
 pub fn add_handler(handler: Handler) -> Result<()> {
     let mut running = HANDLER_THREAD.lock();
@@ -174,6 +176,14 @@ pub fn drop_handlers() {
     HANDLERS.lock().clear();
 }
 
+/// Whether a handler is running or due, on another thread than this one.
+pub fn are_handlers_busy() -> bool {
+    let is_elsewhere = HANDLER_THREAD.lock().as_ref().is_some_and(|it| it.thread().id() != thread::current().id());
+    let handlers = HANDLERS.lock();
+    let is_due = |handler: &Handler| handler.condition.holds(handler.signal.load());
+    is_elsewhere && (IS_HANDLER_RUNNING.load(SeqCst) || handlers.iter().any(is_due))
+}
+
 fn run_handlers() {
     loop {
         let signals: Vec<_> = HANDLERS.lock().iter().map(|handler| handler.signal).collect();
@@ -183,6 +193,7 @@ fn run_handlers() {
             let values = handlers.iter().map(|handler| (handler.condition, handler.signal.load()));
             let found = values.enumerate().find(|(_, (condition, value))| condition.holds(*value));
             due = found.map(|(index, (_, value))| (handlers.remove(index), value));
+            IS_HANDLER_RUNNING.store(due.is_some(), SeqCst);
             HANDLERS_CHANGED.swap(false, SeqCst) | due.is_some()
         });
         if let Some((mut handler, value)) = due

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::agents::{LARGEST_QUEUE, device_of};
 use super::{Out, Result, Status, exports};
+use crate::device::exit;
 use crate::device::queue::{Header, Queue};
 use crate::device::signal::{self, Condition, Handler, Signal};
 
@@ -43,6 +44,7 @@ exports! {
     }
 
     fn hsa_signal_destroy(signal: SignalHandle) {
+        exit::await_handlers();
         signal.get().map(Signal::destroy)
     }
 
@@ -71,7 +73,9 @@ exports! {
     }
 
     fn hsa_queue_destroy(queue: u64) {
-        QUEUES.lock().remove(&queue).map(|queue| queue.close()).ok_or(Status::INVALID_QUEUE)
+        QUEUES.lock().remove(&queue).ok_or(Status::INVALID_QUEUE)?.close();
+        exit::await_handlers();
+        Ok(())
     }
 
     /// Priorities and masks change only the timing.
