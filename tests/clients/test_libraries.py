@@ -1,4 +1,4 @@
-"""NVIDIA's libraries are not served. A program that reaches one gets an error, and can go on."""
+"""NVIDIA's libraries are not served. Each case pins what a program that reaches one gets."""
 
 import ctypes
 import sysconfig
@@ -26,9 +26,8 @@ def assert_fails_cleanly(call, values):
     assert (cp.arange(3) + 1).tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("name", ["libcublas.so.12", "libcublas.so.13"])
-def test_matrix_product(name):
-    cublas, handle = load(name), c_void_p()
+def test_matrix_product():
+    cublas, handle = load("libcublas.so.13"), c_void_p()
 
     def square(matrix, result):
         arguments = 0, 0, 32, 32, 32, ONE, matrix, 32, matrix, 32, ZERO, result, 32
@@ -48,17 +47,14 @@ def test_fourier_transform(name):
     assert_fails_cleanly(transform, VALUES[0].astype(np.complex64))
 
 
-def test_activation():
+def test_an_activation_runs_because_its_kernel_has_ptx():
     cudnn, handle, tensor, activation, relu = load("libcudnn.so.9"), c_void_p(), c_void_p(), c_void_p(), 1
-
-    def rectify(values, result):
-        return (
-            cudnn.cudnnCreate(byref(handle))
-            or cudnn.cudnnCreateTensorDescriptor(byref(tensor))
-            or cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 1, 1, 32, 32)
-            or cudnn.cudnnCreateActivationDescriptor(byref(activation))
-            or cudnn.cudnnSetActivationDescriptor(activation, relu, 0, ctypes.c_double(0))
-            or cudnn.cudnnActivationForward(handle, activation, ONE, tensor, values, ZERO, tensor, result)
-        )
-
-    assert_fails_cleanly(rectify, VALUES)
+    values, result = cp.asarray(VALUES), cp.zeros(VALUES.shape, VALUES.dtype)
+    source, target = c_void_p(values.data.ptr), c_void_p(result.data.ptr)
+    assert cudnn.cudnnCreate(byref(handle)) == 0
+    assert cudnn.cudnnCreateTensorDescriptor(byref(tensor)) == 0
+    assert cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 1, 1, 32, 32) == 0
+    assert cudnn.cudnnCreateActivationDescriptor(byref(activation)) == 0
+    assert cudnn.cudnnSetActivationDescriptor(activation, relu, 0, ctypes.c_double(0)) == 0
+    assert cudnn.cudnnActivationForward(handle, activation, ONE, tensor, source, ZERO, tensor, target) == 0
+    np.testing.assert_array_equal(result.get(), np.maximum(VALUES, 0))

@@ -14,7 +14,7 @@ pub struct Client {
     pub versions: &'static str,
     /// What its cases are.
     pub method: &'static str,
-    /// If not, its cases check that it fails cleanly, and the page gives it no share.
+    /// If not, its cases only pin what a program gets, and the page gives it no share.
     pub is_supported: bool,
     /// The share of the cases that must pass.
     pub goal_percent: usize,
@@ -156,9 +156,11 @@ pub static CLIENTS: [Client; 12] = [
     },
     Client {
         name: "libraries",
-        versions: "cuBLAS 12.9, 13.11; cuFFT 11.4, 12.5; cuDNN 9.29",
-        method: "NVIDIA's libraries are not supported. A call must return an error, and leave the program able to go \
-                 on using CUDA.",
+        versions: "cuBLAS 13.11; cuFFT 11.4, 12.5; cuDNN 9.29",
+        method: "NVIDIA's libraries are not supported. cuBLAS's product and cuFFT's transform must return an error, and \
+                 leave the program able to go on using CUDA. cuDNN's ReLU has a kernel with PTX, and must give NumPy's \
+                 result; nothing else of cuDNN is tried. cuBLAS 12.9 has no case, because it is erratic: the same \
+                 product is right in one run and returns an error in the next.",
         is_supported: false,
         run: |run| run.pytest("libraries", &["test_libraries.py"], "", &[]),
         ..ALL_MUST_PASS

@@ -91,7 +91,7 @@ impl Tally {
     fn section(&self) -> Result<String, fmt::Error> {
         let mut text = format!("{}\n\n{}\n", self.client.name, self.client.method);
         if !self.client.is_supported {
-            writeln!(text, "\n{} of {} cases fail in that way.", self.passed, self.total())?;
+            writeln!(text, "\n{} of {} cases do so.", self.passed, self.total())?;
         }
         if !self.failed.is_empty() {
             text += "\n| Reason | Failed |\n|---|---|\n";
