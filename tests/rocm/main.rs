@@ -1,5 +1,6 @@
 //! Which HIP and comgr a program gets. Each run of the suites includes this one, which says what they ran on.
 
+use std::path::Path;
 use std::process::Command;
 
 use hip_backend::Rocm;
@@ -26,9 +27,9 @@ fn the_suites_run_on_the_rocm_that_was_chosen() {
     vector_add(&logs).succeed();
     let started = started_libraries(&logs);
     for (name, file) in [("libamdhip64", &rocm.hip), ("libamd_comgr", &rocm.comgr)] {
-        let mut copies: Vec<_> = started.iter().filter(|library| library.contains(name)).collect();
+        let mut copies: Vec<_> = started.iter().filter(|library| library.contains(name)).map(Path::new).collect();
         copies.dedup();
-        assert_eq!(copies, [file.to_str().unwrap()]);
+        assert_eq!(copies, [file]);
     }
 
     let report: Value = serde_json::from_str(&cli().args(["doctor", "--json"]).succeed().stdout).unwrap();
