@@ -85,6 +85,7 @@ mod tests {
             integrated,
             ecc_enabled: false,
             cooperative_launch: false,
+            has_images: true,
             host_atomics: true,
             pci_address: [0, bus, 0],
             memory_clock_khz: 0,
