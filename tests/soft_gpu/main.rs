@@ -27,8 +27,7 @@ fn cases(program: &str, optimisation: &str) -> Command {
 static SIMD_LEVELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let (present, lacking): (Vec<_>, Vec<_>) = soft_gpu::simd_levels().into_iter().partition(|level| level.1);
     for (name, _) in lacking {
-        writeln!(std::io::stderr(), "NOT TESTED: the software GPU's {name} code, since this CPU cannot run it")
-            .unwrap();
+        writeln!(std::io::stderr(), "NOT TESTED: the software GPU's {name} code, since this CPU cannot run it").ok();
     }
     present.into_iter().map(|level| level.0).collect()
 });
