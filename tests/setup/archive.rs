@@ -53,11 +53,11 @@ fn a_package_is_followed_from_experimental_to_stable_as_its_dependencies_change(
     let shared = [package("llvm21", "21", ""), package("llvm22", "22", ""), package("zlib", "1.3", "")];
     let new = [
         package("hip", "7.2.4-1~exp2", "Depends: comgr (>= 7.2.0~), libc6 (>= 2.38), zlib:any"),
-        package("comgr", "7.2-1", "Depends: llvm22, clang-22-dev"),
+        package("comgr", "7.2.4-1", "Depends: llvm22, clang-22-dev"),
     ];
     mirror.publish("sid", &[&old[..], &shared].concat());
     mirror.publish("experimental", &[&new[..], &[package("zlib", "2.0", "")]].concat());
-    assert_eq!(taken(&mirror, "hip (>= 7.2~)"), "comgr=7.2-1 hip=7.2.4-1~exp2 llvm22=22 zlib=1.3");
+    assert_eq!(taken(&mirror, "hip (>= 7.2~)"), "comgr=7.2.4-1 hip=7.2.4-1~exp2 llvm22=22 zlib=1.3");
 
     let later = [package("hip", "7.10-1", "Depends: llvm23"), package("hip", "7.9-1", ""), package("llvm23", "23", "")];
     mirror.publish("sid", &later);
@@ -131,6 +131,15 @@ fn an_index_counts_only_as_it_was_signed() {
 }
 
 #[test]
+fn a_signature_over_sha_1_does_not_count() {
+    let mirror = with_one_package(Mirror::signed_with("rsa2048"));
+    let mut gpg = mirror.signer.gpg();
+    gpg.current_dir(mirror.path("dists/sid")).args(["--digest-algo=SHA1", "--output=InRelease"]);
+    gpg.args(["--clearsign", "Release"]).succeed();
+    assert_refused(&mirror, trust_in(&mirror.signer), "no good signature");
+}
+
+#[test]
 fn an_index_or_a_package_with_another_hash_is_refused() {
     let mirror = with_one_package(Mirror::new());
     let other = mirror.package("hip", "7.2-2", "");
@@ -178,6 +187,13 @@ fn without_a_current_keyring_the_archives_own_keys_count_by_their_fingerprints()
     install(mirror.address(), with(Some(stranger.keyring())), "hip").unwrap();
     mirror.sign("sid", FAR_FUTURE, &stranger);
     assert_refused(&mirror, with(None), "no good signature");
+}
+
+#[test]
+fn the_built_in_fingerprints_vouch_for_debians_own_archive() {
+    let mirror = Archive::named_mirror().map_or_else(Archive::machines_mirror, Ok).unwrap();
+    let archive = Archive::new(&mirror, Trust { keyring: None, ..Trust::in_debian() }).unwrap();
+    assert!(archive.select("zlib1g").unwrap().version.starts_with("1."));
 }
 
 /// The `libc.so.6` that the library is linked with stands for a glibc of the future.

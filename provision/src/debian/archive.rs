@@ -131,7 +131,7 @@ impl Archive {
                 let mut content = Vec::new();
                 file?.take(MOST_SMALL_FILE_BYTES).read_to_end(&mut content)?;
                 let found = openpgp::keys(&content).into_iter().flatten();
-                keys.extend(found.filter(|key| self.trust.fingerprints.contains(&key.fingerprint)));
+                keys.extend(found.filter(|key| self.trust.fingerprints.contains(&key.fingerprint())));
             }
             Ok(keys)
         })
