@@ -74,7 +74,7 @@ impl From<jit::Error> for Error {
             | jit::ErrorKind::Link
             | jit::ErrorKind::CompilerFailed => Code::INVALID_PTX,
             jit::ErrorKind::UnsupportedGpu => Code::NO_DEVICE,
-            jit::ErrorKind::NoCompiler => Code::JIT_COMPILER_NOT_FOUND,
+            jit::ErrorKind::NoCompiler | jit::ErrorKind::UnfitCompiler => Code::JIT_COMPILER_NOT_FOUND,
         };
         code.because(error)
     }

@@ -52,8 +52,13 @@ fn translate(texts: &[String]) -> bool {
     let Ok(program) = Program::link(&sources) else { return false };
     // The length is a choice that mutations change often.
     let generation = [Generation::Rdna2, Generation::Rdna3, Generation::Rdna4][texts[0].len() % 3];
-    let options =
-        Options { generation, dialect: Dialect::DenormalAttribute, max_block_threads: 1024, uses_matrix_units: true };
+    let options = Options {
+        generation,
+        dialect: Dialect::DenormalAttribute,
+        max_block_threads: 1024,
+        uses_matrix_units: true,
+        guards: ptx_translate::Guards::all(),
+    };
     let translates = |name: &str| {
         let outcome = program.translate(name, &options);
         outcome.inspect_err(|error| assert_ne!(error.kind, ErrorKind::Internal, "{error}")).is_ok()

@@ -100,13 +100,14 @@ macro_rules! create {
 }
 
 impl Comgr {
-    pub fn load(path: &Path) -> Result<Self, SetupError> {
+    /// This compiles a probe, with `first_options`. LLVM keeps the first value of some options for good.
+    pub fn load(path: &Path, first_options: &[&str]) -> Result<Self, SetupError> {
         let library = platform::open(path)?;
         let api = Api::load(&library).map_err(|cause| load_error(path, cause))?;
         let mut comgr = Self { api, actions: VERSION_3, _library: library };
         // Some builds report one version and use the other's numbers. Under version 2 this number links
         // bitcode, which is harmless and yields no relocatable.
-        if comgr.compile(PROBE_IR.as_bytes(), PROBE_ARCH, &[], Output::Object).is_err() {
+        if comgr.compile(PROBE_IR.as_bytes(), PROBE_ARCH, first_options, Output::Object).is_err() {
             comgr.actions = VERSION_2;
         }
         Ok(comgr)

@@ -1,6 +1,6 @@
 //! What to compile.
 
-use ptx_translate::{Dialect, Options};
+use ptx_translate::{Dialect, Guards, Options};
 use serde::{Deserialize, Serialize};
 
 use crate::{Resources, Target};
@@ -14,6 +14,15 @@ pub struct Build {
     pub uses_matrix_units: bool,
 }
 
+/// How much speed a compile gives up to stay clear of a crash in LLVM. Each gives right code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Caution {
+    None,
+    /// LLVM's own list of passes, and scalar registers spill to memory.
+    Plain,
+    Unoptimised,
+}
+
 impl Build {
     /// Allowing large blocks caps a kernel's registers. If this build may have spilled for that reason,
     /// here is one for the block sizes that most launches use.
@@ -25,8 +34,8 @@ impl Build {
             .then(|| Self { max_block_threads: SMALL_BLOCK_THREADS, ..self.clone() })
     }
 
-    pub(crate) fn options(&self, dialect: Dialect) -> Options {
-        let (generation, uses_matrix_units) = (self.target.generation, self.uses_matrix_units);
-        Options { generation, dialect, max_block_threads: self.max_block_threads, uses_matrix_units }
+    pub(crate) fn options(&self, dialect: Dialect, guards: Guards) -> Options {
+        let Self { max_block_threads, uses_matrix_units, .. } = *self;
+        Options { generation: self.target.generation, dialect, max_block_threads, uses_matrix_units, guards }
     }
 }

@@ -1,17 +1,17 @@
 //! Describes a module and compiles its kernels one at a time: from the cache if possible, else in a worker.
 
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
-use ptx_translate::ModuleInterface;
+use ptx_translate::{Guards, ModuleInterface};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::key::Key;
 use crate::notice::Notice;
 use crate::target::USES_MATRIX_UNITS;
-use crate::worker::{Backend, Job, Pool};
-use crate::{Build, Cache, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSet, Target};
+use crate::worker::{Backend, Job, Pool, Settings};
+use crate::{Build, Cache, Caution, CodeObject, Error, ErrorKind, MAX_BLOCK_THREADS, PtxSet, Target, identity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Emit {
@@ -65,11 +65,13 @@ impl Compiler {
 
     fn with(command: PathBuf, backend: Option<Backend>, cache: Option<Cache>) -> Self {
         let dump = std::env::var_os("CUDA_SHIM_DUMP").and_then(|folder| std::path::absolute(folder).ok());
+        let skipped_guards = skipped_guards().bits();
+        let identity = |backend: &Backend| Key::of(&(identity::of_compiler(backend.path()), skipped_guards));
         Self {
             // What comes from the cache would never be dumped.
             cache: cache.filter(|_| dump.is_none()),
-            backend_identity: backend.as_ref().map(|backend| file_identity(backend.path())),
-            workers: Pool::new(command, backend, dump),
+            backend_identity: backend.as_ref().map(identity),
+            workers: Pool::new(command, Settings { backend, dump_folder: dump.map(Into::into), skipped_guards }),
             explains_waits: true,
         }
     }
@@ -105,12 +107,23 @@ impl Compiler {
 
     /// Whether a kernel translates. This needs no comgr.
     pub fn check(&self, module: &Module, build: Build) -> Result<(), Error> {
-        self.workers.run(&module.ptx, &Job::Check(build))
+        self.run(&module.ptx, &Job::Check(build))
     }
 
     /// A stage of [`Self::compile`] as text.
     pub fn emit(&self, module: &Module, build: Build, emit: Emit) -> Result<String, Error> {
-        self.workers.run(&module.ptx, &Job::Emit(build, emit))
+        self.run(&module.ptx, &Job::Emit(build, emit))
+    }
+
+    /// If LLVM fails, the job is tried again with settings that leave out more and more of it.
+    fn run<T: DeserializeOwned>(&self, ptx: &PtxSet, job: &Job) -> Result<T, Error> {
+        let outcome = self.workers.run(ptx, job, Caution::None);
+        let Some(error) = outcome.as_ref().err().filter(|error| error.is_worth_retrying && job.runs_llvm()) else {
+            return outcome;
+        };
+        tracing::warn!("{}\nTrying again with fewer optimisations.", error.cause);
+        let retry = |caution| self.workers.run(ptx, job, caution).ok();
+        [Caution::Plain, Caution::Unoptimised].into_iter().find_map(retry).map_or(outcome, Ok)
     }
 
     fn cached<T: Serialize + DeserializeOwned>(
@@ -121,7 +134,7 @@ impl Compiler {
     ) -> Result<T, Error> {
         let make = || {
             let start = Instant::now();
-            let outcome = self.workers.run(ptx, job);
+            let outcome = self.run(ptx, job);
             tracing::info!("{job} in module {}: {:.0?}", ptx.key().short(), start.elapsed());
             outcome
         };
@@ -147,10 +160,8 @@ fn key_of(ptx: &PtxSet, job: &Job, backend: Option<Key>) -> Key {
     Key::of(&(env!("TRANSLATOR_ID"), ptx.key(), job, backend))
 }
 
-/// Tells one build of a compiler from another without loading or reading it.
-fn file_identity(path: &Path) -> Key {
-    let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let metadata = real_path.metadata().ok();
-    let modified = metadata.as_ref().and_then(|file| file.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
-    Key::of(&(real_path.as_os_str(), metadata.map(|file| file.len()), modified))
+/// For the tests of the guards: `CUDA_SHIM_SKIP_GUARDS="OR_WITH_ONES | SINKING"`.
+fn skipped_guards() -> Guards {
+    let names = std::env::var("CUDA_SHIM_SKIP_GUARDS").unwrap_or_default();
+    names.split('|').filter_map(|name| Guards::from_name(name.trim())).collect()
 }

@@ -9,6 +9,8 @@ pub struct Error {
     pub cause: String,
     /// The PTX construct that is not translated.
     pub construct: Option<String>,
+    /// Whether the compiler failed in a way that other settings may avoid.
+    pub(crate) is_worth_retrying: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +23,8 @@ pub enum ErrorKind {
     UnsupportedGpu,
     /// The worker or comgr cannot be started.
     NoCompiler,
+    /// comgr is too old to make right code for the GPU.
+    UnfitCompiler,
     /// The translator or comgr failed on input that it should take.
     CompilerFailed,
 }
@@ -49,16 +53,24 @@ impl ErrorKind {
             }
             Self::NoCompiler if cfg!(windows) => "Keep cuda-shim.exe beside nvcuda.dll, and run `cuda-shim doctor`.",
             Self::NoCompiler => "Keep the `bin` and `lib` folders of cuda-shim together, and run `cuda-shim doctor`.",
+            Self::UnfitCompiler if cfg!(windows) => "Install a current AMD driver or HIP SDK, 6.4 or later.",
+            Self::UnfitCompiler => "Run `cuda-shim setup`, or set ROCM_PATH to ROCm 6.4 or later.",
             Self::CompilerFailed => "Please report this, with the files that CUDA_SHIM_DUMP=folder saves.",
         }
     }
 
     pub(crate) fn is_of_the_compiler(self) -> bool {
-        matches!(self, Self::NoCompiler | Self::CompilerFailed)
+        matches!(self, Self::NoCompiler | Self::UnfitCompiler | Self::CompilerFailed)
     }
 
     pub(crate) fn because(self, cause: impl ToString) -> Error {
-        Error { kind: self, cause: cause.to_string(), construct: None }
+        Error { kind: self, cause: cause.to_string(), construct: None, is_worth_retrying: false }
+    }
+}
+
+impl Error {
+    pub(crate) fn worth_retrying(self) -> Self {
+        Self { is_worth_retrying: true, ..self }
     }
 }
 
@@ -70,6 +82,6 @@ impl From<ptx_translate::Error> for Error {
             ptx_translate::ErrorKind::Link => ErrorKind::Link,
             ptx_translate::ErrorKind::Internal => ErrorKind::CompilerFailed,
         };
-        Self { kind, cause: error.message, construct: error.construct }
+        Self { construct: error.construct, ..kind.because(error.message) }
     }
 }

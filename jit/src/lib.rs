@@ -5,15 +5,18 @@ mod cache;
 mod code_object;
 mod compiler;
 mod error;
+mod identity;
 mod image;
 mod installation;
 mod key;
+mod linking;
 mod notice;
 mod private_files;
 mod target;
 pub mod worker;
 
 pub use build::Build;
+pub(crate) use build::Caution;
 pub use cache::entry as cache_entry;
 pub use cache::{Cache, CacheUsage};
 pub use code_object::{CodeObject, Resources};
@@ -22,6 +25,7 @@ pub use error::{Error, ErrorKind};
 pub use image::{Image, Ptx, PtxSet, image_at, is_binary_image, is_text, ptx_bundle};
 pub use installation::Installation;
 pub use key::Key;
+pub use linking::Linking;
 pub use ptx_translate::Stage;
 pub use ptx_translate::{
     KernelInterface, KernelLinkage, ModuleInterface, Parameter, Relocation, Variable, VariableSpace, abi,

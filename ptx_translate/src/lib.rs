@@ -7,6 +7,7 @@
 pub mod abi;
 mod analysis;
 mod error;
+mod guards;
 mod instructions;
 mod interface;
 mod ir;
@@ -18,6 +19,7 @@ mod passes;
 pub mod syntax;
 
 pub use error::{Error, ErrorKind};
+pub use guards::Guards;
 pub use instructions::{Declaration, Era, Treatment, declarations};
 pub use interface::*;
 pub use options::*;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Guards;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     pub generation: Generation,
@@ -10,6 +12,7 @@ pub struct Options {
     pub max_block_threads: u32,
     /// If false, matrix products take the portable lowering on every GPU.
     pub uses_matrix_units: bool,
+    pub guards: Guards,
 }
 
 /// The GPU families that are translated for, all in wave32.

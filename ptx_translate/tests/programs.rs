@@ -8,6 +8,7 @@ const OPTIONS: Options = Options {
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
     uses_matrix_units: true,
+    guards: ptx_translate::Guards::USUAL,
 };
 
 fn with_program<T>(modules: &[&str], inspect: impl FnOnce(Result<Program, Error>) -> T) -> T {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -15,8 +16,14 @@ template <class Function> Function *real(Function *, const char *name) {
     return (Function *)dlsym(dlopen(REAL_LIBRARY, RTLD_NOW), name);
 }
 
+// The kernel that is being compiled crashes the compiler unless this option is given.
+static const char *saving_option;
+
 // COMGR_DOUBLE_PASSES names a file that gains a byte for each list of passes. If it cannot, the list is refused.
 extern "C" int amd_comgr_action_info_set_option_list(uint64_t info, const char **options, size_t count) {
+    auto saves = [](const char *option) { return std::strcmp(option, saving_option) == 0; };
+    if (saving_option && std::none_of(options, options + count, saves)) std::abort();
+    saving_option = nullptr;
     const char *record = std::getenv("COMGR_DOUBLE_PASSES");
     for (size_t i = 0; record && i < count; i++) {
         if (std::strstr(options[i], "-passes=") && !(std::ofstream(record, std::ios::app) << '.')) return 1;
@@ -31,6 +38,8 @@ extern "C" int amd_comgr_set_data(uint64_t data, size_t size, const char *bytes)
         return is_there;
     };
     if (defines("crashes")) std::abort();
+    if (defines("stumbles")) saving_option = "-amdgpu-spill-sgpr-to-vgpr=0";
+    if (defines("stumbles_twice")) saving_option = "-O0";
     if (defines("is_killed")) raise(SIGKILL);
     if (defines("chatters")) {
         for (int i = 0; i < 100000; i++) std::fputs("a warning\n", stderr);

@@ -84,6 +84,15 @@ pub fn cli() -> Command {
     command(dist("bin/cuda-shim"))
 }
 
+/// The same, with a ROCm that can compile for `arch`: the oldest is refused for RDNA 4.
+pub fn cli_for(arch: &str) -> Command {
+    let mut cli = cli();
+    if arch.starts_with("gfx12") && TestRocm::expected() == Some(TestRocm::Llvm19) {
+        cli.envs(TestRocm::Current.environment());
+    }
+    cli
+}
+
 /// `LD_PRELOAD=libcuda_shim.so program`. With `CUDA_SHIM_TEST_NATIVE` set, the machine's own driver is the judge.
 pub fn preloaded(program: impl AsRef<OsStr>) -> Command {
     let mut command = command(program);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Finished, RunExt, cli};
+use crate::{Finished, RunExt, cli_for};
 
 /// nvcc's flags for a C++ program that uses the driver API alone.
 pub const DRIVER_API: [&str; 2] = ["-lcuda", "--cudart=none"];
@@ -39,7 +39,7 @@ pub fn assert_fails_without_kernels(program: &mut Command) -> Finished {
 pub fn assert_compiles_for_other_gpus(file: &Path) {
     for (arch, machine) in [("gfx1030", 0x36), ("gfx1201", 0x4e)] {
         let folder = tempfile::tempdir().expect("cannot create a folder");
-        cli().arg("compile").arg(file).args(["--arch", arch, "-o"]).arg(folder.path()).succeed();
+        cli_for(arch).arg("compile").arg(file).args(["--arch", arch, "-o"]).arg(folder.path()).succeed();
         let machines: Vec<_> =
             folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()[48]).collect();
         assert!(!machines.is_empty() && machines.iter().all(|&found| found == machine), "{arch}: {machines:x?}");

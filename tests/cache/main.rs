@@ -111,9 +111,16 @@ fn another_comgr_target_or_option_never_gets_an_old_entry() {
     fs::create_dir(&libraries).unwrap();
     symlink(&real.hip, libraries.join(real.hip.file_name().unwrap())).unwrap();
     // A library with nothing in it, through which the real one is found. Building it again stands for an upgrade.
+    let install_llvm = || {
+        Command::new("c++")
+            .args(["-shared", "-xc++", "/dev/null", "-o"])
+            .arg(libraries.join("libLLVM-empty.so"))
+            .succeed()
+    };
     let install_comgr = || {
         let mut link = Command::new("c++");
-        link.args(["-shared", "-Wl,--no-as-needed"])
+        link.args(["-shared", "-Wl,--no-as-needed", "-Wl,-rpath,$ORIGIN", "-lLLVM-empty", "-L"])
+            .arg(&libraries)
             .arg(format!("-Wl,-rpath,{}", real.comgr.parent().unwrap().display()));
         link.arg(&real.comgr).arg("-o").arg(libraries.join("libamd_comgr.so")).succeed();
     };
@@ -128,12 +135,15 @@ fn another_comgr_target_or_option_never_gets_an_old_entry() {
             .succeed();
         entries(cache.path()).len() > before
     };
+    install_llvm();
     install_comgr();
     assert!(adds_an_entry("gfx1100", &[]) && !adds_an_entry("gfx1100", &[]));
     // comgr's own way to add options would be missing from the key, so it must not reach comgr.
     assert!(adds_an_entry("gfx1101", &[("AMD_COMGR_DRIVER_OPTIONS_APPEND", "--no-such-option")]));
     assert!(adds_an_entry("gfx1100", &[("CUDA_SHIM_MATRIX_UNITS", "0")]));
     install_comgr();
+    assert!(adds_an_entry("gfx1100", &[]));
+    install_llvm();
     assert!(adds_an_entry("gfx1100", &[]));
 }
 

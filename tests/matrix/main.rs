@@ -6,7 +6,7 @@ mod mma;
 mod wgmma;
 mod wmma;
 
-use testkit::{CUDA_12, RunExt, assert_fails_without_kernels, cli, preloaded, scratch, source};
+use testkit::{CUDA_12, RunExt, assert_fails_without_kernels, cli_for, preloaded, scratch, source};
 
 /// Their names, and the values of `CUDA_SHIM_MATRIX_UNITS`.
 const LOWERINGS: [(&str, &str); 2] = [("WMMA", "1"), ("portable", "0")];
@@ -27,7 +27,7 @@ fn fragments_keep_their_meaning_through_loops_and_branches() {
 
 fn assembly(kernel: &str, architecture: &str, matrix_units: &str) -> String {
     let file = scratch("matrix").join(format!("{kernel}-{architecture}-{matrix_units}.s"));
-    let mut compile = cli();
+    let mut compile = cli_for(architecture);
     compile.env("CUDA_SHIM_MATRIX_UNITS", matrix_units).arg("compile").arg(layouts_program());
     compile.args(["--arch", architecture, "--kernel", kernel, "--emit", "asm", "-o"]).arg(&file).succeed();
     std::fs::read_to_string(file).unwrap()

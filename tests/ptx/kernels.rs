@@ -1,6 +1,7 @@
 //! Runs PTX modules as their `// run:` lines say.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use testkit::RunExt;
@@ -54,13 +55,20 @@ fn parse_run(line: &str) -> Option<Run<'_>> {
     Some(Run { arguments, line: format!("{kernel} {}", words.join(" ")), naming })
 }
 
+/// `run_kernels`, which takes the launches as further arguments.
+pub fn runner(file: &Path) -> Command {
+    let mut command = testkit::preloaded(build_driver_program(&data("run_kernels.cpp"), &[]));
+    command.arg(file);
+    command
+}
+
 fn run_file(file: &Path) {
     let text = read(file);
     let lines = text.lines().filter_map(|line| line.strip_prefix("// run: "));
     let runs: Vec<_> = lines.map(|line| parse_run(line).unwrap_or_else(|| panic!("malformed: {line}"))).collect();
     assert!(!runs.is_empty(), "{} runs nothing", file.display());
-    let mut command = testkit::preloaded(build_driver_program(&data("run_kernels.cpp"), &[]));
-    let finished = command.arg(file).args(runs.iter().flat_map(|run| &run.arguments)).finish_within(LIMIT);
+    let mut command = runner(file);
+    let finished = command.args(runs.iter().flat_map(|run| &run.arguments)).finish_within(LIMIT);
 
     let mut faults = String::new();
     for (run, line) in runs.iter().zip(finished.stdout.lines().chain(std::iter::repeat("nothing"))) {
@@ -92,7 +100,7 @@ fn run(name: &str) {
 }
 
 crate::test_each!("kernels", ".ptx", run:
-    address_size_32 async_copies barriers calls control_flow malformed old_isa optimisations refused registers reported_faults
+    address_size_32 async_copies barriers calls control_flow llvm_fixes malformed map_f64_to_f32 old_isa optimisations refused registers reported_faults
     syntax trap variables
 );
 

@@ -44,6 +44,7 @@ testkit::programs! {
     mathematics: CUDA_12 "programs/mathematics.cu" [PTX_80];
     meetings_from_different_branches: CUDA_12 "programs/meetings.cu" [PTX_80];
     meetings_in_a_debug_build: CUDA_12 "programs/meetings.cu" [PTX_80, "-G"];
+    miscompiles: CUDA_12 "programs/miscompiles.cu" [PTX_80];
     pipelines: CUDA_12 "programs/pipelines.cu" [PTX_80];
     pipelines_with_bulk_copies: CUDA_13 "programs/pipelines.cu" ["-arch=compute_100"];
     scheduling: CUDA_12 "programs/scheduling.cu" [PTX_80];

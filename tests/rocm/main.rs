@@ -67,3 +67,19 @@ fn a_program_that_brings_another_hip_is_told_that_rocm_path_is_ignored() {
         assert_eq!(finished.stderr.contains("ROCM_PATH is ignored"), is_told, "{finished}");
     }
 }
+
+#[test]
+fn a_compiler_without_rdna4s_waits_is_refused_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let compile = |rocm: TestRocm| {
+        let mut compile = cli();
+        compile.args(["compile", "--arch=gfx1201", "-o"]).arg(folder.path().join("kernel.co"));
+        compile.arg(source("tests/programs/triple.ptx")).envs(rocm.environment()).finish()
+    };
+    let refused = compile(TestRocm::Llvm19);
+    let says_why =
+        ["leaves out waits that gfx1201 needs", "cuda-shim setup"].iter().all(|part| refused.stderr.contains(part));
+    assert!(!refused.status.success() && says_why, "{refused}");
+    let accepted = compile(TestRocm::Current);
+    assert!(accepted.status.success(), "{accepted}");
+}

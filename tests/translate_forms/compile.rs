@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use testkit::{RunExt, cli, scratch};
+use testkit::{RunExt, cli_for, scratch};
 
 use crate::cases::{Case, REGISTERS};
 use crate::{OUTCOMES, verdicts};
@@ -48,7 +48,12 @@ fn compile(architecture: &str, cases: Vec<&Case>) {
         let file = scratch("forms").join(format!("{architecture}-{part}.ptx"));
         fs::write(&file, verdicts::module(run[0].is_legacy, &kernels)).unwrap();
         let output = tempfile::tempdir().unwrap();
-        cli().arg("compile").arg(&file).args(["--arch", architecture, "-o"]).arg(output.path()).succeed();
+        cli_for(architecture)
+            .arg("compile")
+            .arg(&file)
+            .args(["--arch", architecture, "-o"])
+            .arg(output.path())
+            .succeed();
         assert_eq!(fs::read_dir(&output).unwrap().count(), kernels.len());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testkit::{RunExt, cli};
+use testkit::{RunExt, cli_for};
 
 use crate::verdicts;
 
@@ -15,7 +15,7 @@ fn assembly_for(arch: &str, body: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.s"));
     fs::write(&input, verdicts::module(false, &[format!("ld.param.v2.u64 {{%d0, %d1}}, [input]; {body}")])).unwrap();
-    cli().arg("compile").arg(input).args(["--arch", arch, "--emit", "asm", "-o"]).arg(&output).succeed();
+    cli_for(arch).arg("compile").arg(input).args(["--arch", arch, "--emit", "asm", "-o"]).arg(&output).succeed();
     fs::read_to_string(output).unwrap()
 }
 
@@ -80,4 +80,46 @@ fn a_hidden_constant_is_moved_by_llvm() {
     let text =
         assembly_for("gfx1201", "ld.global.u32 %r0, [%d1]; mad.wide.s32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;");
     assert!(text.contains("s_mov_b32") && text.contains("ASMSTART\n\t;;#ASMEND"), "{text}");
+}
+
+/// The instructions of a kernel of `llvm_fixes.ptx`, whose fault the software GPU does not show.
+fn assembly_of_fix(kernel: &str, arch: &str) -> String {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut compile = cli_for(arch);
+    compile.arg("compile").arg(testkit::source("tests/ptx/kernels/llvm_fixes.ptx"));
+    compile.args(["--kernel", kernel, "--arch", arch, "--emit", "asm", "-o"]).arg(output.path()).succeed();
+    fs::read_to_string(output.path()).unwrap()
+}
+
+#[test]
+fn a_fence_waits_for_the_stores_of_the_last_round() {
+    for (kernel, arch, wait, before) in [
+        ("store_before_the_next_barrier", "gfx1030", "lgkmcnt(0)", "s_barrier"),
+        ("store_before_the_next_barrier", "gfx1201", "dscnt 0", "s_barrier_signal"),
+        ("global_store_before_the_next_barrier", "gfx1100", "s_waitcnt_vscnt", "s_barrier"),
+        ("store_before_the_next_fence", "gfx1100", "s_waitcnt_vscnt", "buffer_gl1_inv"),
+    ] {
+        let text = assembly_of_fix(kernel, arch);
+        let mut leads = text.split("\n.LBB").filter_map(|block| Some(block.split_once(before)?.0)).peekable();
+        assert!(leads.peek().is_some() && leads.all(|lead| lead.contains(wait)), "{kernel} on {arch}: {text}");
+    }
+}
+
+#[test]
+fn a_shuffle_is_not_merged_into_a_reversed_subtraction() {
+    let text = assembly_of_fix("difference_with_a_neighbour", "gfx1100");
+    assert!(text.contains("v_mov_b32_dpp") && !text.contains("v_subrev_nc_u32_dpp"), "{text}");
+}
+
+#[test]
+fn a_pair_of_integers_gets_no_negation() {
+    let text = assembly_of_fix("integer_pair_from_negated_sums", "gfx1100");
+    let sum = text.lines().find(|line| line.contains("v_pk_add_u16"));
+    assert!(sum.is_some_and(|sum| !sum.contains("neg_")), "{text}");
+}
+
+#[test]
+fn sixteen_bit_values_get_whole_registers() {
+    let text = assembly("ld.global.v2.b16 {%h0, %h1}, [%d1]; fma.rn.f16 %h0, %h0, %h1, %h1; st.global.b16 [%d0], %h0;");
+    assert!(text.contains("_f16") && !text.contains(".l,") && !text.contains(".h,"), "{text}");
 }

@@ -13,6 +13,7 @@ pub const OPTIONS: Options = Options {
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
     uses_matrix_units: true,
+    guards: ptx_translate::Guards::USUAL,
 };
 
 /// Between them, these targets have every instruction.

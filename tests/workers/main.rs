@@ -10,7 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 use hip_backend::Rocm;
 use testkit::{CUDA_12, Finished, RunExt, module_loader, on_a_terminal, preloaded, processes_with, scratch, source};
 
-const MISBEHAVING_KERNELS: [&str; 6] = ["crashes", "is_killed", "chatters", "hoards", "hangs", "dawdles"];
+const MISBEHAVING_KERNELS: [&str; 8] =
+    ["crashes", "stumbles", "stumbles_twice", "is_killed", "chatters", "hoards", "hangs", "dawdles"];
 const DOUBLE: &str = "libamd_comgr.so.3";
 const SUCCESS: &str = "triple: CUDA_SUCCESS\n";
 
@@ -124,6 +125,17 @@ fn a_compiler_that_dies_fails_one_kernel_with_its_log() {
         let finished = scene.run(kernel).succeed();
         assert_fails_alone(&finished, kernel, causes);
         assert!(finished.stderr.len() < 5000);
+        scene.assert_nothing_is_left();
+    }
+}
+
+#[test]
+fn a_crash_is_retried_with_fewer_optimisations() {
+    for kernel in ["stumbles", "stumbles_twice"] {
+        let scene = Scene::new();
+        let finished = scene.run(kernel).succeed();
+        assert!(finished.stdout.ends_with(&format!("{kernel}: CUDA_SUCCESS\n{SUCCESS}")), "{finished}");
+        assert!(finished.stderr.contains("Trying again"), "{finished}");
         scene.assert_nothing_is_left();
     }
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use jit::Linking;
+
 use super::content;
 use super::kind::foreign_processor;
-use super::linking::Linking;
 
 /// What `$LIB` is differs between distributions: Debian's, Fedora's and Arch's.
 const LIB_FOLDERS: [&str; 3] = ["lib/x86_64-linux-gnu", "lib64", "lib"];

@@ -4,16 +4,23 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use hip_backend::comgr::Comgr;
-use ptx_translate::{Dialect, Translation};
+use once_cell::unsync::OnceCell;
+use ptx_translate::{Dialect, Generation};
 use serde::{Deserialize, Serialize};
 
-use super::pipeline::{Pipeline, Task};
+use super::guarded::{self, Kernel};
+use super::pipeline::{Pipeline, Task, for_llvm};
+use super::selection::PRINT_OPTIONS;
 use super::tool::{Tool, failed};
-use crate::{Error, ErrorKind};
+use crate::{CodeObject, Error, ErrorKind, Target};
 
 /// Parses only in the dialect that has `denormal_fpenv`. The other spelling is silently ignored there.
 const DIALECT_PROBE: &str = "target triple = \"amdgcn-amd-amdhsa\"\n\
     define amdgpu_kernel void @probe() denormal_fpenv(float: preservesign) { ret void }\n";
+
+/// Each 64-bit sum passes a carry through a scalar register. RDNA 4 needs `s_wait_alu` before such a register is read again.
+const HAZARD_PROBE: &str = "target triple = \"amdgcn-amd-amdhsa\"\n\
+    define i64 @probe(i64 %a, i64 %b, i64 %c) { %x = add i64 %a, %b\n %y = sub i64 %x, %c\n ret i64 %y }\n";
 
 #[derive(Serialize, Deserialize)]
 pub enum Backend {
@@ -25,6 +32,7 @@ pub struct LoadedBackend {
     tool: Tool,
     pipeline: Pipeline,
     pub dialect: Dialect,
+    waits_for_scalar_writes: OnceCell<bool>,
 }
 
 impl Backend {
@@ -35,29 +43,43 @@ impl Backend {
 
     pub fn load(&self) -> Result<LoadedBackend, Error> {
         let tool = match self {
-            Self::Comgr(_) => {
-                Tool::Comgr(Comgr::load(self.path()).map_err(|cause| ErrorKind::NoCompiler.because(cause))?)
-            }
+            Self::Comgr(_) => Tool::Comgr(
+                Comgr::load(self.path(), &for_llvm(&PRINT_OPTIONS))
+                    .map_err(|cause| ErrorKind::NoCompiler.because(cause))?,
+            ),
             Self::Clang(path) => Tool::Clang(path.into()),
         };
         let dialect = match Task::probe(&tool, DIALECT_PROBE).assembly(Pipeline::Standard) {
             Ok(_) => Dialect::DenormalFpenv,
             Err(_) => Dialect::DenormalAttribute,
         };
-        Ok(LoadedBackend { pipeline: Pipeline::probe(&tool), tool, dialect })
+        Ok(LoadedBackend { pipeline: Pipeline::probe(&tool), tool, dialect, waits_for_scalar_writes: OnceCell::new() })
     }
 }
 
 impl LoadedBackend {
-    pub fn code_object(&self, translation: &Translation, arch: &str) -> Result<Vec<u8>, Error> {
-        self.task(translation, arch).code_object(self.pipeline)
+    /// Whether this compiler makes code that `target` can run.
+    pub fn check_fitness(&self, target: &Target) -> Result<(), Error> {
+        let probe = || {
+            let assembly =
+                Task { arch: "gfx1200", ..Task::probe(&self.tool, HAZARD_PROBE) }.assembly(Pipeline::Standard);
+            assembly.is_ok_and(|assembly| memchr::memmem::find(&assembly, b"s_wait_alu").is_some())
+        };
+        if target.generation != Generation::Rdna4 || *self.waits_for_scalar_writes.get_or_init(probe) {
+            return Ok(());
+        }
+        let cause =
+            format!("this ROCm's compiler leaves out waits that {} needs, so results would be wrong", target.arch);
+        Err(ErrorKind::UnfitCompiler.because(cause))
     }
 
-    pub fn assembly(&self, translation: &Translation, arch: &str) -> Result<String, Error> {
-        String::from_utf8(self.task(translation, arch).assembly(self.pipeline)?).map_err(failed)
+    pub fn code_object(&self, kernel: &Kernel) -> Result<CodeObject, Error> {
+        let (elf, translation) = guarded::generate(&self.tool, kernel, |task| task.code_object(self.pipeline))?;
+        CodeObject::checked(elf, translation.linkage)
     }
 
-    fn task<'a>(&'a self, translation: &'a Translation, arch: &'a str) -> Task<'a> {
-        Task { tool: &self.tool, llvm_ir: &translation.llvm_ir, arch, has_dispatcher: translation.has_dispatcher }
+    pub fn assembly(&self, kernel: &Kernel) -> Result<String, Error> {
+        let (text, _) = guarded::generate(&self.tool, kernel, |task| task.assembly(self.pipeline))?;
+        String::from_utf8(text).map_err(failed)
     }
 }

@@ -4,12 +4,14 @@
 //! it ends that process when the host hangs up or dies, reports its death with its log, and removes its files.
 
 mod backend;
+mod guarded;
 mod pipeline;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 mod pool;
 mod protocol;
+mod selection;
 mod server;
 mod tool;
 mod workspace;
@@ -17,7 +19,7 @@ mod workspace;
 pub(crate) use backend::Backend;
 pub use platform::main;
 pub(crate) use pool::Pool;
-pub(crate) use protocol::Job;
+pub(crate) use protocol::{Job, Settings};
 
 /// The argument that makes `cuda-shim` a worker.
 pub const SUBCOMMAND: &str = "worker";

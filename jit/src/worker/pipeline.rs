@@ -1,24 +1,33 @@
 //! The steps from LLVM IR to a code object, and LLVM's options in each.
 
 use hip_backend::comgr::{PROBE_ARCH, PROBE_IR};
+use ptx_translate::Guards;
 
+use super::selection::PRINT_OPTIONS;
 use super::tool::{Output, Tool};
-use crate::Error;
+use crate::{Caution, Error};
 
 /// LLVM's verifier is off unless asked for.
-const COMPILER_OPTIONS: [&str; 3] = ["-O1", "-mcode-object-version=5", "-fverify-intermediate-code"];
+const COMPILER_OPTIONS: [&str; 2] = ["-mcode-object-version=5", "-fverify-intermediate-code"];
 const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 const LINKER_OPTIONS: [&str; 3] = ["--lto-CGO1", "--disable-verify", "--threads=1"];
-const BACK_END_OPTIONS: [&str; 3] = [
+const BACK_END_OPTIONS: [&str; 2] = [
     // Of what the levels above 1 add, only the merging of neighbouring accesses pays for its time.
     "-amdgpu-load-store-vectorizer=1",
-    // LLVM 19's pass that shortens live ranges across divergent branches gives wrong results in some large functions.
-    "-amdgpu-opt-vgpr-liverange=0",
-    // This pass moves loads past barriers, and `v_permlane` into branches where the lanes that it reads are switched off.
-    "-disable-machine-sink",
+    // This pass could bring a constant to an instruction after `selection` has looked for those.
+    "-disable-early-taildup",
+];
+/// The guards that turn one of LLVM's passes off.
+const GUARD_OPTIONS: [(Guards, &str); 5] = [
+    (Guards::LIVE_RANGES, "-amdgpu-opt-vgpr-liverange=0"),
+    (Guards::SINKING, "-disable-machine-sink"),
+    (Guards::MASKED_PRODUCTS, "-amdgpu-codegenprepare-mul24=0"),
+    (Guards::SHARED_CONDITIONS, "-disable-machine-cse"),
+    (Guards::MERGED_SHUFFLES, "-amdgpu-dpp-combine=0"),
 ];
 /// Values that live through all of a dispatcher loop take LLVM quadratic time to coalesce. This leaves a few more copies.
 const DISPATCHER_OPTION: &str = "-large-interval-freq-threshold=32";
+const SPILLS_TO_MEMORY: &str = "-amdgpu-spill-sgpr-to-vgpr=0";
 
 /// The passes that still gain something on PTX, which comes optimised. `-O1` repeats many of them.
 const PASSES: &str = "cgscc(inline,function-attrs,function(amdgpu-promote-alloca-to-vector,sroa,early-cse<memssa>,\
@@ -41,6 +50,8 @@ pub struct Task<'a> {
     pub llvm_ir: &'a str,
     pub arch: &'a str,
     pub has_dispatcher: bool,
+    pub guards: Guards,
+    pub caution: Caution,
 }
 
 impl Pipeline {
@@ -54,44 +65,58 @@ impl Pipeline {
 
 impl<'a> Task<'a> {
     pub fn probe(tool: &'a Tool, llvm_ir: &'a str) -> Self {
-        Self { tool, llvm_ir, arch: PROBE_ARCH, has_dispatcher: false }
+        Self { tool, llvm_ir, arch: PROBE_ARCH, has_dispatcher: false, guards: Guards::USUAL, caution: Caution::None }
     }
 
     pub fn code_object(self, pipeline: Pipeline) -> Result<Vec<u8>, Error> {
-        match pipeline {
-            Pipeline::OwnPasses => self.through_linker(&[]),
-            Pipeline::Standard => {
-                self.tool.link(&self.generate(self.llvm_ir.as_bytes(), &[], Output::Object)?, self.arch, &[])
-            }
+        if self.has_own_passes(pipeline) {
+            return self.through_linker(&[]);
         }
+        self.tool.link(&self.generate(self.llvm_ir.as_bytes(), &[], Output::Object)?, self.arch, &[])
     }
 
     pub fn assembly(self, pipeline: Pipeline) -> Result<Vec<u8>, Error> {
-        match pipeline {
-            Pipeline::OwnPasses => {
-                self.generate(&self.through_linker(&["--plugin-opt=emit-llvm"])?, &NO_PASSES, Output::Assembly)
-            }
-            Pipeline::Standard => self.generate(self.llvm_ir.as_bytes(), &[], Output::Assembly),
+        if self.has_own_passes(pipeline) {
+            return self.generate(&self.through_linker(&["--plugin-opt=emit-llvm"])?, &NO_PASSES, Output::Assembly);
         }
+        self.generate(self.llvm_ir.as_bytes(), &[], Output::Assembly)
+    }
+
+    fn has_own_passes(self, pipeline: Pipeline) -> bool {
+        pipeline == Pipeline::OwnPasses && self.caution == Caution::None
     }
 
     fn back_end_options(self) -> Vec<&'static str> {
-        let options = BACK_END_OPTIONS.into_iter().chain(self.has_dispatcher.then_some(DISPATCHER_OPTION));
-        options.flat_map(|option| ["-mllvm", option]).collect()
+        let mut options = Vec::new();
+        if self.caution != Caution::Unoptimised {
+            options.extend(BACK_END_OPTIONS.into_iter().chain(PRINT_OPTIONS));
+        }
+        options
+            .extend(GUARD_OPTIONS.iter().filter(|(guard, _)| self.guards.contains(*guard)).map(|(_, option)| option));
+        options.extend(self.has_dispatcher.then_some(DISPATCHER_OPTION));
+        options.extend((self.caution != Caution::None).then_some(SPILLS_TO_MEMORY));
+        for_llvm(&options)
     }
 
     fn generate(self, module: &[u8], more: &[&str], output: Output) -> Result<Vec<u8>, Error> {
-        self.tool.compile(module, self.arch, &[&COMPILER_OPTIONS[..], &self.back_end_options(), more].concat(), output)
+        let level = if self.caution == Caution::Unoptimised { "-O0" } else { "-O1" };
+        let options = [&[level][..], &COMPILER_OPTIONS, &self.back_end_options(), more].concat();
+        self.tool.compile(module, self.arch, &options, output)
     }
 
     fn through_linker(self, more: &[&str]) -> Result<Vec<u8>, Error> {
-        let to_bitcode = [&COMPILER_OPTIONS[..], &NO_PASSES, &["-emit-llvm"]].concat();
+        let to_bitcode = [&["-O1", "-emit-llvm"][..], &COMPILER_OPTIONS, &NO_PASSES].concat();
         let bitcode = self.tool.compile(self.llvm_ir.as_bytes(), self.arch, &to_bitcode, Output::Object)?;
         let (passes, cpu) = (format!("--lto-newpm-passes={PASSES}"), format!("--plugin-opt=mcpu={}", self.arch));
         let options = [&[passes.as_str(), &cpu][..], &LINKER_OPTIONS, &self.back_end_options(), more].concat();
         let options: Vec<_> = options.into_iter().flat_map(|option| ["-Xlinker", option]).collect();
         self.tool.link(&bitcode, self.arch, &options)
     }
+}
+
+/// As clang and the linker take them.
+pub fn for_llvm(options: &[&'static str]) -> Vec<&'static str> {
+    options.iter().flat_map(|option| ["-mllvm", option]).collect()
 }
 
 /// The linker signs its output, as in `Linker: AMD LLD 20.0.0`.

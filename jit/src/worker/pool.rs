@@ -8,11 +8,10 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 
-use super::Backend;
 use super::platform::Connection;
 use super::protocol::{self, Job, Request, Settings};
 use crate::key::Key;
-use crate::{Error, ErrorKind, PtxSet};
+use crate::{Caution, Error, ErrorKind, PtxSet};
 
 /// For a supervisor to end its compiler and send the log.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(5);
@@ -38,11 +37,11 @@ struct Worker {
 }
 
 impl Pool {
-    pub fn new(command: PathBuf, backend: Option<Backend>, dump_folder: Option<PathBuf>) -> Self {
+    pub fn new(command: PathBuf, settings: Settings) -> Self {
         let timeout = std::env::var("CUDA_SHIM_COMPILE_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
         Self {
             command,
-            settings: Settings { backend, dump_folder: dump_folder.map(PathBuf::into_os_string) },
+            settings,
             timeout: timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
             state: Mutex::new(State {
                 idle: Vec::new(),
@@ -52,12 +51,12 @@ impl Pool {
         }
     }
 
-    pub fn run<T: DeserializeOwned>(&self, ptx: &PtxSet, job: &Job) -> Result<T, Error> {
+    pub fn run<T: DeserializeOwned>(&self, ptx: &PtxSet, job: &Job, caution: Caution) -> Result<T, Error> {
         let idle = self.take_core(ptx.key());
         let mut survivor = None;
         let outcome = idle.map_or_else(|| self.start(), Ok).and_then(|mut worker| {
             let outcome = worker
-                .run(ptx, job, self.timeout)
+                .run(ptx, job, caution, self.timeout)
                 .unwrap_or_else(|cause| Err(ErrorKind::CompilerFailed.because(cause)));
             match outcome {
                 // That worker is dead, dying or in an unknown state.
@@ -103,9 +102,15 @@ impl Pool {
 }
 
 impl Worker {
-    fn run<T: DeserializeOwned>(&mut self, ptx: &PtxSet, job: &Job, timeout: Duration) -> io::Result<Result<T, Error>> {
+    fn run<T: DeserializeOwned>(
+        &mut self,
+        ptx: &PtxSet,
+        job: &Job,
+        caution: Caution,
+        timeout: Duration,
+    ) -> io::Result<Result<T, Error>> {
         let is_new = self.loaded_ptx.replace(ptx.key()) != Some(ptx.key());
-        let request = Request { ptx: is_new.then_some(Cow::Borrowed(ptx)), job: Cow::Borrowed(job) };
+        let request = Request { ptx: is_new.then_some(Cow::Borrowed(ptx)), job: Cow::Borrowed(job), caution };
         let connection = &mut self.connection;
         // A worker that hung up before the request was sent may have said why.
         protocol::send(&connection.channel, &request).ok();

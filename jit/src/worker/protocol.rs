@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Backend;
 use super::platform::Channel;
-use crate::{Build, Emit, PtxSet};
+use crate::{Build, Caution, Emit, PtxSet};
 
 const LENGTH_BYTES: usize = size_of::<u64>();
 
@@ -20,6 +20,8 @@ const LENGTH_BYTES: usize = size_of::<u64>();
 pub struct Settings {
     pub backend: Option<Backend>,
     pub dump_folder: Option<OsString>,
+    /// The bits of the [`ptx_translate::Guards`] that are left out.
+    pub skipped_guards: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +29,7 @@ pub struct Request<'a> {
     /// Absent if it is that of the last request.
     pub ptx: Option<Cow<'a, PtxSet>>,
     pub job: Cow<'a, Job>,
+    pub caution: Caution,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +42,12 @@ pub enum Job {
     Compile(Build),
     /// Gives a `String`.
     Emit(Build, Emit),
+}
+
+impl Job {
+    pub fn runs_llvm(&self) -> bool {
+        matches!(self, Self::Compile(_) | Self::Emit(_, Emit::Assembly))
+    }
 }
 
 impl fmt::Display for Job {

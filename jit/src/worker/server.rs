@@ -5,13 +5,14 @@ use std::io;
 use std::path::Path;
 
 use once_cell::unsync::OnceCell;
-use ptx_translate::{Dialect, Program, Source, Translation};
+use ptx_translate::{Dialect, Guards, Program, Source};
 
 use super::backend::LoadedBackend;
+use super::guarded::Kernel;
 use super::platform::Channel;
 use super::protocol::{self, Job, Request, Settings};
 use crate::key::Key;
-use crate::{Build, CodeObject, Emit, Error, ErrorKind, private_files};
+use crate::{Build, Caution, Emit, Error, ErrorKind, private_files};
 
 /// LLVM and the translator recurse over deep input.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -65,64 +66,66 @@ impl Server<'_> {
             sources.iter().try_for_each(|source| self.dump(source.name, source.text))?;
             Ok(Program::link(&sources)?)
         });
-        let mut job = first.job;
+        let (mut job, mut caution) = (first.job, first.caution);
         loop {
             match &program {
-                Ok(program) => self.answer(program, &module_name, &job)?,
+                Ok(program) => self.answer(program, &module_name, &job, caution)?,
                 Err(error) => protocol::send(self.host, &Err::<(), _>(error))?,
             }
             let next: Request = protocol::receive(self.host)?;
             if next.ptx.is_some() {
                 return Ok(next);
             }
-            job = next.job;
+            (job, caution) = (next.job, next.caution);
         }
     }
 
-    fn answer(&self, program: &Program, module_name: &str, job: &Job) -> io::Result<()> {
+    fn answer(&self, program: &Program, module_name: &str, job: &Job, caution: Caution) -> io::Result<()> {
+        let without_llvm = |build: &Build| build.options(Dialect::DenormalAttribute, Guards::USUAL);
+        let kernel = |build| self.kernel(program, module_name, build, caution);
         match job {
             Job::Describe => protocol::send(self.host, &Ok::<_, Error>(program.interface())),
             Job::Check(build) => {
-                let translation = program.translate(&build.kernel, &build.options(Dialect::DenormalAttribute));
+                let translation = program.translate(&build.kernel, &without_llvm(build));
                 protocol::send(self.host, &translation.map(drop).map_err(Error::from))
             }
             Job::Compile(build) => {
-                let outcome = self.translate(program, module_name, build).and_then(|(backend, translation)| {
-                    CodeObject::checked(backend.code_object(&translation, &build.target.arch)?, translation.linkage)
-                });
-                protocol::send(self.host, &outcome)
+                protocol::send(self.host, &kernel(build).and_then(|(backend, kernel)| backend.code_object(&kernel)))
             }
-            Job::Emit(build, emit) => protocol::send(self.host, &self.emit(program, module_name, build, *emit)),
-        }
-    }
-
-    fn emit(&self, program: &Program, module_name: &str, build: &Build, emit: Emit) -> Result<String, Error> {
-        match emit {
-            Emit::Ir(stage) => Ok(program.ir(&build.kernel, &build.options(Dialect::DenormalAttribute), stage)?),
-            Emit::Llvm => Ok(self.translate(program, module_name, build)?.1.llvm_ir),
-            Emit::Assembly => {
-                let (backend, translation) = self.translate(program, module_name, build)?;
-                backend.assembly(&translation, &build.target.arch)
+            Job::Emit(build, emit) => {
+                let text = match *emit {
+                    Emit::Ir(stage) => program.ir(&build.kernel, &without_llvm(build), stage).map_err(Error::from),
+                    Emit::Llvm => kernel(build).and_then(|(_, kernel)| Ok(kernel.first_translation()?.llvm_ir)),
+                    Emit::Assembly => kernel(build).and_then(|(backend, kernel)| backend.assembly(&kernel)),
+                };
+                protocol::send(self.host, &text)
             }
         }
     }
 
-    fn translate(
-        &self,
-        program: &Program,
-        module_name: &str,
-        build: &Build,
-    ) -> Result<(&LoadedBackend, Translation), Error> {
+    /// The kernel of a build, and the compiler for it.
+    fn kernel<'a>(
+        &'a self,
+        program: &'a Program,
+        module_name: &'a str,
+        build: &'a Build,
+        caution: Caution,
+    ) -> Result<(&'a LoadedBackend, Kernel<'a>), Error> {
         let chosen =
             self.settings.backend.as_ref().ok_or_else(|| ErrorKind::NoCompiler.because("no comgr was given"))?;
         // A cleaner of temporary files may have removed the worker's folder while it was idle.
         private_files::prepare_folder(&std::env::temp_dir())
             .map_err(|cause| ErrorKind::CompilerFailed.because(format!("the worker lost its folder: {cause}")))?;
         let backend = self.backend.get_or_try_init(|| chosen.load())?;
-        let translation = program.translate(&build.kernel, &build.options(backend.dialect))?;
-        let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
-        self.dump(&format!("{module_name}.{readable}.{}.ll", Key::of(build).short()), &translation.llvm_ir)?;
-        Ok((backend, translation))
+        backend.check_fitness(&build.target)?;
+        let translate = Box::new(move |guards| {
+            let translation = program.translate(&build.kernel, &build.options(backend.dialect, guards))?;
+            let readable: String = build.kernel.chars().filter(char::is_ascii_alphanumeric).take(100).collect();
+            self.dump(&format!("{module_name}.{readable}.{}.ll", Key::of(build).short()), &translation.llvm_ir)?;
+            Ok(translation)
+        });
+        let allowed_guards = Guards::from_bits_truncate(!self.settings.skipped_guards);
+        Ok((backend, Kernel { translate, arch: &build.target.arch, allowed_guards, caution }))
     }
 
     fn dump(&self, name: &str, text: &str) -> Result<(), Error> {

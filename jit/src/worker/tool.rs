@@ -1,6 +1,7 @@
 //! LLVM's compiler and linker: in comgr, or in a clang that stands in for the comgr of a newer ROCm.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -35,7 +36,7 @@ impl Tool {
 }
 
 pub fn failed(cause: impl ToString) -> Error {
-    ErrorKind::CompilerFailed.because(cause)
+    ErrorKind::CompilerFailed.because(cause).worth_retrying()
 }
 
 fn run_clang(clang: &Path, (name, content): (&str, &[u8]), arch: &str, options: &[&str]) -> Result<Vec<u8>, Error> {
@@ -53,5 +54,6 @@ fn run_clang(clang: &Path, (name, content): (&str, &[u8]), arch: &str, options: 
     if !run.status.success() {
         return Err(failed(String::from_utf8_lossy(&run.stderr)));
     }
+    std::io::stderr().write_all(&run.stderr).map_err(failed)?;
     fs::read(output).map_err(failed)
 }

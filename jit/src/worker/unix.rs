@@ -183,6 +183,11 @@ pub fn spare_folders() -> Vec<PathBuf> {
     vec!["/tmp".into(), "/dev/shm".into()]
 }
 
+/// The file that this process's standard error goes to.
+pub fn own_log() -> io::Result<fs::File> {
+    Ok(io::stderr().as_fd().try_clone_to_owned()?.into())
+}
+
 pub fn was_killed(status: ExitStatus) -> bool {
     status.signal() == Some(libc::SIGKILL)
 }

@@ -207,6 +207,11 @@ pub fn spare_folders() -> Vec<PathBuf> {
     crate::private_files::users_cache_folder().into_iter().collect()
 }
 
+/// The file that this process's standard error goes to.
+pub fn own_log() -> io::Result<std::fs::File> {
+    Ok(std::os::windows::io::AsHandle::as_handle(&io::stderr()).try_clone_to_owned()?.into())
+}
+
 /// Windows fails an allocation instead.
 pub fn was_killed(_status: ExitStatus) -> bool {
     false

@@ -2,15 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use super::platform::{self, Channel};
-use super::{protocol, server};
-use crate::ErrorKind;
+use super::{protocol, selection, server};
 use crate::private_files::{self, Access};
+use crate::{Error, ErrorKind};
 
 const FOLDER_PREFIX: &str = "cuda-shim-worker-";
 const LOG_NAME: &str = "stderr.log";
@@ -19,7 +19,7 @@ const LOCK_NAME: &str = "supervisor.lock";
 /// A younger lock may be one that its supervisor is about to take.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 /// Of a longer log, this much of the start and of the end is kept.
-const LOG_END_BYTES: u64 = 2000;
+const LOG_END_BYTES: usize = 2000;
 const LEAST_ROOM_BYTES: u64 = 1 << 20;
 const MEMORY_VARIABLE: &str = "CUDA_SHIM_COMPILE_MEMORY";
 
@@ -40,10 +40,8 @@ pub enum End {
 /// Has `supervise` run the compiling process to its end, then removes its files and reports to the host.
 pub fn supervise_in_workspace(host: &Channel, supervise: impl FnOnce(&Workspace) -> io::Result<End>) {
     let last_words = Workspace::create().and_then(|workspace| Ok(workspace.last_words(supervise(&workspace)?)));
-    let error = match last_words {
-        Ok(last_words) => ErrorKind::CompilerFailed.because(last_words),
-        Err(cause) => ErrorKind::NoCompiler.because(format!("the worker cannot start: {cause}")),
-    };
+    let error =
+        last_words.unwrap_or_else(|cause| ErrorKind::NoCompiler.because(format!("the worker cannot start: {cause}")));
     protocol::send(host, &Err::<(), _>(error)).ok();
 }
 
@@ -77,9 +75,9 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// The compiling process's standard error.
+    /// The compiling process's standard error, which it can also read.
     pub fn create_log(&self) -> io::Result<File> {
-        File::create(self.folder.join(LOG_NAME))
+        File::create_new(self.folder.join(LOG_NAME))
     }
 
     /// What to set in the compiling process's environment, or to remove from it.
@@ -116,28 +114,29 @@ impl Workspace {
         }
     }
 
-    fn last_words(&self, end: End) -> String {
+    fn last_words(&self, end: End) -> Error {
         let log = self.log().unwrap_or_default();
-        let End::Died(status) = end else { return log };
-        let mut words = format!("the compiler ended with {status}\n{}", log.trim_end());
+        let End::Died(status) = end else { return ErrorKind::CompilerFailed.because(log) };
+        let words = format!("the compiler ended with {status}\n{}", log.trim_end());
+        let with = |hint: &str| ErrorKind::CompilerFailed.because(format!("{words}{hint}"));
         // LLVM throws nothing, so the C++ exception that Rust complains of is a failed `new`.
         if ["memory", "bad_alloc", "foreign exception"].iter().any(|sign| log.contains(sign)) {
-            words += &format!("\nIt may use {} MiB, the limit in {MEMORY_VARIABLE}.", self.memory_mib);
+            with(&format!("\nIt may use {} MiB, the limit in {MEMORY_VARIABLE}.", self.memory_mib))
         } else if platform::was_killed(status) {
-            words += "\nThe system does that when it runs out of memory.";
+            with("\nThe system does that when it runs out of memory.")
+        } else {
+            with("").worth_retrying()
         }
-        words
     }
 
     fn log(&self) -> io::Result<String> {
-        let (mut file, mut bytes) = (File::open(self.folder.join(LOG_NAME))?, Vec::new());
-        (&file).take(LOG_END_BYTES).read_to_end(&mut bytes)?;
-        if file.metadata()?.len() > 2 * LOG_END_BYTES {
-            bytes.extend(b"\n[...]\n");
-            file.seek(SeekFrom::End(-(LOG_END_BYTES as i64)))?;
+        let log = selection::without_functions(&String::from_utf8_lossy(&fs::read(self.folder.join(LOG_NAME))?));
+        if log.len() <= 2 * LOG_END_BYTES {
+            return Ok(log);
         }
-        file.take(LOG_END_BYTES).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        let (start_end, end_start) =
+            (log.floor_char_boundary(LOG_END_BYTES), log.floor_char_boundary(log.len() - LOG_END_BYTES));
+        Ok(format!("{}\n[...]\n{}", &log[..start_end], &log[end_start..]))
     }
 }
 

@@ -64,15 +64,20 @@ fn find_nth(s: &Site) -> Value {
     s.replace_if(s.ult(s.unary(POPCOUNT, ahead), wanted), -1, mirror(s.add(start, distance)))
 }
 
+/// A field's position or length. The manual takes the low 8 bits, but NVIDIA's hardware does so only in the 32-bit forms.
+fn field_bound(s: &Site, index: usize) -> Value {
+    if s.data_type().bits == 32 { s.and(s.source(index), 0xff) } else { s.source(index) }
+}
+
 fn extract(s: &Site) -> Value {
     let ty = s.data_type();
-    let shifted = shift_right(s, s.source(1), s.and(s.source(2), 0xff), ty.is_signed());
-    extend(s, shifted, s.min(s.and(s.source(3), 0xff), ty.bits, false))
+    let shifted = shift_right(s, s.source(1), field_bound(s, 2), ty.is_signed());
+    extend(s, shifted, s.min(field_bound(s, 3), ty.bits, false))
 }
 
 fn insert(s: &Site) -> Value {
-    let (field, base, position) = (s.source(1), s.source(2), s.and(s.source(3), 0xff));
-    let mask = shift_left(s, low_bits(s, s.ty(base), s.and(s.source(4), 0xff)), position);
+    let (field, base, position) = (s.source(1), s.source(2), field_bound(s, 3));
+    let mask = shift_left(s, low_bits(s, s.ty(base), field_bound(s, 4)), position);
     s.or(s.and(shift_left(s, field, position), mask), s.and(base, s.not(mask)))
 }
 

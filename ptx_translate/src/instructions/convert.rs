@@ -156,11 +156,13 @@ fn float_to_float(s: &Site) -> Value {
         (Class::Float, 16) => is_outwards,
         _ => to.class == Class::Float && (to.bits == 64 || from.class == Class::Float) || integral.is_some(),
     };
-    if from.bits == 64 && to.bits == 16 {
+    // Against the manual, NVIDIA's hardware does not flush the source when it rounds outwards to f16.
+    let ignores_ftz = to.class == Class::Float && to.bits == 16 && from.bits == 32 && is_outwards;
+    if ignores_ftz || (from.bits == 64 && to.bits == 16) {
         float::keep_subnormals(s);
     }
     let lane = |index| {
-        let mut a = widened_source(s, index, subnormals_matter);
+        let mut a = widened_source(s, index, subnormals_matter && !ignores_ftz);
         if to.class == Class::Bf16 && flushes(s, from) {
             a = s.flush_subnormal(a);
         }

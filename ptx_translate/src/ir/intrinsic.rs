@@ -47,6 +47,7 @@ intrinsics! {
     PERMUTE_BYTES = "amdgcn.perm";
     SIGNED_DOT_4 = "amdgcn.sdot4";
     UNSIGNED_DOT_4 = "amdgcn.udot4";
+    MIXED_DOT_4 = "amdgcn.sudot4";
     FMA = "fma.$r";
     FABS = "fabs.$r";
     COPYSIGN = "copysign.$r";
@@ -61,7 +62,6 @@ intrinsics! {
     LDEXP = "ldexp.$r.i32";
     MANTISSA = "amdgcn.frexp.mant.$r";
     EXPONENT = "amdgcn.frexp.exp.$r.$a";
-    IS_CONSTANT = "is.constant.$a";
     IS_CLASS = "is.fpclass.$a";
     FLOAT_TO_SIGNED = "fptosi.sat.$r.$a";
     FLOAT_TO_UNSIGNED = "fptoui.sat.$r.$a";

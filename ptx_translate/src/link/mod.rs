@@ -260,12 +260,9 @@ impl<'a> Linked<'a> {
 }
 
 fn check_header(header: &ast::Header) -> Result<()> {
-    if let Some((32, span)) = header.address_size {
-        return Err(Fault::unsupported(".address_size 32", "build the program for a 64-bit host", span));
-    }
-    match header.targets.iter().find(|target| target.text == "map_f64_to_f32") {
-        Some(target) => Err(Fault::unsupported(target.text, "build the program for sm_13 or later", target.span)),
-        None => Ok(()),
+    match header.address_size {
+        Some((32, span)) => Err(Fault::unsupported(".address_size 32", "build the program for a 64-bit host", span)),
+        _ => Ok(()),
     }
 }
 

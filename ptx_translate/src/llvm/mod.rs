@@ -9,7 +9,7 @@ use std::fmt::{self, Write};
 
 use crate::abi::ADDRESS_TABLE;
 use crate::ir::*;
-use crate::{Dialect, Options};
+use crate::{Dialect, Guards, Options};
 use function::FunctionWriter;
 use spelling::{GlobalName, plain_name};
 
@@ -37,17 +37,31 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
     let common = format!("convergent nounwind null_pointer_is_valid{denormals}");
     let threads = options.max_block_threads.clamp(1, 1024);
     let block = format!(r#""amdgpu-flat-work-group-size"="1,{threads}" "uniform-work-group-size"="true""#);
-    // Scalar registers spill to the lanes of a vector register. Unless that is set aside for them, LLVM 19 may reload
-    // all of its lanes while the inactive ones hold another value.
-    let spills = r#""amdgpu-prealloc-sgpr-spill-vgprs""#;
+    let guards = guard_attributes(options.guards);
     // LLVM 19's way to say that a float atomic is in the device's own memory, of which the `atomics` pass has made sure.
     let atomics = r#""amdgpu-unsafe-fp-atomics"="true""#;
-    writeln!(out, "\nattributes #0 = {{ {common} {block} {spills} {atomics} }}")?;
+    writeln!(out, "\nattributes #0 = {{ {common} {block} {guards} {atomics} }}")?;
     writeln!(
         out,
         "\n!llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdhsa_code_object_version\", i32 500}}"
     )?;
     Ok(out)
+}
+
+/// The guards that describe the GPU differently to LLVM, or steer its register allocator.
+fn guard_attributes(guards: Guards) -> String {
+    const FEATURES: [(Guards, &str); 3] = [
+        // The second is for sums of two f16 products, whose instruction flushes subnormals.
+        (Guards::DOT_PRODUCTS, "-dot7-insts,-dot10-insts"),
+        // On a GPU with this erratum, LLVM gives generic accesses no offset.
+        (Guards::FLAT_OFFSETS, "+flat-segment-offset-bug"),
+        (Guards::REGISTER_HALVES, "-real-true16"),
+    ];
+    let features: Vec<_> =
+        FEATURES.iter().filter(|(guard, _)| guards.contains(*guard)).map(|(_, name)| *name).collect();
+    // Scalar registers spill to the lanes of vector registers, which this sets aside for them.
+    let spills = if guards.contains(Guards::SCALAR_SPILLS) { r#" "amdgpu-prealloc-sgpr-spill-vgprs""# } else { "" };
+    format!(r#""target-features"="{}"{spills}"#, features.join(","))
 }
 
 /// The kernel's own name, unless that could mean something else to LLVM or to a loader.

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use super::function::FunctionWriter;
 use super::spelling::{self, FunctionName, Ordering, mangled};
-use crate::Generation;
 use crate::ir::*;
+use crate::{Generation, Guards};
 
 /// Lets LLVM move, merge and drop a statement of assembly.
 const PURE: &str = "nounwind willreturn memory(none)";
@@ -18,6 +18,7 @@ impl FunctionWriter<'_> {
         let Node { op, ty, ref operands } = self.function.nodes[value];
         let result = self.value(value);
         let [a, b, c] = [0, 1, 2].map(|index| self.value(operands.get(index).copied().unwrap_or(value)));
+        self.write_waits_before(op)?;
         if let Op::CompareExchange(order, scope) = op {
             let on_failure = if matches!(order, Order::Relaxed | Order::Release) { "monotonic" } else { "acquire" };
             writeln!(self.out, "  {result}.pair = cmpxchg {a:#}, {b:#}, {c:#}{} {on_failure}", Ordering(order, scope))?;
@@ -42,6 +43,11 @@ impl FunctionWriter<'_> {
             Op::Insert => write!(self.out, "insertelement {a:#}, {b:#}, {c:#}"),
             Op::Offset => write!(self.out, "getelementptr i8, {a:#}, {b:#}"),
             Op::Index(element) => write!(self.out, "getelementptr {element}, {a:#}, {b:#}"),
+            // LLVM takes the intrinsic in the middle of a function to destroy all registers. It then spills everything
+            // around each trap, or crashes when it has no register for spilled scalars.
+            Op::Intrinsic(intrinsic::END_WAVE) => {
+                write!(self.out, "call void asm sideeffect \"s_endpgm\", \"~{{memory}}\"()")
+            }
             Op::Intrinsic(intrinsic) => self.write_intrinsic(intrinsic, ty, operands),
             Op::HiddenConstant(number) => self.write_hidden(ty, number),
             Op::HiddenCopy => write!(self.out, "call {ty} asm \"\", \"=v,0\"({a:#}) {PURE}"),
@@ -81,6 +87,27 @@ impl FunctionWriter<'_> {
             writeln!(self.out, "  call void asm sideeffect \"\", \"~{{memory}}\"()")?;
         }
         Ok(())
+    }
+
+    /// LLVM drops the waits of a fence or a release if the earlier accesses reach it only by a loop's back edge.
+    fn write_waits_before(&mut self, op: Op) -> fmt::Result {
+        let releases = match op {
+            Op::Fence(order, scope)
+            | Op::Atomic(_, order, scope)
+            | Op::CompareExchange(order, scope)
+            | Op::Store(Access { kind: AccessKind::Atomic(order, scope), .. }) => {
+                !matches!(order, Order::Relaxed | Order::Acquire) && scope != Scope::Warp
+            }
+            _ => false,
+        };
+        if !releases || !self.options.guards.contains(Guards::FENCE_WAITS) {
+            return Ok(());
+        }
+        let waits = match self.options.generation {
+            Generation::Rdna4 => "s_wait_storecnt 0\\0As_wait_loadcnt_dscnt 0",
+            _ => "s_waitcnt vmcnt(0) lgkmcnt(0)\\0As_waitcnt_vscnt null, 0",
+        };
+        writeln!(self.out, "  call void asm sideeffect \"{waits}\", \"\"()")
     }
 
     fn write_operand_list(&mut self, operands: &[Value]) -> fmt::Result {

@@ -6,13 +6,15 @@
 
 use crate::ir::intrinsic::ABS;
 use crate::ir::*;
+use crate::{Guards, Options};
 
-pub fn run(function: &mut Function) {
+pub fn run(function: &mut Function, options: &Options) {
     use Binary::*;
     let divides = |op| matches!(op, Op::Binary(UDiv | SDiv | URem | SRem));
     if !function.contains(divides) {
         return;
     }
+    let hides_width = options.guards.contains(Guards::NARROW_DIVISIONS);
     function.rewrite(|b, _, node| {
         let (Op::Binary(op @ (UDiv | SDiv | URem | SRem)), &[dividend, divisor]) = (node.op, &node.operands[..]) else {
             return None;
@@ -23,12 +25,13 @@ pub fn run(function: &mut Function) {
             Some(0) => by_unit(dividend),
             Some(constant) if is_signed && constant == ty.mask() => by_unit(b.neg(dividend)),
             // These become shifts or multiplications first.
-            Some(constant) if ty.bits() < 64 || constant.is_power_of_two() => None,
+            Some(constant) if ty.bits() < 64 || constant.is_power_of_two() || !hides_width => None,
             Some(_) => Some(b.binary(op, b.xor(dividend, b.emit(Op::HiddenConstant(0), ty, &[])), divisor)),
             None => {
                 // The divisor is prepared without the dividend, so that a loop or a warp can share its reciprocal.
                 let magnitude = |value| if is_signed { b.total(ABS, value) } else { value };
-                let one = if ty.bits() < 32 { b.constant(ty, 1) } else { b.emit(Op::HiddenConstant(1), ty, &[]) };
+                let is_hidden = hides_width && ty.bits() >= 32;
+                let one = if is_hidden { b.emit(Op::HiddenConstant(1), ty, &[]) } else { b.constant(ty, 1) };
                 let unsigned = if is_remainder { URem } else { UDiv };
                 let result = b.binary(unsigned, magnitude(dividend), b.max(magnitude(divisor), one, false));
                 if !is_signed {

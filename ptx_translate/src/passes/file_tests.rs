@@ -13,6 +13,7 @@ const OPTIONS: Options = Options {
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
     uses_matrix_units: true,
+    guards: crate::Guards::USUAL,
 };
 
 fn check(text: &str) -> Result<(), String> {

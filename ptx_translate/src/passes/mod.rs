@@ -9,12 +9,12 @@ mod divisions;
 mod exits;
 #[cfg(test)]
 mod file_tests;
+mod guards;
 mod inline;
 mod lanes;
 mod long_blocks;
 mod matrices;
 mod origins;
-mod safeguards;
 mod schedule;
 mod selection;
 mod shuffles;
@@ -59,9 +59,9 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("matrices", Pass::ForTarget(matrices::run)),
     ("exits", Pass::Module(exits::run)),
     ("schedule", Pass::Module(schedule::run)),
+    ("early guards", Pass::ModuleForTarget(guards::early)),
     ("denormals", Pass::Module(denormals::run)),
-    ("safeguards", Pass::EachFunction(safeguards::run)),
-    ("divisions", Pass::EachFunction(divisions::run)),
+    ("divisions", Pass::ForTarget(divisions::run)),
     ("selection", Pass::EachFunction(selection::run)),
     ("atomics", Pass::ModuleForTarget(atomics::run)),
     ("warps", Pass::ForTarget(warps::run)),
@@ -69,6 +69,7 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("warpgroups", Pass::Module(warpgroups::run)),
     ("lanes", Pass::EachFunction(lanes::run)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
+    ("late guards", Pass::ForTarget(guards::late)),
     ("long blocks", Pass::EachFunction(long_blocks::run)),
 ];
 

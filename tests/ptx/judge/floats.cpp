@@ -118,6 +118,12 @@ static bool flushes(Kind kind) {
     return current.form->ftz && (kind == Kind::F32 || std::strncmp(current.form->text, "cvt", 3) != 0);
 }
 
+// Against the manual, NVIDIA's hardware ignores .ftz when it rounds f32 up or down to f16.
+static bool keeps_subnormal_source() {
+    const char *text = current.form->text;
+    return std::strstr(text, ".f16.f32") && (std::strstr(text, ".rp") || std::strstr(text, ".rm"));
+}
+
 static uint64_t encode(Real value) {
     const Form &form = *current.form;
     Kind kind = current.result.kind;
@@ -191,7 +197,7 @@ static Int integer_at(int input, int part, size_t row) {
 static Real real_at(int input, int part, size_t row) {
     Kind kind = current.batch->inputs[input].kind;
     Real value = decode(kind, operand(input, part, row));
-    return flushes(kind) ? flush(kind, value) : value;
+    return flushes(kind) && !keeps_subnormal_source() ? flush(kind, value) : value;
 }
 
 Int integer(int input, int part) { return integer_at(input, part, current.row); }

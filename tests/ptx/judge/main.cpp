@@ -44,7 +44,9 @@ static bool judge_column(const Result &result, const uint64_t *column, size_t in
     for (current.row = 0; current.row < (*current.inputs)[0].size(); current.row++)
         for (current.part = 0; current.part < result.type.lanes; current.part++) {
             uint64_t got = lane_of(column[current.row], result.type, current.part), wanted = 0;
-            bool is_right = judge(result.expression, got, wanted);
+            // The one bit of a predicate could be right by chance.
+            bool is_unwritten = result.type.bits == 1 && uint8_t(column[current.row]) == UNWRITTEN;
+            bool is_right = judge(result.expression, got, wanted) && !is_unwritten;
             judged += !current.is_open;
             if (is_right || ++wrong > 3) continue;
             if (wrong == 1) std::printf("%s: %s\n", current.form->place, current.form->text);

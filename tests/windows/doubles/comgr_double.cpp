@@ -68,6 +68,8 @@ EXPORT int amd_comgr_do_action(int action, Object *settings, Object *input, Obje
         write_file("received.ll", input->bytes);
         char folder[MAX_PATH], file[MAX_PATH];
         if (!GetTempPathA(MAX_PATH, folder) || !GetTempFileNameA(folder, "co", 0, file)) return 1;
+        std::fputs("*** IR Dump After selection\n# End machine code for function kernel\n", stderr);
+        std::fflush(stderr);
         std::string mode = std::getenv("COMGR_DOUBLE") ?: "";
         if (!mode.empty()) {
             std::fputs("LLVM ERROR: the double gives up\n", stderr);

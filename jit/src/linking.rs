@@ -1,12 +1,13 @@
 //! What an ELF or Windows file says about the libraries that it needs.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
-use object::read::StringTable;
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::read::pe::PeFile64;
+use object::read::{ReadCache, StringTable};
 
 #[derive(Default)]
 pub struct Linking {
@@ -28,14 +29,14 @@ impl Linking {
     /// `None` unless the file is dynamically linked code for x86-64.
     pub fn of(path: &Path) -> Option<Self> {
         // A pipe can be read only once.
-        let bytes = path.is_file().then(|| super::content(path).ok())??;
+        let bytes = ReadCache::new(path.is_file().then(|| File::open(path).ok())??);
         let linking = Self::of_elf(&bytes).or_else(|| Self::of_windows(&bytes))?;
         // Links are followed to a program, but a library's origin is the folder where it was found.
         let path = if linking.is_linux_program { path.canonicalize() } else { std::path::absolute(path) };
         Some(Self { origin: path.ok()?.parent()?.to_owned(), ..linking })
     }
 
-    fn of_windows(bytes: &[u8]) -> Option<Self> {
+    fn of_windows(bytes: &ReadCache<File>) -> Option<Self> {
         let mut needed = Vec::new();
         if let Some(imports) = PeFile64::parse(bytes).ok()?.import_table().ok()? {
             let mut libraries = imports.descriptors().ok()?;
@@ -47,7 +48,7 @@ impl Linking {
     }
 
     /// Like the loader, this reads segments: a file need have no sections.
-    fn of_elf(bytes: &[u8]) -> Option<Self> {
+    fn of_elf(bytes: &ReadCache<File>) -> Option<Self> {
         let header = FileHeader64::<LE>::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_X86_64)?;
         let segments = header.program_headers(LE, bytes).ok()?;
         let entries = segments.iter().find_map(|segment| segment.dynamic(LE, bytes).ok()?)?;

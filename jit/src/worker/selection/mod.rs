@@ -1,0 +1,61 @@
+//! Reads the machine instructions that LLVM has selected, and finds in them what sets off some of its faults.
+//!
+//! The triggers arise late, from code that looked harmless, so only this stage can show that a kernel is free of them.
+//! LLVM prints it to standard error.
+
+mod function;
+mod triggers;
+
+use ptx_translate::Guards;
+
+use self::function::Function;
+
+/// The second names the stage. LLVM reads it only once, so the first compile of a process must have it too.
+pub const PRINT_OPTIONS: [&str; 2] = ["-print-changed=quiet", "-filter-passes=amdgpu-isel"];
+const START: &str = "*** IR Dump After ";
+const END: &str = "# End machine code for function ";
+
+/// The guards that the printed functions need, or `None` if they are not all there.
+pub fn needed_guards(log: &str) -> Option<Guards> {
+    let functions: Vec<_> = log.split(START).skip(1).collect();
+    let is_complete = !functions.is_empty() && functions.iter().all(|text| text.contains(END));
+    is_complete.then(|| functions.into_iter().map(|text| triggers::needed_guards(&mut Function::read(text))).collect())
+}
+
+/// What else LLVM has written.
+pub fn without_functions(log: &str) -> String {
+    let mut parts = log.split(START);
+    let after_end = |part| Some(str::split_once(part, END)?.1.split_once('\n')?.1.trim_start());
+    parts.next().into_iter().chain(parts.filter_map(after_end)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(instructions: &str) -> String {
+        let lines: String = instructions.split("; ").map(|line| format!("  {line}\n")).collect();
+        format!("{START}selection on k ***\nbb.0:\n{lines}\n{END}k.\n\n")
+    }
+
+    #[test]
+    fn ones_are_followed_through_halves_and_folds() {
+        let pair =
+            "%1:sreg_32 = S_MOV_B32 0; %2:vreg_64 = REG_SEQUENCE %9:vgpr_32, %subreg.sub0, %1:sreg_32, %subreg.sub1";
+        let or_with = |half| {
+            let inverted = format!("%3:vgpr_32 = V_NOT_B32_e32 %2.{half}:vreg_64, implicit $exec");
+            let or = "%4:vgpr_32 = disjoint V_OR_B32_e64 killed %8:vgpr_32, killed %3:vgpr_32, implicit $exec";
+            needed_guards(&printed(&format!("{or}; {pair}; {inverted}")))
+        };
+        assert_eq!(or_with("sub1"), Some(Guards::OR_WITH_ONES));
+        assert_eq!(or_with("sub0"), Some(Guards::empty()));
+    }
+
+    #[test]
+    fn a_missing_or_cut_print_proves_nothing() {
+        let whole = printed("%1:sreg_32 = S_MOV_B32 0");
+        assert_eq!(needed_guards("warning\n"), None);
+        assert_eq!(needed_guards(&format!("{whole}{}", &whole[..whole.len() / 2])), None);
+        assert_eq!(without_functions(&format!("before\n{whole}after\n")), "before\nafter\n");
+    }
+}
