@@ -2,6 +2,7 @@
 
 #![allow(clippy::panic, reason = "a panic is how a test fails")]
 
+mod expressions;
 mod forms;
 mod generator;
 mod instructions;
@@ -10,6 +11,7 @@ mod programs;
 mod random;
 mod sweep;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use testkit::{CUDA_12, CUDA_13, Finished, RunExt};
@@ -20,6 +22,13 @@ fn data(path: &str) -> PathBuf {
 
 fn read(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+}
+
+/// The seeds of a long run, which `cargo xtask` puts in a variable as `FIRST..END`.
+fn seeds_in(variable: &str) -> Option<Range<u64>> {
+    let range = std::env::var(variable).ok()?;
+    let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    Some(ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds")))
 }
 
 /// Builds C++ that uses the driver API alone. `more` names further sources and headers in the data folder.
@@ -42,7 +51,8 @@ fn assemble(module: &Path) -> Finished {
     let target = target.filter(|target| target.len() > "sm_90".len()).unwrap_or("sm_90");
     let toolkit = if text.contains(".version 9") { CUDA_13 } else { CUDA_12 };
     // Old ISA versions can only be assembled as whole programs.
-    let leaves_linking = (!text.contains(".version 3")).then_some("--compile-only");
+    let leaves_linking =
+        (![".version 1", ".version 3"].iter().any(|old| text.contains(old))).then_some("--compile-only");
     toolkit.tool("ptxas").args(["-O0", "-arch", target, "-o", "/dev/null"]).args(leaves_linking).arg(module).finish()
 }
 

@@ -5,17 +5,10 @@ use std::ops::Range;
 use testkit::{CUDA_12, CUDA_13, RunExt};
 
 use crate::programs::PTX_80;
-use crate::{data, generator};
+use crate::{data, generator, seeds_in};
 
 /// Starting nvcc and the driver costs as much as several programs.
 const PROGRAMS_PER_FILE: u64 = 20;
-
-/// `cargo xtask random-programs` sets the variable to `FIRST..END`.
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("CUDA_SHIM_TEST_SEEDS") else { return 0..12 };
-    let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds"))
-}
 
 /// Returns what went wrong, if anything did.
 fn compare(seeds: Range<u64>) -> Option<String> {
@@ -49,7 +42,7 @@ fn compare(seeds: Range<u64>) -> Option<String> {
 
 #[test]
 fn programs_agree_with_the_host() {
-    let seeds = seeds();
+    let seeds = seeds_in("CUDA_SHIM_TEST_SEEDS").unwrap_or(0..12);
     let files = seeds.clone().step_by(PROGRAMS_PER_FILE as usize);
     let faults: Vec<_> = files.filter_map(|first| compare(first..seeds.end.min(first + PROGRAMS_PER_FILE))).collect();
     assert!(!seeds.is_empty() && faults.is_empty(), "{}", faults.join("\n"));

@@ -4,6 +4,7 @@ mod bench;
 mod clients;
 mod demo;
 mod dist;
+mod expressions;
 mod fuzzing;
 mod notices;
 mod pages;
@@ -32,6 +33,8 @@ enum Task {
     Demo,
     /// Build target/dist, a folder that works wherever it is moved, a tarball of it, and the Windows zip
     Dist,
+    /// Compare seeded random PTX expressions with the host's results
+    Expressions(expressions::Expressions),
     /// Compare seeded random C++ programs, built by nvcc, with the host's results
     RandomPrograms(random_programs::RandomPrograms),
     /// Compare the translator's instruction forms with ptxas
@@ -53,6 +56,7 @@ fn main() -> Result<()> {
         Task::Bench(bench) => bench.run(),
         Task::Demo => demo::run(),
         Task::Dist => dist::run(),
+        Task::Expressions(expressions) => expressions.run(),
         Task::RandomPrograms(programs) => programs.run(),
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
