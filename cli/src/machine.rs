@@ -21,7 +21,7 @@ pub fn translator() -> Result<Compiler> {
 }
 
 pub fn start_hip() -> Result<hip::Runtime> {
-    Ok(hip::initialise(&Rocm::find()?, Gpu::choose()?, &installation()?.software_gpu())?)
+    Ok(hip::initialise(&Rocm::find()?, Gpu::choose()?, &installation()?.software_gpu(), hip::Settings::default())?)
 }
 
 /// Fails if a Radeon that programs would use needs a newer ROCm.

@@ -2,27 +2,43 @@
 //!
 //! [`exports`] turns C calls into calls of the safe functions in the other modules. Those own CUDA's semantics:
 //! handles, contexts, argument checks and sticky errors. HIP only ever sees valid requests.
+//!
+//! The modules are layers. Each imports only from those before it here, which `layers_test` checks.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, clippy::unwrap_used, clippy::expect_used)]
 #![cfg_attr(test, allow(clippy::unwrap_used))]
 #![allow(clippy::too_many_arguments, reason = "the signatures are CUDA's")]
 
-mod abi;
-mod context;
-mod device;
-mod driver;
-mod error;
-mod exports;
-mod graph;
-mod handles;
-#[cfg(unix)]
-mod hooks;
-mod image;
-mod launch;
-mod memory;
-mod module;
+mod report;
+
 #[cfg_attr(unix, path = "platform/unix.rs")]
 #[cfg_attr(windows, path = "platform/windows.rs")]
 mod platform;
-mod report;
-mod stream;
+
+mod abi;
+
+mod device;
+
+mod queue;
+
+mod context;
+
+mod memory;
+
+mod image;
+
+mod module;
+
+mod work;
+
+mod graph;
+
+mod calls;
+
+mod exports;
+
+#[cfg(unix)]
+mod hooks;
+
+#[cfg(test)]
+mod layers_test;

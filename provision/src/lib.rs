@@ -4,8 +4,8 @@
 mod conda;
 pub mod debian;
 mod download;
-mod libstdcxx;
 mod pins;
+mod private_names;
 mod staging;
 
 use std::fs;
@@ -14,6 +14,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use conda::Component;
+pub use private_names::make_private;
 pub use staging::{RECORD, Staging};
 
 /// Packages may hold read-only files, so this writes a new file with the old one's permissions.

@@ -112,13 +112,14 @@ fn linked_libraries_are_followed_and_nvidias_are_named() {
 }
 
 #[test]
-fn a_kernel_that_runs_from_older_ptx_is_not_refused() {
+fn the_verdict_is_on_the_ptx_that_the_capability_chooses() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("52.ptx"), triple()).unwrap();
     fs::write(folder.path().join("80.ptx"), triple().replace("sm_52", "sm_80").replace("ret;", REFUSED)).unwrap();
     let images = [52, 80].map(|arch| format!("--image3=kind=ptx,sm={arch},file={arch}.ptx"));
     CUDA_12.tool("fatbinary").current_dir(&folder).args(["--create=both.fatbin", "-64"]).args(images).succeed();
-    assert_eq!(json(&mut check(&folder, "both.fatbin"), 0)["verdict"], "yes");
+    assert_eq!(json(&mut check(&folder, "both.fatbin"), 1)["verdict"], "no");
+    assert_eq!(json(check(&folder, "both.fatbin").env("CUDA_SHIM_COMPUTE_CAPABILITY", "5.2"), 0)["verdict"], "yes");
 }
 
 #[test]

@@ -10,5 +10,6 @@ __attribute__((constructor)) static void run_a_kernel() {
     CUdeviceptr values = filled(2);
     OK(launch_scale(function_of(module, "scale"), values, 3, 1));
     EXPECT(read_words(values) == all(7));
-    std::puts("the kernel ran");
+    OK(cuLaunchHostFunc(nullptr, [](void *) { std::puts("the kernel ran"); }, nullptr));
+    OK(cuCtxSynchronize());
 }

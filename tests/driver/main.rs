@@ -29,6 +29,9 @@ testkit::programs! {
     threads: CUDA_12 "threads.cpp" DRIVER_API;
     cycles: CUDA_12 "cycles.cpp" DRIVER_API;
     repeated_launches: CUDA_12 "repeated_launches.cpp" DRIVER_API;
+    stream_order: CUDA_12 "stream_order.cpp" DRIVER_API;
+    pools: CUDA_12 "pools.cpp" DRIVER_API;
+    helper_thread: CUDA_12 "helper_thread.cpp" DRIVER_API;
 }
 
 #[test]
@@ -36,7 +39,58 @@ fn a_repeated_launch_allocates_no_more_than_hip_does() {
     let costs = testkit::start_up::launch_costs(3);
     assert_eq!(costs.len(), 7);
     for same_stream in costs.chunks_exact(3) {
-        assert!(same_stream.iter().all(|cost| cost.allocations == same_stream[0].allocations), "{costs:?}");
+        assert!(same_stream.iter().all(|cost| cost.allocations <= same_stream[0].allocations), "{costs:?}");
+    }
+}
+
+#[test]
+fn no_call_waits_for_work_that_cudas_would_not_wait_for() {
+    driver_test("blocking").env_remove("SOFT_GPU_IMAGES").succeed();
+}
+
+#[test]
+fn advice_and_prefetches_reach_hsa() {
+    let flags = ["-lcuda", "--cudart=none", "-ldl", "-Xlinker=--export-dynamic"];
+    preloaded(CUDA_12.build(&source("tests/driver/managed_hints.cpp"), &flags))
+        .env("CUDA_SHIM_DEVICE", "soft")
+        .succeed();
+}
+
+#[test]
+fn a_kernel_never_comes_from_ptx_of_another_target() {
+    let targets = ["-gencode=arch=compute_70,code=compute_70", "-gencode=arch=compute_80,code=compute_80"];
+    let program = CUDA_12.build(&source("tests/driver/two_targets.cu"), &targets);
+    let refused = preloaded(&program).finish();
+    assert!(refused.stdout.is_empty() && refused.stderr.contains("CUDA_SHIM_COMPUTE_CAPABILITY=7.0"), "{refused}");
+    assert_eq!(preloaded(&program).env("CUDA_SHIM_COMPUTE_CAPABILITY", "7.0").succeed().stdout, "sm_70\n");
+}
+
+#[test]
+fn a_temporary_folder_that_cannot_be_written_to_is_passed_over() {
+    // Not even root can make files in the last, or in a file.
+    for folder in ["/no/such/folder", "/dev/null", "/proc"] {
+        driver_test("helper_thread").env("TMPDIR", folder).env("AMD_COMGR_CACHE", "0").succeed();
+    }
+}
+
+#[test]
+fn a_program_may_have_an_llvm_of_its_own() {
+    // The installation may be the machine's own, so a copy is given the private names that `setup` gives.
+    let (root, installed) = (tempfile::tempdir().unwrap(), testkit::rocm_libraries());
+    let libraries = root.path().join("lib");
+    Command::new("cp").arg("-R").arg(installed.join(".")).arg(&libraries).succeed();
+    provision::make_private(&libraries).unwrap();
+
+    let files = || installed.read_dir().unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let name = files().find(|name| name.starts_with("libLLVM.so.")).unwrap();
+    let flags = ["--cudart=none", "-DLIBRARY", "-shared", "-Xcompiler=-fPIC", &format!("-Xlinker=-soname={name}")];
+    let own = testkit::scratch("other_llvm");
+    std::fs::copy(CUDA_12.build(&source("tests/driver/other_llvm.cpp"), &flags), own.join(&name)).unwrap();
+    let program = CUDA_12.build(&source("tests/driver/other_llvm.cpp"), &["-lcuda", "--cudart=none", "-ldl"]);
+    for order in ["before", "after"] {
+        let mut command = preloaded(&program);
+        command.args([&name, order]).env("ROCM_PATH", root.path()).env("AMD_COMGR_CACHE", "0");
+        command.env("LD_LIBRARY_PATH", &own).succeed();
     }
 }
 

@@ -1,90 +1,14 @@
 // Calls each function in EVERY_FUNCTION wrongly: in each phase of a process, and with one bad argument at a time.
 // The header's types say what each argument is. Prints each call that wrongly succeeds.
 
-#define __CUDA_API_VERSION_INTERNAL
-
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <map>
 #include <set>
-#include <tuple>
-#include <type_traits>
 #include <utility>
 
-#include "check.h"
-#include <cuda.h>
-
-// Live objects for the arguments that are not under test. Each call gets its own, since it may destroy them.
-using Objects = std::tuple<CUcontext, CUmodule, CUfunction, CUlibrary, CUkernel, CUlinkState, CUstream, CUevent,
-                           CUmemoryPool, CUgraph, CUgraphNode, CUgraphExec, CUuserObject, CUarray, CUmipmappedArray,
-                           CUtexref>;
-
-template <class T, class Tuple> constexpr bool is_one_of = false;
-template <class T, class... Types> constexpr bool is_one_of<T, std::tuple<Types...>> = (std::is_same_v<T, Types> || ...);
-template <class T> constexpr bool is_handle = is_one_of<T, Objects>;
-
-static const char *const ptx = ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry k() { ret; }";
-
-static Objects create() {
-    Objects objects;
-    auto &[context, module, function, library, kernel, link, stream, event, pool, graph, node, executable, user,
-           array, mipmap, texture] = objects;
-    CUmemPoolProps pool_properties = {CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-    OK(cuCtxCreate_v2(&context, 0, 0));
-    OK(cuModuleLoadData(&module, ptx));
-    OK(cuModuleGetFunction(&function, module, "k"));
-    OK(cuLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
-    OK(cuLibraryGetKernel(&kernel, library, "k"));
-    OK(cuLinkCreate_v2(0, nullptr, nullptr, &link));
-    OK(cuStreamCreate(&stream, 0));
-    OK(cuEventCreate(&event, 0));
-    OK(cuMemPoolCreate(&pool, &pool_properties));
-    OK(cuGraphCreate(&graph, 0));
-    OK(cuGraphAddEmptyNode(&node, graph, nullptr, 0));
-    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
-    OK(cuUserObjectCreate(&user, nullptr, [](void *) {}, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
-    CUDA_ARRAY3D_DESCRIPTOR bytes = {4, 0, 0, CU_AD_FORMAT_UNSIGNED_INT8, 1};
-    OK(cuArray3DCreate_v2(&array, &bytes));
-    OK(cuMipmappedArrayCreate(&mipmap, &bytes, 2));
-    OK(cuTexRefCreate(&texture));
-    return objects;
-}
-
-static void destroy(const Objects &objects) {
-    cuTexRefDestroy(std::get<CUtexref>(objects));
-    cuUserObjectRelease(std::get<CUuserObject>(objects), 1);
-    cuGraphExecDestroy(std::get<CUgraphExec>(objects));
-    cuGraphDestroy(std::get<CUgraph>(objects));
-    cuMemPoolDestroy(std::get<CUmemoryPool>(objects));
-    cuLinkDestroy(std::get<CUlinkState>(objects));
-    cuLibraryUnload(std::get<CUlibrary>(objects));
-    cuCtxDestroy_v2(std::get<CUcontext>(objects));
-    while (cuCtxPopCurrent_v2(nullptr) == CUDA_SUCCESS) {}
-}
-
-static Objects stale;
-static std::vector<uint64_t> zeroes(1024);
-
-enum class Fault { none, null, stale_handle, foreign_handle, bad_enum };
-
-// Integers are 1, as a count or a size, except `int`, which is mostly a device.
-template <class T> T argument(const Objects &live, Fault fault) {
-    if constexpr (is_handle<T>) {
-        if (fault == Fault::foreign_handle) return (T)zeroes.data();
-        return fault == Fault::null ? nullptr : std::get<T>(fault == Fault::stale_handle ? stale : live);
-    } else if constexpr (std::is_function_v<std::remove_pointer_t<T>>) {
-        return fault == Fault::null ? nullptr : (T) + []() -> size_t { return 0; };
-    } else if constexpr (std::is_pointer_v<T>) {
-        return fault == Fault::null ? nullptr : (T)zeroes.data();
-    } else if constexpr (std::is_enum_v<T>) {
-        return T(fault == Fault::bad_enum ? 0x7ffffff0 : 0);
-    } else if constexpr (std::is_same_v<T, CUmemLocation>) {
-        return {CU_MEM_LOCATION_TYPE_DEVICE, 0};
-    } else {
-        return fault == Fault::null || std::is_same_v<T, int> ? 0 : 1;
-    }
-}
+#include "any_call.h"
 
 template <class T> std::vector<Fault> faults_of() {
     if (is_handle<T>) return {Fault::null, Fault::stale_handle, Fault::foreign_handle};
@@ -151,7 +75,7 @@ template <class... Types> void misuse(const char *name, CUresult (*function)(Typ
 }
 
 static void misuse_all(Phase phase) {
-#define MISUSE(name) misuse(#name, name, phase);
+#define CALL(name) misuse(#name, name, phase);
     EVERY_FUNCTION
     std::printf("phase %d is done\n", int(phase));
     std::fflush(stdout);

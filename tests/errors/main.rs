@@ -100,7 +100,7 @@ fn a_missing_rocm_names_the_setup_command() {
 }
 
 #[test]
-fn of_several_ptx_entries_a_usable_one_is_chosen() {
+fn a_refusal_names_the_capability_that_chooses_other_ptx() {
     let folder = tempfile::tempdir().unwrap();
     let old = saved(&folder, "old.ptx", triple());
     let new = triple().replace("sm_52", "sm_80");
@@ -109,7 +109,11 @@ fn of_several_ptx_entries_a_usable_one_is_chosen() {
         let images =
             [(52, &old), (80, &new)].map(|(arch, ptx)| format!("--image3=kind=ptx,sm={arch},file={}", ptx.display()));
         CUDA_12.tool("fatbinary").arg(format!("--create={}", fatbin.display())).arg("-64").args(images).succeed();
-        let finished = load_file(&fatbin, &["triple"]);
+        let refused = load_file(&fatbin, &["triple"]);
+        assert!(refused.stdout.ends_with("CUDA_ERROR_INVALID_PTX\n"), "{refused}");
+        assert!(refused.stderr.contains("CUDA_SHIM_COMPUTE_CAPABILITY=5.2"), "{refused}");
+        let mut lowered = preloaded(module_loader());
+        let finished = lowered.arg(&fatbin).arg("triple").env("CUDA_SHIM_COMPUTE_CAPABILITY", "5.2").succeed();
         assert!(finished.stdout.ends_with("triple: CUDA_SUCCESS\n"), "{finished}");
     }
 }

@@ -24,7 +24,7 @@ int main(int, char **words) {
     if (habit == "ignores-sigchld") signal(SIGCHLD, SIG_IGN);
     if (habit == "reaps-in-a-handler") signal(SIGCHLD, [](int) { while (waitpid(-1, nullptr, WNOHANG) > 0) {} });
     if (habit == "reaps-in-a-thread") std::thread([] { for (;;) wait(nullptr), usleep(200); }).detach();
-    if (habit == "adopts-orphans") OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+    if (habit == "adopts-orphans" || habit == "idles") OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
     if (habit == "closes-its-streams") close(0), close(1), close(2);
 
     CUmodule module;
@@ -45,6 +45,12 @@ int main(int, char **words) {
     if (habit == "loses-its-temporary-files") {
         EXPECT(std::system("rm -r \"$TMPDIR\"/cuda-shim-worker-*") == 0);
         OK(cuModuleGetFunction(&kernel, module, "hoards"));
+    }
+    // It adopts the supervisors, so it can tell when the last has gone.
+    if (habit == "idles") {
+        EXPECT(waitpid(-1, nullptr, WNOHANG) == 0);
+        for (int tenths = 0; waitpid(-1, nullptr, WNOHANG) >= 0; usleep(100000)) EXPECT(++tenths < 300);
+        OK(cuModuleGetFunction(&kernel, module, "dawdles"));
     }
     if (habit == "waits-for-all") {
         pid_t own = fork();

@@ -199,6 +199,7 @@ fn no_habit_of_the_host_confuses_a_worker_or_is_disturbed_by_one() {
         "reaps-in-a-thread",
         "waits-for-all",
         "adopts-orphans",
+        "idles",
         "closes-its-streams",
         "leaves-a-child",
     ];

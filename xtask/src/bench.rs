@@ -1,5 +1,6 @@
 //! `cargo xtask bench`. Every figure is a ratio of two measurements from the same run.
 
+mod api;
 mod compile;
 mod kernels;
 mod launch;
@@ -19,13 +20,14 @@ const MOST_GROWTH: f64 = GROWTH as f64 * 1.5;
 /// Prints its figures, and names those that miss their goal.
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("soft-gpu", soft_gpu::run),
     ("matrices", matrices::run),
     ("kernels", kernels::run),
     ("compile", compile::run),
     ("start", start::run),
     ("launch", launch::run),
+    ("api", api::run),
     ("preload", preload::run),
     ("precompile", precompile::run),
 ];

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::ptr::NonNull;
 
 use super::Code;
-use crate::error::{Result, require};
+use crate::abi::error::{Result, require};
 
 pub trait Argument: Sized {
     /// The rest of the word is garbage.

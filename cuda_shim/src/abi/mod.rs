@@ -1,12 +1,12 @@
-//! CUDA's C interface: codes, constants, structures, and the passing of arguments.
+//! CUDA's C interface: codes, constants, structures, handles, and the passing of arguments.
 //!
-//! Every number and layout here is checked against NVIDIA's header by `header_tests`.
+//! Every number and layout here is checked against NVIDIA's header by `exports::header_tests`.
 
 mod argument;
 mod code;
 pub mod constants;
-#[cfg(test)]
-mod header_tests;
+pub mod error;
+pub mod handles;
 mod structs;
 
 pub use argument::{Argument, Array, In, Out, OutArray, Text};

@@ -1,7 +1,7 @@
 //! The structures that cross the API. Each field is followed by its name in `cuda.h`.
 
 use super::Array;
-use crate::handles::Handle;
+use crate::abi::handles::Handle;
 
 pub type HostFunction = extern "C" fn(data: usize);
 pub type StreamCallback = extern "C" fn(stream: Handle, status: u32, data: usize);

@@ -1,6 +1,8 @@
 //! Contexts. HIP has one for each device, so ownership, reset and sticky errors are all kept here.
 
+pub mod callbacks;
 pub mod peers;
+pub mod per_thread;
 pub mod primary;
 mod print_buffer;
 mod printf;
@@ -8,6 +10,7 @@ pub mod services;
 pub mod settings;
 pub mod stack;
 pub mod storage;
+pub mod stream;
 pub mod waiting;
 
 use std::collections::BTreeSet;
@@ -15,18 +18,21 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 pub use stack::current;
+pub use stream::Stream;
 
 use crate::abi::constants::context_flag;
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, Table, new_handle};
 use crate::abi::{Argument, Code, ContextParameters, In, Out};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, Table, new_handle};
-use crate::stream::{self, Queue};
-use crate::{memory, module};
+use crate::queue::{Kind, Queue, Schedule};
 
 /// A primary context is here only while it is active.
 pub static CONTEXTS: Table<Arc<Context>> = Table::new(Code::INVALID_CONTEXT);
+
+type End = fn(Handle);
 
 pub struct Context {
     pub handle: Handle,
@@ -34,9 +40,12 @@ pub struct Context {
     pub id: u64,
     pub device: &'static Device,
     pub services: services::Services,
+    pub schedule: Arc<Schedule>,
     pub legacy_queue: Arc<Queue>,
-    /// Every other queue, those of destroyed streams included until their work is done.
-    pub queues: Mutex<Vec<Arc<Queue>>>,
+    /// The handle or address of each object that ends with it, and the function that ends that.
+    owned: Mutex<FxHashMap<Handle, End>>,
+    /// Those of its streams that have any, by the queue's id.
+    stream_attributes: Mutex<FxHashMap<u64, stream::Attributes>>,
     /// How many more `cuCtxDetach` calls it outlives.
     attachments: AtomicU32,
     flags: AtomicU32,
@@ -49,19 +58,23 @@ pub struct Context {
 impl Context {
     fn register(handle: Handle, device: &'static Device, flags: u32) -> Result<Arc<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let schedule = Arc::new(Schedule::new(device));
         let context = Arc::new(Self {
             handle,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             device,
             services: services::Services::new(device)?,
-            legacy_queue: Arc::new(Queue::legacy(device)),
-            queues: Mutex::default(),
+            legacy_queue: Arc::new(Queue::new(&schedule, Kind::Legacy, 0)),
+            schedule,
+            owned: Mutex::default(),
+            stream_attributes: Mutex::default(),
             attachments: 0.into(),
-            flags: flags.into(),
+            flags: 0.into(),
             cache_preference: 0.into(),
             peers: Mutex::default(),
             sticky_error: OnceLock::new(),
         });
+        context.set_flags(flags)?;
         CONTEXTS.insert(handle, context.clone());
         Ok(context)
     }
@@ -74,19 +87,27 @@ impl Context {
         context.map_or_else(stack::current_in_any_state, Ok)
     }
 
+    /// Has `end` called with `handle` when the context ends, unless it is disowned before.
+    pub fn own(&self, handle: Handle, end: End) -> Handle {
+        self.owned.lock().insert(handle, end);
+        handle
+    }
+
+    pub fn disown(&self, handle: Handle) {
+        self.owned.lock().remove(&handle);
+    }
+
     /// Frees everything that the context owns, and makes its handles stale.
     fn tear_down(&self) {
         storage::destroy_values(self.handle);
         if CONTEXTS.remove(self.handle).is_err() {
             return;
         }
-        crate::launch::recent::outdate();
+        self.schedule.close();
         // After a sticky error too, this returns only when nothing runs or nothing will be freed.
         self.wait_for_all().ok();
-        stream::forget_context(self);
-        module::forget_context(self);
-        crate::image::forget_context(self);
-        memory::registry::forget_context(self);
+        let owned = std::mem::take(&mut *self.owned.lock());
+        owned.into_iter().for_each(|(handle, end)| end(handle));
     }
 }
 

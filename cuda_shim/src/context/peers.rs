@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use super::{Context, current};
 use crate::abi::Code;
+use crate::abi::error::{Result, require};
 use crate::device::Device;
-use crate::error::{Result, require};
 
 /// The ordinals of a device and of one whose memory it can reach.
 static CONNECTED: Mutex<BTreeSet<(i32, i32)>> = Mutex::new(BTreeSet::new());

@@ -7,24 +7,25 @@ use jit::abi::{PrintHeader, RecordKind};
 use parking_lot::Mutex;
 
 use super::printf;
+use crate::abi::error::Result;
 use crate::device::Device;
-use crate::error::Result;
+use crate::queue::Deferred;
 use crate::{platform, report};
 
 const HEADER_BYTES: u64 = size_of::<PrintHeader>() as u64;
 const RECORD_HEADER_BYTES: u64 = 8;
 
 pub struct PrintBuffer {
-    memory: hip::Memory,
+    memory: Deferred<hip::Memory>,
     capacity: u64,
     /// Everything before this has been printed and zeroed.
     consumed: Mutex<u64>,
 }
 
 impl PrintBuffer {
-    pub fn new(device: &Device, bytes: u64) -> Result<Self> {
+    pub fn new(device: &'static Device, bytes: u64) -> Result<Self> {
         let capacity = bytes.clamp(1, 1 << 40).next_multiple_of(RECORD_HEADER_BYTES);
-        let memory = hip::Memory::pinned(device.hip, HEADER_BYTES + capacity)?;
+        let memory = Deferred::new(device, hip::Memory::pinned(device.hip, HEADER_BYTES + capacity)?);
         let header = memory.host_address() as *mut PrintHeader;
         // SAFETY: the allocation is new, aligned and that large.
         unsafe {

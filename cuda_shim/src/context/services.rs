@@ -8,20 +8,20 @@ use jit::abi::{Status, Trailer};
 use once_cell::sync::OnceCell;
 
 use super::print_buffer::PrintBuffer;
+use crate::abi::error::Result;
 use crate::device::Device;
-use crate::error::Result;
-use crate::memory::internal::zeroed_device_memory;
+use crate::queue::Deferred;
 
 pub const DEFAULT_STACK_BYTES: u64 = 1 << 10;
 const GRID_SYNC_BYTES: u64 = 256;
 
 pub struct Services {
     device: &'static Device,
-    status: hip::Memory,
+    status: Deferred<hip::Memory>,
     /// These two are made at the first launch that needs them. Until then their sizes can be set.
     print_buffer: OnceCell<PrintBuffer>,
-    heap: OnceCell<(hip::Memory, u64)>,
-    grid_sync: OnceCell<hip::Memory>,
+    heap: OnceCell<(Deferred<hip::Memory>, u64)>,
+    grid_sync: OnceCell<Deferred<hip::Memory>>,
     pub print_bytes: AtomicU64,
     pub heap_bytes: AtomicU64,
     pub stack_bytes: AtomicU64,
@@ -31,7 +31,7 @@ impl Services {
     pub fn new(device: &'static Device) -> Result<Self> {
         let services = Self {
             device,
-            status: hip::Memory::pinned(device.hip, size_of::<u32>() as u64)?,
+            status: Deferred::new(device, hip::Memory::pinned(device.hip, size_of::<u32>() as u64)?),
             print_buffer: OnceCell::new(),
             heap: OnceCell::new(),
             grid_sync: OnceCell::new(),
@@ -72,7 +72,13 @@ impl Services {
         }
     }
 
-    pub fn trailer(&self, needs: &KernelLinkage, geometry: &hip::Geometry) -> Result<Trailer> {
+    /// `allocate` gives zeroed device memory of a size.
+    pub fn trailer(
+        &self,
+        needs: &KernelLinkage,
+        geometry: &hip::Geometry,
+        allocate: impl Fn(u64) -> Result<Deferred<hip::Memory>>,
+    ) -> Result<Trailer> {
         let mut trailer = Trailer {
             status: self.status.device_address(),
             multiprocessors: self.device.properties.multiprocessors,
@@ -81,7 +87,7 @@ impl Services {
         };
         if geometry.cooperative {
             // One serves all: HIP runs a device's cooperative launches in turn, and a barrier leaves it ready for the next.
-            let make = || zeroed_device_memory(self.device, GRID_SYNC_BYTES);
+            let make = || allocate(GRID_SYNC_BYTES);
             trailer.grid_sync = self.grid_sync.get_or_try_init(make)?.device_address();
         }
         if needs.prints {
@@ -91,8 +97,7 @@ impl Services {
         }
         if needs.allocates {
             let bytes = self.heap_bytes.load(Ordering::Relaxed);
-            let (heap, bytes) =
-                self.heap.get_or_try_init(|| zeroed_device_memory(self.device, bytes).map(|heap| (heap, bytes)))?;
+            let (heap, bytes) = self.heap.get_or_try_init(|| allocate(bytes).map(|heap| (heap, bytes)))?;
             (trailer.heap, trailer.heap_bytes) = (heap.device_address(), *bytes);
         }
         Ok(trailer)

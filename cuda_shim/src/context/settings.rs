@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{check_flags, current, stack};
 use crate::abi::constants::{cache_preference, limit, shared_bank};
+use crate::abi::error::{Error, Result, require};
 use crate::abi::{Code, Out};
-use crate::error::{Error, Result, require};
+use crate::queue::PRIORITIES;
 
 const MAX_STACK_BYTES: u64 = 512 << 10;
 
@@ -15,7 +16,7 @@ pub fn get_flags(flags: Out<u32>) -> Result {
 
 pub fn set_flags(flags: u32) -> Result {
     check_flags(flags)?;
-    current().map(|context| context.flags.store(flags, Relaxed))
+    current()?.set_flags(flags)
 }
 
 fn unknown_limit(kind: u32) -> Error {
@@ -73,6 +74,6 @@ pub fn reset_persisting_cache() -> Result {
 
 pub fn get_stream_priorities(least: Option<Out<i32>>, greatest: Option<Out<i32>>) -> Result {
     current()?;
-    Out::set_if_wanted(least, *crate::stream::PRIORITIES.end())?;
-    Out::set_if_wanted(greatest, *crate::stream::PRIORITIES.start())
+    Out::set_if_wanted(least, *PRIORITIES.end())?;
+    Out::set_if_wanted(greatest, *PRIORITIES.start())
 }

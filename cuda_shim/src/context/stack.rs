@@ -7,9 +7,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{CONTEXTS, Context, primary};
+use crate::abi::error::{Result, require};
+use crate::abi::handles::Handle;
 use crate::abi::{Code, Out};
-use crate::error::{Result, require};
-use crate::handles::Handle;
 
 thread_local! {
     /// Without a destructor it stays usable in the program's own thread-exit and process-exit code.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use parking_lot::RwLock;
 
 use super::stack;
+use crate::abi::error::Result;
+use crate::abi::handles::Handle;
 use crate::abi::{Code, Out, StorageDestructor};
-use crate::error::Result;
-use crate::handles::Handle;
 
 #[derive(Clone, Copy)]
 struct Stored {

@@ -1,9 +1,6 @@
 //! Waiting for the GPU, and the errors that a wait brings to light.
-//!
-//! A faulted queue never completes, so every wait polls and watches for faults. No blocking HIP call is made
-//! while work is pending.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use hip_backend::hip;
@@ -11,28 +8,13 @@ use jit::abi::Status;
 
 use super::{CONTEXTS, Context};
 use crate::abi::Code;
-use crate::error::{Error, Result};
-use crate::memory::pool;
-use crate::stream::capture;
+use crate::abi::constants::context_flag;
+use crate::abi::error::{Error, Result, explain};
+use crate::queue::service::FAULT_CHECK_INTERVAL;
+use crate::queue::{Point, WaitMode};
 
-const SPIN_TIME: Duration = Duration::from_micros(50);
-const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// A trap ends only its own wave. The others get this long to finish and to write their own assertions' messages.
 const GRACE_AFTER_TRAP: Duration = Duration::from_secs(2);
-
-pub fn explain(fault: hip::Fault) -> (Code, String) {
-    match fault {
-        hip::Fault::Memory { address } => {
-            let place = address.map_or(String::new(), |address| format!(" at {address:#x}"));
-            (Code::ILLEGAL_ADDRESS, format!("a kernel made an illegal memory access{place}"))
-        }
-        hip::Fault::Exception => (Code::LAUNCH_FAILED, "the GPU stopped a kernel".to_owned()),
-        hip::Fault::OutOfResources => {
-            (Code::LAUNCH_OUT_OF_RESOURCES, "the GPU has no room for a kernel's local memory".to_owned())
-        }
-        hip::Fault::GivenUp => (Code::LAUNCH_FAILED, "a kernel that failed earlier still holds the GPU".to_owned()),
-    }
-}
 
 impl Context {
     /// The sticky error, if one has been noticed.
@@ -50,7 +32,7 @@ impl Context {
     fn fail(&self, code: Code, cause: &str) -> Error {
         self.services.flush_output();
         let code = *self.sticky_error.get_or_init(|| code);
-        crate::launch::recent::outdate();
+        self.schedule.close();
         code.because(format!("{cause}. The context cannot be used again. CUDA_LAUNCH_BLOCKING=1 finds the launch."))
     }
 
@@ -71,67 +53,47 @@ impl Context {
         }
     }
 
-    pub fn wait_for(&self, event: &hip::Event) -> Result {
+    pub(super) fn set_flags(&self, flags: u32) -> Result {
+        if flags & context_flag::SCHED_BLOCKING_SYNC != 0 {
+            self.device.hip.enable_interrupts()?;
+        }
+        self.flags.store(flags, Relaxed);
+        Ok(())
+    }
+
+    /// By default CUDA spins too, unless it has more contexts than cores.
+    pub fn wait_mode(&self) -> WaitMode {
+        match self.flags.load(Relaxed) & context_flag::SCHED_MASK {
+            context_flag::SCHED_YIELD => WaitMode::Yield,
+            context_flag::SCHED_BLOCKING_SYNC => WaitMode::Sleep,
+            _ => WaitMode::Spin,
+        }
+    }
+
+    /// Returns when all are finished, the GPU faults, or the work is given up for lost after a trap.
+    pub fn wait_for(&self, points: &[Point], mode: WaitMode) -> Result {
+        // Each gets its event before other threads can put more work behind it.
+        points.iter().skip(1).try_for_each(|point| point.is_finished().map(drop))?;
         let mut trap_time = None;
-        poll(event, || {
-            self.services.status().is_some() && trap_time.get_or_insert_with(Instant::now).elapsed() > GRACE_AFTER_TRAP
-        })?;
+        for point in points {
+            while hip::fault().is_none() && !point.wait(mode, FAULT_CHECK_INTERVAL)? {
+                let has_trapped = self.services.status().is_some();
+                if has_trapped && trap_time.get_or_insert_with(Instant::now).elapsed() > GRACE_AFTER_TRAP {
+                    hip::give_up();
+                }
+            }
+        }
         self.notice()
     }
 
-    /// An event for the work so far in each queue.
-    pub fn mark_all(&self) -> Result<Vec<hip::Event>> {
-        // HIP's null stream waits for the blocking ones.
-        let queues: Vec<_> = self.queues.lock().iter().filter(|queue| !queue.is_blocking()).cloned().collect();
-        queues.iter().chain([&self.legacy_queue]).map(|queue| Ok(queue.hip.mark(false)?)).collect()
-    }
-
     pub fn wait_for_all(&self) -> Result {
-        if hip::fault().is_some() {
-            return self.check();
-        }
-        // After a trap each is still waited for, since callers free memory next.
-        self.mark_all()?.iter().map(|event| self.wait_for(event)).fold(Ok(()), Result::and)
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.queues.lock().iter().chain([&self.legacy_queue]).all(|queue| queue.hip.is_idle() == Ok(true))
+        if hip::fault().is_some() { self.check() } else { self.wait_for(&self.schedule.unfinished(), self.wait_mode()) }
     }
 }
 
-/// Returns when `event` completes, the GPU faults, or the work is given up for lost.
-pub fn poll(event: &hip::Event, mut is_lost: impl FnMut() -> bool) -> Result {
-    let start = Instant::now();
-    while hip::fault().is_none() && !event.is_complete()? {
-        if is_lost() {
-            hip::give_up();
-        }
-        // Sleeping a share of the time so far bounds both the lateness and the CPU that is taken.
-        match start.elapsed() {
-            waited if waited < SPIN_TIME => std::thread::yield_now(),
-            waited => std::thread::sleep((waited / 16).min(LONGEST_SLEEP)),
-        }
-    }
-    Ok(())
-}
-
-/// Comes before anything is freed: HIP's frees wait too, but without watching for faults. Any device may be using it.
-pub fn wait_for_all_devices() {
+pub fn wait_for_all_contexts() {
     for context in CONTEXTS.all() {
         // The error sticks to that context, whose user will see it.
         context.wait_for_all().map_err(Error::tell).ok();
     }
-}
-
-pub fn synchronize_current() -> Result {
-    synchronize(None)
-}
-
-pub fn synchronize(context: Option<Arc<Context>>) -> Result {
-    let context = Context::or_current(context)?;
-    context.check()?;
-    capture::forbid_in_context(&context)?;
-    context.wait_for_all()?;
-    pool::release_if_idle(context.device);
-    Ok(())
 }

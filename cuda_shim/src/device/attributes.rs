@@ -1,10 +1,9 @@
 //! What a device says of itself: the AMD GPU's own figures, and CUDA's limits where programs rely on them.
 
-use super::Device;
+use super::{Device, driver, image_limits};
 use crate::abi::constants::device_attribute::*;
+use crate::abi::error::{Result, require};
 use crate::abi::{DeviceProperties, Out};
-use crate::error::{Result, require};
-use crate::{driver, image};
 
 pub const WARP_THREADS: u32 = 32;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -30,7 +29,7 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         TOTAL_CONSTANT_MEMORY => 64 << 10,
         WARP_SIZE => WARP_THREADS,
         MAX_PITCH => i32::MAX as u32,
-        TEXTURE_ALIGNMENT | TEXTURE_PITCH_ALIGNMENT | SURFACE_ALIGNMENT => image::ALIGNMENT as u32,
+        TEXTURE_ALIGNMENT | TEXTURE_PITCH_ALIGNMENT | SURFACE_ALIGNMENT => image_limits::ALIGNMENT as u32,
         COMPUTE_CAPABILITY_MAJOR => driver::get()?.compute_capability / 10,
         COMPUTE_CAPABILITY_MINOR => driver::get()?.compute_capability % 10,
         CLOCK_RATE => CLOCK_KHZ,
@@ -64,7 +63,7 @@ fn value(device: &Device, attribute: u32) -> Result<i32> {
         | CAN_USE_64_BIT_STREAM_MEM_OPS
         | CAN_USE_STREAM_WAIT_VALUE_NOR
         | MEM_SYNC_DOMAIN_COUNT => 1,
-        _ if let Some(limit) = image::limit(attribute) => limit as u32,
+        _ if let Some(limit) = image_limits::limit(attribute) => limit as u32,
         // A runtime reads every attribute that it knows, and gives up on an error. Newer ones know more than we do.
         _ => require((1..1000).contains(&attribute)).map(|()| 0)?,
     };

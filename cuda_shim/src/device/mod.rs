@@ -1,22 +1,19 @@
 //! The GPUs that a program sees.
 
 pub mod attributes;
+pub mod driver;
+pub mod image_limits;
 mod visibility;
 
-use std::cell::Cell;
+use std::sync::OnceLock;
 
 use hip_backend::hip;
-use once_cell::sync::OnceCell;
-use parking_lot::{Mutex, ReentrantMutex};
-pub use visibility::visible;
+use parking_lot::Mutex;
 
 use crate::abi::constants::{affinity, location, peer_attribute};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, new_handle};
 use crate::abi::{Argument, Code, Location, Out, OutArray, Text};
-use crate::context::primary::Primary;
-use crate::driver;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, new_handle};
-use crate::memory::pool::DevicePools;
 
 pub struct Device {
     /// In CUDA's order.
@@ -26,28 +23,25 @@ pub struct Device {
     pub target: jit::Target,
     /// The primary context keeps its handle through resets.
     pub primary_handle: Handle,
-    /// Reentrant, because a reset calls the runtime's destructors, which call the driver.
-    pub primary: ReentrantMutex<Cell<Primary>>,
-    pub pools: DevicePools,
-    /// For the shim's own copies.
-    pub service_stream: OnceCell<hip::Stream>,
     stack_bytes: Mutex<u64>,
+}
+
+/// What a higher layer keeps for each device.
+pub struct PerDevice<T>(OnceLock<Box<[T]>>);
+
+impl<T: Default> PerDevice<T> {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    pub fn of(&self, device: &Device) -> &T {
+        &self.0.get_or_init(|| driver::devices().iter().map(|_| T::default()).collect())[device.ordinal as usize]
+    }
 }
 
 impl Device {
     fn new(ordinal: i32, hip: hip::Device, properties: hip::Properties, target: jit::Target) -> Self {
-        let (primary, pools, service_stream, stack_bytes) = Default::default();
-        Self {
-            ordinal,
-            hip,
-            properties,
-            target,
-            primary_handle: new_handle(),
-            primary,
-            pools,
-            service_stream,
-            stack_bytes,
-        }
+        Self { ordinal, hip, properties, target, primary_handle: new_handle(), stack_bytes: Mutex::new(0) }
     }
 
     pub fn at(ordinal: i32) -> Result<&'static Self> {
@@ -84,11 +78,6 @@ impl Device {
             "{feature} needs PCIe atomics, which this GPU's connection lacks. \
              Use a slot that the CPU drives, or enable them in the virtual machine."
         )))
-    }
-
-    pub fn managed_memory(&self, bytes: u64) -> Result<hip::Memory> {
-        self.require_host_atomics("managed memory")?;
-        Ok(hip::Memory::managed(self.hip, bytes)?)
     }
 
     pub fn can_access(&self, peer: &Device) -> Result<bool> {

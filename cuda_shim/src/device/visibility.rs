@@ -7,7 +7,7 @@ use hip_backend::hip;
 
 use super::Device;
 use crate::abi::Code;
-use crate::error::{Error, Result};
+use crate::abi::error::{Error, Result};
 
 pub fn visible(all: &[hip::Device]) -> Result<Vec<Device>> {
     let mut supported = Vec::new();

@@ -1,4 +1,4 @@
-//! What surrounds every call: the check for `cuInit`, argument conversion, the trace, and the report of an error.
+//! What surrounds every call: the checks for `cuInit` and callbacks, argument conversion, the trace, and the report of an error.
 
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,14 +6,17 @@ use std::time::Instant;
 
 use tracing::Level;
 
+use crate::abi::error::Result;
 use crate::abi::{Argument, Code};
-use crate::error::Result;
-use crate::{driver, report};
+use crate::device::driver;
+use crate::queue::IS_IN_CALLBACK;
+use crate::report;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
     Nothing,
     Init,
+    InitOutsideCallback,
 }
 
 pub struct Call {
@@ -27,9 +30,10 @@ impl Call {
         report::start_log();
         let mut call = Self { trace: tracing::enabled!(Level::DEBUG).then(|| (Instant::now(), String::new())) };
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if needs == Needs::Init {
+            if needs != Needs::Nothing {
                 driver::get()?;
             }
+            Code::NOT_PERMITTED.unless(needs != Needs::InitOutsideCallback || !IS_IN_CALLBACK.get())?;
             body(&mut call)
         }));
         match outcome {
@@ -77,7 +81,7 @@ fn note(text: &mut String, name: &str, value: usize) {
 }
 
 pub fn refuse(name: &'static str, feature: &str) -> u32 {
-    Call::run(name, Needs::Nothing, |_| Err(crate::error::unsupported(&format!("{name} ({feature})"))))
+    Call::run(name, Needs::Nothing, |_| Err(crate::abi::error::unsupported(&format!("{name} ({feature})"))))
 }
 
 /// Defines a C function that calls `$function`, whose parameter types say how each argument is converted.

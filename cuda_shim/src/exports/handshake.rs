@@ -6,9 +6,9 @@ use hmac::{KeyInit, Mac, SimpleHmac};
 use md2::Md2;
 
 use super::private_tables::{HANDSHAKE, RUNTIME};
+use crate::abi::error::Result;
 use crate::abi::{Code, Out};
-use crate::driver;
-use crate::error::Result;
+use crate::device::driver;
 
 const FIRST_ANSWER: u128 = 0x8ed383aa1f4cd1e8_3341181c03cb675c;
 const SECOND_ANSWER: u128 = 0x8ed383aa1f4cd1e8_1841181c03cb675c;

@@ -2,8 +2,8 @@
 
 use super::table::EXPORTS;
 use crate::abi::constants::lookup::*;
+use crate::abi::error::{Result, require};
 use crate::abi::{Code, Out, Text};
-use crate::error::{Result, require};
 
 pub struct Export {
     pub symbol: &'static str,
@@ -88,7 +88,7 @@ macro_rules! driver_api {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $variant($($argument: usize),*) -> u32 {
             // SAFETY: the same contract.
-            $crate::stream::with_per_thread_default(|| unsafe { $symbol($($argument),*) })
+            $crate::context::per_thread::with_per_thread_default(|| unsafe { $symbol($($argument),*) })
         }
     };
     (@refusal $feature:literal $($symbol:ident)*) => {$(

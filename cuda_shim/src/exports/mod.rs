@@ -1,10 +1,12 @@
 //! The C functions: the table that declares them, and the ways in which programs find them.
 
 mod entry;
-mod handshake;
-mod lookup;
 #[cfg(test)]
-mod misuse_test;
+mod every_call_tests;
+mod handshake;
+#[cfg(test)]
+mod header_tests;
+mod lookup;
 mod private_tables;
 #[cfg(test)]
 mod support_page;

@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicU64;
 
 use super::entry::{c_function, refuse};
 use super::handshake;
+use crate::abi::error::Result;
+use crate::abi::handles::Handle;
 use crate::abi::{Array, Code, In, Out};
 use crate::context::{primary, storage};
-use crate::error::Result;
-use crate::handles::Handle;
 use crate::module;
 
 /// More than any known table has, so that a call to an unknown slot is an error and not a crash.

@@ -8,20 +8,19 @@ use super::private_tables;
 use crate::abi::constants::memory_type::{DEVICE, HOST, UNIFIED};
 use crate::abi::constants::node_type::{EVENT_RECORD, GRAPH, MEM_FREE, WAIT_EVENT};
 use crate::abi::constants::value_operation::{WAIT_VALUE_32, WAIT_VALUE_64, WRITE_VALUE_32, WRITE_VALUE_64};
+use crate::abi::error;
 use crate::abi::{AllocationNode, AnyNode, HostNode, KernelNode, KernelNodeV1, Memcpy3d, Memset, ValueBatch};
-use crate::context::{self, peers, primary, settings, stack, waiting};
-use crate::device::{self, attributes};
-use crate::graph::{self, build, executable, query, user_objects};
-use crate::image::{array, format, object, reference};
-use crate::launch::{api as launch, occupancy};
-use crate::memory::{allocate, copy, copy_batch, fill, hints, pointer, pool_api, tensor_map, virtual_memory};
-use crate::module::{self, function, library, link};
-use crate::stream::{api as stream, capture, event, values};
-use crate::{driver, error};
+use crate::calls::{self, copy, copy_arrays, copy_batch, event, fill, launch, process, stream, values};
+use crate::context::{self, peers, primary, settings, stack};
+use crate::device::{self, attributes, driver};
+use crate::graph::{self, build, capture, executable, query, user_objects};
+use crate::image::{array, format, object};
+use crate::memory::{allocate, hints, pointer, pool_api, tensor_map, virtual_memory};
+use crate::module::{self, function, library, link, occupancy, reference};
 
 driver_api! {
     needs Nothing {
-        cuInit 2000 (flags) => driver::init;
+        cuInit 2000 (flags) => process::init;
         cuDriverGetVersion 2020 (version) => driver::get_version;
         cuGetErrorName 6000 (error, name) => error::get_name;
         cuGetErrorString 6000 (error, text) => error::get_string;
@@ -32,7 +31,12 @@ driver_api! {
         cuThreadExchangeStreamCaptureMode 10010 (mode) => capture::exchange_thread_mode;
     }
 
+    // Callers find their way with these, so a stream's callback may make them too.
     needs Init {
+        cuCtxGetCurrent 4000 (context) => stack::get_current;
+    }
+
+    needs InitOutsideCallback {
         // Devices
         cuDeviceGet 2000 (device, ordinal) => device::get;
         cuDeviceGetCount 2000 (count) => device::get_count;
@@ -67,26 +71,26 @@ driver_api! {
         cuMipmappedArrayCreate 5000 (mipmap, descriptor, levels) => array::create_mipmap;
         cuMipmappedArrayGetLevel 5000 (array, mipmap, level) => array::get_level;
         cuMipmappedArrayDestroy 5000 (mipmap) => array::destroy_mipmap;
-        cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds 3020 (to, to_offset, from, from_offset, bytes) => copy::arrays::do_between;
-        cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds 3020 (to, from, offset, bytes) => copy::arrays::do_out_of::<DEVICE>;
-        cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds 3020 (to, from, offset, bytes) => copy::arrays::do_out_of::<HOST>;
-        cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds 3020 (to, offset, from, bytes) => copy::arrays::do_into::<DEVICE>;
-        cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds 3020 (to, offset, from, bytes) => copy::arrays::do_into::<HOST>;
+        cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds 3020 (to, to_offset, from, from_offset, bytes) => copy_arrays::do_between;
+        cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds 3020 (to, from, offset, bytes) => copy_arrays::do_out_of::<DEVICE>;
+        cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds 3020 (to, from, offset, bytes) => copy_arrays::do_out_of::<HOST>;
+        cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds 3020 (to, offset, from, bytes) => copy_arrays::do_into::<DEVICE>;
+        cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds 3020 (to, offset, from, bytes) => copy_arrays::do_into::<HOST>;
         cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz 3020 (to, from, offset, bytes, stream)
-            => copy::arrays::start_out_of;
+            => copy_arrays::start_out_of;
         cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz 3020 (to, offset, from, bytes, stream)
-            => copy::arrays::start_into;
+            => copy_arrays::start_into;
 
         // Texture and surface objects
         cuDeviceGetTexture1DLinearMaxWidth 11010 (texels, format, channels, device) => format::get_longest_linear;
         cuTexObjectCreate 5000 (texture, resource, settings, view) => object::create_texture;
-        cuTexObjectDestroy 5000 (texture) => object::destroy_texture;
-        cuTexObjectGetResourceDesc 5000 (resource, texture) => object::get_texture_resource;
+        cuTexObjectDestroy 5000 (texture) => object::destroy::<true>;
+        cuTexObjectGetResourceDesc 5000 (resource, texture) => object::get_resource::<true>;
         cuTexObjectGetTextureDesc 5000 (settings, texture) => object::get_texture_settings;
         cuTexObjectGetResourceViewDesc 5000 (view, texture) => object::get_texture_view;
         cuSurfObjectCreate 5000 (surface, resource) => object::create_surface;
-        cuSurfObjectDestroy 5000 (surface) => object::destroy_surface;
-        cuSurfObjectGetResourceDesc 5000 (resource, surface) => object::get_surface_resource;
+        cuSurfObjectDestroy 5000 (surface) => object::destroy::<false>;
+        cuSurfObjectGetResourceDesc 5000 (resource, surface) => object::get_resource::<false>;
 
         // Texture and surface references
         cuModuleGetTexRef 2000 (texture, module, name) => reference::get_of_module::<true>;
@@ -144,13 +148,12 @@ driver_api! {
         cuCtxPopCurrent 2000 (context) => stack::pop;
         cuCtxPopCurrent_v2 4000 (context) => stack::pop;
         cuCtxSetCurrent 4000 (context) => stack::set_current;
-        cuCtxGetCurrent 4000 (context) => stack::get_current;
         cuCtxGetDevice 2000 (device) => context::get_device_of_current;
         cuCtxGetDevice_v2 13000 (device, context) => context::get_device;
         cuCtxGetId 12000 (context, id) => context::get_id;
         cuCtxGetApiVersion 3020 (context, version) => context::get_api_version;
-        cuCtxSynchronize 2000 () => waiting::synchronize_current;
-        cuCtxSynchronize_v2 13000 (context) => waiting::synchronize;
+        cuCtxSynchronize 2000 () => stream::synchronize_current_context;
+        cuCtxSynchronize_v2 13000 (context) => stream::synchronize_context;
         cuCtxGetFlags 7000 (flags) => settings::get_flags;
         cuCtxSetFlags 12010 (flags) => settings::set_flags;
         cuCtxGetLimit 3010 (value, limit) => settings::get_limit;
@@ -265,10 +268,10 @@ driver_api! {
             => hints::attach_to_stream;
 
         // Pools
-        cuMemAllocAsync | cuMemAllocAsync_ptsz 11020 (address, bytes, stream) => pool_api::allocate;
+        cuMemAllocAsync | cuMemAllocAsync_ptsz 11020 (address, bytes, stream) => calls::allocate::allocate;
         cuMemAllocFromPoolAsync | cuMemAllocFromPoolAsync_ptsz 11020 (address, bytes, pool, stream)
-            => pool_api::allocate_from;
-        cuMemFreeAsync | cuMemFreeAsync_ptsz 11020 (address, stream) => pool_api::free;
+            => calls::allocate::allocate_from;
+        cuMemFreeAsync | cuMemFreeAsync_ptsz 11020 (address, stream) => calls::allocate::free;
         cuMemPoolCreate 11020 (pool, properties) => pool_api::create;
         cuMemPoolDestroy 11020 (pool) => pool_api::destroy;
         cuMemPoolTrimTo 11020 (pool, kept_bytes) => pool_api::trim;

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::parameters::{Parameters, Word, replacement};
-use super::{CALLERS_GRAPHS, Edge, EdgeData, Graph, NODES, Node};
+use super::{CALLERS_GRAPHS, Content, EdgeData, Edges, Graph, NODES, Node, Operation};
 use crate::abi::constants::{launch_attribute, node_type};
+use crate::abi::error::{Result, require};
+use crate::abi::handles::Handle;
 use crate::abi::{AllocationNode, AnyNode, Array, AttributeValue, Code, In, LaunchAttribute, Out};
-use crate::error::{Result, require};
-use crate::handles::Handle;
-use crate::launch::api::apply_attribute;
-use crate::stream::Operation;
+use crate::work::launch::apply_attribute;
 
 pub fn create(handle: Out<Handle>, flags: u32) -> Result {
     require(flags == 0)?;
@@ -67,8 +68,8 @@ pub fn add_allocation(
     count: usize,
     parameters: Out<AllocationNode>,
 ) -> Result {
-    let mut filled = parameters.get();
-    node.set(graph.add(filled.to_operation()?, after.slice(count)?, &[])?)?;
+    let (mut filled, after) = (parameters.get(), after.slice(count)?);
+    node.set(graph.add(filled.allocate_in(&graph, after)?, after, &[])?)?;
     parameters.set(filled)
 }
 
@@ -90,9 +91,12 @@ pub fn add_any_with_edges(
     count: usize,
     parameters: Out<AnyNode>,
 ) -> Result {
-    let mut filled = parameters.get();
-    node.set(graph.add(filled.to_operation()?, after.slice(count)?, optional_data(&edge_data, count)?)?)?;
-    if filled.kind == node_type::MEM_ALLOC { parameters.set(filled) } else { Ok(()) }
+    let (mut filled, after) = (parameters.get(), after.slice(count)?);
+    let allocates = filled.kind == node_type::MEM_ALLOC;
+    let operation =
+        if allocates { filled.view::<AllocationNode>().allocate_in(&graph, after) } else { filled.to_operation() };
+    node.set(graph.add(operation?, after, optional_data(&edge_data, count)?)?)?;
+    if allocates { parameters.set(filled) } else { Ok(()) }
 }
 
 fn optional_data(edge_data: &Array<EdgeData>, count: usize) -> Result<&[EdgeData]> {
@@ -111,10 +115,10 @@ pub fn set_by_word<const KIND: u32>(node: Arc<Node>, word: usize) -> Result {
 
 pub fn set_attribute(node: Arc<Node>, id: u32, In(value): In<AttributeValue>) -> Result {
     let Operation::Kernel(launch) = &*node.operation() else { return Err(Code::INVALID_VALUE.into()) };
-    let mut launch = launch.clone();
-    apply_attribute(&mut launch.geometry, &LaunchAttribute { id, padding: 0, value })?;
+    let mut geometry = launch.geometry;
+    apply_attribute(&mut geometry, &LaunchAttribute { id, padding: 0, value })?;
     if id == launch_attribute::COOPERATIVE {
-        *node.operation.lock() = Arc::new(Operation::Kernel(launch.completed()?));
+        *node.operation.lock() = Arc::new(Operation::Kernel(launch.with_cooperation(geometry.cooperative)?));
     } else {
         node.attributes.lock().insert(id, value);
     }
@@ -132,26 +136,34 @@ pub fn copy_attributes(to: Arc<Node>, from: Arc<Node>) -> Result {
     Ok(())
 }
 
+/// Blocks share addresses because of the edges between their nodes. CUDA refuses this too.
+fn forbid_with_memory_nodes(content: &Content) -> Result {
+    Code::NOT_SUPPORTED.unless(!content.arena.is_used())
+}
+
 pub fn destroy_node(node: Arc<Node>) -> Result {
     let graph = node.graph()?;
     let mut content = graph.content.lock();
+    forbid_with_memory_nodes(&content)?;
+    NODES.remove(node.handle)?;
+    let Edges { incoming, outgoing } = std::mem::take(&mut *node.edges.lock());
+    incoming.iter().chain(&outgoing).for_each(|edge| content.nodes[&edge.from].unlink(&content.nodes[&edge.to]));
     content.nodes.remove(&node.handle);
-    content.edges.retain(|edge| edge.from != node.handle && edge.to != node.handle);
-    NODES.remove(node.handle).map(drop)
+    Ok(())
 }
 
-fn edges(
-    graph: &Graph,
+type NamedEdge = (Arc<Node>, Arc<Node>, EdgeData);
+
+fn named_edges(
+    content: &Content,
     from: Array<Handle>,
     to: Array<Handle>,
     data: Array<EdgeData>,
     count: usize,
-) -> Result<Vec<Edge>> {
-    let (from, to) = (from.slice(count)?, to.slice(count)?);
-    graph.check_members(from)?;
-    graph.check_members(to)?;
+) -> Result<Vec<NamedEdge>> {
+    let (from, to) = (content.members(from.slice(count)?)?, content.members(to.slice(count)?)?);
     let data = optional_data(&data, count)?.iter().copied().chain(std::iter::repeat(0));
-    Ok(from.iter().zip(to).zip(data).map(|((&from, &to), data)| Edge { from, to, data }).collect())
+    Ok(from.into_iter().zip(to).zip(data).map(|((from, to), data)| (from, to, data)).collect())
 }
 
 pub fn add_edges(graph: Arc<Graph>, from: Array<Handle>, to: Array<Handle>, count: usize) -> Result {
@@ -165,14 +177,12 @@ pub fn add_edges_with_data(
     data: Array<EdgeData>,
     count: usize,
 ) -> Result {
-    let new = edges(&graph, from, to, data, count)?;
-    let mut content = graph.content.lock();
-    let is_new = |(index, edge): (usize, &Edge)| {
-        edge.from != edge.to && !content.edges.contains(edge) && !new[..index].contains(edge)
+    let (content, mut seen) = (graph.content.lock(), FxHashSet::default());
+    let new = named_edges(&content, from, to, data, count)?;
+    let is_new = |(from, to, _): &NamedEdge| {
+        from.handle != to.handle && from.edge_to(to).is_none() && seen.insert((from.handle, to.handle))
     };
-    require(new.iter().enumerate().all(is_new))?;
-    content.edges.extend(new);
-    Ok(())
+    require(new.iter().all(is_new)).map(|()| new.iter().for_each(|(from, to, data)| from.link(to, *data)))
 }
 
 pub fn remove_edges(graph: Arc<Graph>, from: Array<Handle>, to: Array<Handle>, count: usize) -> Result {
@@ -186,9 +196,8 @@ pub fn remove_edges_with_data(
     data: Array<EdgeData>,
     count: usize,
 ) -> Result {
-    let old = edges(&graph, from, to, data, count)?;
-    let mut content = graph.content.lock();
-    require(old.iter().all(|edge| content.edges.contains(edge)))?;
-    content.edges.retain(|edge| !old.contains(edge));
-    Ok(())
+    let content = graph.content.lock();
+    let old = named_edges(&content, from, to, data, count)?;
+    require(old.iter().all(|(from, to, data)| from.edge_to(to) == Some(*data)))?;
+    forbid_with_memory_nodes(&content).map(|()| old.iter().for_each(|(from, to, _)| from.unlink(to)))
 }

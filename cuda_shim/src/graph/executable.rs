@@ -1,49 +1,28 @@
-//! A graph's snapshot, ready to be launched.
+//! The calls that make, change and launch an executable graph.
 
 use std::sync::Arc;
 
-use hip_backend::hip;
 use parking_lot::Mutex;
 
-use super::parameters::{Parameters, Word, kind_of, replacement};
-use super::user_objects::{Reference, hold_for_work};
-use super::{Graph, Node, new_id, running_order};
+use super::capture::Capturing;
+use super::parameters::{Parameters, Word, replacement};
+use super::program::Program;
+use super::{Graph, Node, Operation, new_id};
 use crate::abi::constants::{instantiate, update};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Code, In, InstantiateParameters, Out, OutArray, UpdateResult};
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, handle_table, new_handle};
-use crate::stream::{Operation, Stream};
+use crate::context::Stream;
+use crate::queue::Point;
 
 handle_table!(EXECUTABLES: Arc<Executable>, INVALID_VALUE);
 
 pub struct Executable {
     id: u32,
     flags: u64,
-    order: Vec<usize>,
-    dependencies: Vec<Vec<usize>>,
-    state: Mutex<State>,
-}
-
-struct State {
-    /// In the order of the nodes' creation.
-    steps: Vec<Step>,
-    user_objects: Vec<Arc<Reference>>,
-    /// The queue and the end of the last launch, which the next one follows.
-    last_launch: Option<(u64, hip::Event)>,
-}
-
-struct Step {
-    node: Handle,
-    operation: Arc<Operation>,
-    is_enabled: bool,
-}
-
-impl State {
-    fn step(&mut self, node: &Node) -> Result<&mut Step> {
-        let position =
-            self.steps.binary_search_by_key(&node.handle, |step| step.node).map_err(|_| Code::INVALID_VALUE)?;
-        Ok(&mut self.steps[position])
-    }
+    program: Mutex<Program>,
+    /// The end of the last launch, which the next one follows.
+    last_launch: Mutex<Option<Point>>,
 }
 
 pub fn instantiate(handle: Out<Handle>, graph: Arc<Graph>, flags: u64) -> Result {
@@ -52,13 +31,8 @@ pub fn instantiate(handle: Out<Handle>, graph: Arc<Graph>, flags: u64) -> Result
         return Err(unsupported("launching a graph from a kernel"));
     }
     require(flags & !u64::from(FLAG_AUTO_FREE_ON_LAUNCH | FLAG_UPLOAD | FLAG_USE_NODE_PRIORITY) == 0)?;
-    let content = graph.content.lock();
-    let dependencies = content.dependencies();
-    let steps =
-        content.nodes.values().map(|node| Step { node: node.handle, operation: node.snapshot(), is_enabled: true });
-    let state = State { steps: steps.collect(), user_objects: content.user_objects.clone(), last_launch: None };
     let executable =
-        Executable { id: new_id(), flags, order: running_order(&dependencies)?, dependencies, state: state.into() };
+        Executable { id: new_id(), flags, program: Program::new(&graph)?.into(), last_launch: Mutex::new(None) };
     handle.set(EXECUTABLES.insert(new_handle(), Arc::new(executable)))
 }
 
@@ -98,35 +72,25 @@ pub fn get_id(executable: Arc<Executable>, id: Out<u32>) -> Result {
     id.set(executable.id)
 }
 
-/// Its kernels were loaded when their nodes were made.
-pub fn upload(_executable: Arc<Executable>, _stream: Stream) -> Result {
-    Ok(())
+pub fn upload(executable: Arc<Executable>, stream: Stream) -> Result {
+    executable.program.lock().prepare(&stream)
 }
 
 pub fn launch(executable: Arc<Executable>, stream: Stream) -> Result {
     stream.forbid_capture()?;
-    let state = &mut *executable.state.lock();
-    if let Some((_, end)) = state.last_launch.as_ref().filter(|(queue, _)| *queue != stream.queue.id) {
-        stream.queue.hip.wait_for(end)?;
-    }
-    let mut steps = executable.order.iter().map(|&position| &state.steps[position]).filter(|step| step.is_enabled);
-    for step in steps.clone() {
-        if let Operation::Allocate(memory) = &*step.operation {
-            require(
-                !memory.is_allocated() || executable.flags & u64::from(instantiate::FLAG_AUTO_FREE_ON_LAUNCH) != 0,
-            )?;
-        }
-    }
-    steps.try_for_each(|step| step.operation.run(&stream))?;
-    hold_for_work(state.user_objects.clone(), &stream)?;
-    state.last_launch = Some((stream.queue.id, stream.queue.hip.mark(false)?));
+    let (mut program, mut last_launch) = (executable.program.lock(), executable.last_launch.lock());
+    require(executable.flags & u64::from(instantiate::FLAG_AUTO_FREE_ON_LAUNCH) != 0 || !program.has_live_memory())?;
+    last_launch.map_or(Ok(()), |end| stream.queue.wait_for(end))?;
+    program.run(&stream)?;
+    *last_launch = stream.queue.mark()?;
     Ok(())
 }
 
 pub fn set<P: Parameters>(executable: Arc<Executable>, node: Arc<Node>, In(parameters): In<P>) -> Result {
-    let mut state = executable.state.lock();
-    let step = state.step(&node)?;
-    replacement(&step.operation, parameters).map(|operation| step.operation = operation)
+    let mut program = executable.program.lock();
+    let position = program.position_of(&node)?;
+    let operation = replacement(&program.step(position).operation, parameters)?;
+    program.set_operation(position, operation)
 }
 
 pub fn set_in_context<P: Parameters>(
@@ -142,41 +106,24 @@ pub fn set_by_word<const KIND: u32>(executable: Arc<Executable>, node: Arc<Node>
     set(executable, node, In(Word::<KIND>(word)))
 }
 
-fn switchable<'a>(state: &'a mut State, node: &Node) -> Result<&'a mut bool> {
-    let step = state.step(node)?;
-    require(matches!(*step.operation, Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_)))?;
-    Ok(&mut step.is_enabled)
+fn switchable(program: &Program, node: &Node) -> Result<usize> {
+    let position = program.position_of(node)?;
+    let operation = &*program.step(position).operation;
+    require(matches!(operation, Operation::Kernel(_) | Operation::Copy(_) | Operation::Fill(_))).map(|()| position)
 }
 
 pub fn set_enabled(executable: Arc<Executable>, node: Arc<Node>, is_enabled: u32) -> Result {
-    switchable(&mut executable.state.lock(), &node).map(|switch| *switch = is_enabled != 0)
+    let mut program = executable.program.lock();
+    switchable(&program, &node).map(|position| program.set_enabled(position, is_enabled != 0))
 }
 
 pub fn get_enabled(executable: Arc<Executable>, node: Arc<Node>, is_enabled: Out<u32>) -> Result {
-    is_enabled.set((*switchable(&mut executable.state.lock(), &node)?).into())
-}
-
-/// Nodes are paired in the order of their creation.
-fn try_update(executable: &Executable, graph: &Graph) -> (u32, Handle) {
-    let (content, state) = (graph.content.lock(), &mut *executable.state.lock());
-    if content.nodes.len() != state.steps.len() {
-        return (update::ERROR_TOPOLOGY_CHANGED, 0);
-    }
-    for (position, (node, dependencies)) in content.nodes.values().zip(content.dependencies()).enumerate() {
-        if dependencies != executable.dependencies[position] {
-            return (update::ERROR_TOPOLOGY_CHANGED, node.handle);
-        }
-        if kind_of(&node.operation()) != kind_of(&state.steps[position].operation) {
-            return (update::ERROR_NODE_TYPE_CHANGED, node.handle);
-        }
-    }
-    state.steps.iter_mut().zip(content.nodes.values()).for_each(|(step, node)| step.operation = node.snapshot());
-    state.user_objects = content.user_objects.clone();
-    (update::SUCCESS, 0)
+    let program = executable.program.lock();
+    is_enabled.set(program.step(switchable(&program, &node)?).is_enabled.into())
 }
 
 pub fn update(executable: Arc<Executable>, graph: Arc<Graph>, report: Out<UpdateResult>) -> Result {
-    let (result, error_node) = try_update(&executable, &graph);
+    let (result, error_node) = executable.program.lock().update(&graph)?;
     report.set(UpdateResult { result, error_node, error_from_node: 0 })?;
     Code::GRAPH_EXEC_UPDATE_FAILURE.unless(result == update::SUCCESS)
 }
@@ -187,7 +134,7 @@ pub fn update_v1(
     error_node: Option<Out<Handle>>,
     report: Option<Out<u32>>,
 ) -> Result {
-    let (result, node) = try_update(&executable, &graph);
+    let (result, node) = executable.program.lock().update(&graph)?;
     Out::set_if_wanted(error_node, node)?;
     Out::set_if_wanted(report, result)?;
     Code::GRAPH_EXEC_UPDATE_FAILURE.unless(result == update::SUCCESS)

@@ -1,79 +1,99 @@
-//! Memory that a graph allocates. It keeps one address for all launches, so it is backed for as long as a node names it.
+//! The memory of a graph's allocation nodes. A node gets what its ancestors have freed.
+//!
+//! Searching the ancestors for each node would take quadratic time. So free nodes are put on tracks, along which each is
+//! an ancestor of the next, and every node inherits how far along each track its ancestors reach.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::Graph;
+use super::{Graph, Operation};
 use crate::abi::Code;
+use crate::abi::error::{Result, require};
+use crate::abi::handles::Handle;
 use crate::device::Device;
-use crate::error::{Result, require};
-use crate::handles::Handle;
-use crate::memory::allocate::{device_memory, release};
-use crate::memory::registry::{self, Allocation, Kind};
-use crate::stream::Operation;
+use crate::memory::graph_block::GraphBlock;
+use crate::memory::heap::{ALIGNMENT, Fence, Heap};
+use crate::memory::registry::Registration;
 
-pub struct GraphMemory {
-    pub address: u64,
-    pub bytes: u64,
-    pub device: &'static Device,
-    /// From the launch of its node until it is freed it holds itself, and so outlives its graph.
-    while_allocated: Mutex<Option<Arc<Self>>>,
+/// Memory that is freed beside so many other branches is not reused.
+const MOST_TRACKS: usize = 64;
+/// Chunks come in multiples of the size so far, within these limits.
+const GRANULE_BYTES: [u64; 2] = [2 << 20, 32 << 20];
+
+/// The last free node of each track that is an ancestor of a node, or the node itself.
+pub type Horizon = Option<Arc<[Fence]>>;
+
+#[derive(Default)]
+pub struct Arena {
+    /// By device ordinal.
+    heaps: BTreeMap<i32, Heap<Arc<Registration>>>,
+    reserved_bytes: u64,
+    /// The address of each block that it has given out and not got back.
+    live: BTreeSet<u64>,
+    /// How many free nodes each track has.
+    tracks: Vec<u64>,
 }
 
-impl GraphMemory {
-    pub fn new(device: &'static Device, bytes: u64) -> Result<Arc<Self>> {
-        require(bytes > 0)?;
-        let memory = device_memory(device, bytes)?;
-        Ok(Arc::new_cyclic(|own: &Weak<Self>| {
-            let address = Allocation::of(memory, bytes, device, Kind::Graph(own.clone())).register().device_address;
-            Self { address, bytes, device, while_allocated: Mutex::new(None) }
-        }))
-    }
-
-    pub fn at(address: u64) -> Result<Arc<Self>> {
-        match &registry::starting_at(address)?.kind {
-            Kind::Graph(memory) if let Some(memory) = memory.upgrade() => Ok(memory),
-            _ => Err(Code::INVALID_VALUE.into()),
-        }
-    }
-
-    pub fn is_allocated(&self) -> bool {
-        self.while_allocated.lock().is_some()
-    }
-
-    pub fn allocate(self: &Arc<Self>) -> Result {
-        *self.while_allocated.lock() = Some(self.clone());
-        Ok(())
-    }
-
-    pub fn free(self: &Arc<Self>) -> Result {
-        require(self.while_allocated.lock().take().is_some())
-    }
+pub fn merged<'a>(horizons: impl Iterator<Item = &'a Horizon>) -> Horizon {
+    horizons.flatten().cloned().reduce(|first, second| {
+        let beyond_first = second.iter().filter(|fence| !fence.is_within(&first));
+        let not_replaced = first.iter().filter(|fence| !fence.is_within(&second) || second.contains(fence));
+        not_replaced.chain(beyond_first).copied().collect()
+    })
 }
 
-impl Drop for GraphMemory {
-    fn drop(&mut self) {
-        registry::starting_at(self.address).and_then(release).ok();
+impl Arena {
+    pub fn is_used(&self) -> bool {
+        self.reserved_bytes > 0
+    }
+
+    /// The horizon of a new node, given that of its dependencies. A free node gives its block back.
+    pub fn horizon_after(&mut self, operation: &Operation, before: Horizon) -> Horizon {
+        let Operation::Free(block) = operation else { return before };
+        let fences = before.as_deref().unwrap_or_default();
+        let continued = fences.iter().find(|fence| self.tracks[fence.track] == fence.number);
+        let track = continued.map_or(self.tracks.len(), |fence| fence.track);
+        let heap = self.heaps.get_mut(&block.chunk.device.ordinal);
+        let Some(heap) = heap.filter(|_| track < MOST_TRACKS && self.live.remove(&block.address)) else {
+            return before;
+        };
+        self.tracks.resize(self.tracks.len().max(track + 1), 0);
+        self.tracks[track] += 1;
+        let fence = Fence { track, number: self.tracks[track] };
+        heap.give_back(block.address, block.bytes.next_multiple_of(ALIGNMENT), fence);
+        Some(fences.iter().copied().filter(|other| other.track != track).chain([fence]).collect())
+    }
+
+    fn allocate(&mut self, device: &'static Device, bytes: u64, horizon: &[Fence]) -> Result<Arc<GraphBlock>> {
+        let (heap, rounded) = (self.heaps.entry(device.ordinal).or_default(), bytes.next_multiple_of(ALIGNMENT));
+        let address = match heap.take(rounded, horizon).or_else(|| heap.take_across_tracks(rounded, horizon)) {
+            Some(address) => address,
+            None => {
+                // Blocks that outgrow the free room will go on growing, so they get room to grow in.
+                let is_growing =
+                    heap.free_bytes(horizon) >= rounded / 2 && rounded < device.properties.total_memory / 16;
+                let granule = self.reserved_bytes.next_power_of_two().clamp(GRANULE_BYTES[0], GRANULE_BYTES[1]);
+                let chunk =
+                    GraphBlock::new_chunk(device, (rounded << u32::from(is_growing)).next_multiple_of(granule))?;
+                let address = chunk.device_address;
+                self.reserved_bytes += chunk.bytes;
+                heap.add_chunk(address, chunk.bytes, chunk, rounded);
+                address
+            }
+        };
+        self.live.insert(address);
+        Ok(GraphBlock::new(heap.owner_of(address).ok_or(Code::UNKNOWN)?.clone(), address, bytes))
     }
 }
 
 impl Graph {
-    /// What this graph allocates, and last frees in one of `nodes` or their ancestors.
-    pub fn memory_freed_before(&self, nodes: &[Handle]) -> Vec<Arc<GraphMemory>> {
-        let earlier = self.with_ancestors(nodes);
-        let mut reusable = BTreeMap::new();
-        for (handle, node) in &self.content.lock().nodes {
-            match &*node.operation() {
-                Operation::Allocate(memory) => drop(reusable.insert(memory.address, None)),
-                Operation::Free(memory) if earlier.contains(handle) => {
-                    reusable.entry(memory.address).and_modify(|slot| *slot = Some(memory.clone()));
-                }
-                _ => {}
-            }
-        }
-        reusable.into_values().flatten().collect()
+    /// Memory for a node that will have these dependencies.
+    pub fn allocate(&self, device: &'static Device, bytes: u64, dependencies: &[Handle]) -> Result<Arc<GraphBlock>> {
+        require(bytes > 0)?;
+        Code::OUT_OF_MEMORY.unless(bytes <= device.properties.total_memory)?;
+        let mut content = self.content.lock();
+        let horizon = merged(content.members(dependencies)?.iter().map(|node| &node.horizon));
+        content.arena.allocate(device, bytes, horizon.as_deref().unwrap_or_default())
     }
 }
 

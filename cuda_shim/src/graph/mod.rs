@@ -1,24 +1,30 @@
-//! Graphs. They hold the same [`Operation`]s as streams run, and a launch runs them in an order that keeps every edge.
+//! Graphs. They hold the same [`Operation`]s as streams run. HIP never sees their edges.
 
+mod branches;
 pub mod build;
+pub mod capture;
 pub mod executable;
 pub mod memory;
+mod operation;
 mod parameters;
+mod program;
 pub mod query;
+mod segment;
 pub mod user_objects;
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
+use memory::{Arena, Horizon};
+pub use operation::Operation;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, Table, handle_table, new_handle};
 use crate::abi::{Argument, AttributeValue, Code};
-use crate::error::{Result, require};
-use crate::handles::{Handle, Table, handle_table, new_handle};
-use crate::stream::{Operation, Stream};
 
 /// `CUgraphEdgeData`. It can only weaken an edge, so it is kept for queries and every edge is run as a full one.
 pub type EdgeData = u64;
@@ -39,8 +45,10 @@ pub struct Graph {
 struct Content {
     /// Handles grow, so this is the order of creation.
     nodes: BTreeMap<Handle, Arc<Node>>,
-    edges: Vec<Edge>,
+    /// In a clone, the node that stands for each of the original's.
+    counterparts: FxHashMap<Handle, Handle>,
     user_objects: Vec<Arc<user_objects::Reference>>,
+    arena: Arena,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,11 +58,18 @@ struct Edge {
     data: EdgeData,
 }
 
+/// A node's edges. They change only under the lock of the graph's content.
+#[derive(Default)]
+struct Edges {
+    incoming: SmallVec<[Edge; 1]>,
+    outgoing: SmallVec<[Edge; 1]>,
+}
+
 pub struct Node {
     handle: Handle,
     graph: Weak<Graph>,
-    /// The node that this one is a clone of, or 0.
-    original: Handle,
+    edges: Mutex<Edges>,
+    horizon: Horizon,
     operation: Mutex<Arc<Operation>>,
     /// Launch attributes that are only hints.
     attributes: Mutex<BTreeMap<u32, AttributeValue>>,
@@ -74,6 +89,26 @@ impl Node {
 
     fn operation(&self) -> Arc<Operation> {
         self.operation.lock().clone()
+    }
+
+    fn link(&self, to: &Node, data: EdgeData) {
+        let edge = Edge { from: self.handle, to: to.handle, data };
+        self.edges.lock().outgoing.push(edge);
+        to.edges.lock().incoming.push(edge);
+    }
+
+    fn unlink(&self, to: &Node) {
+        self.edges.lock().outgoing.retain(|edge| edge.to != to.handle);
+        to.edges.lock().incoming.retain(|edge| edge.from != self.handle);
+    }
+
+    /// The data of the edge to another node, if there is one. The node with fewer edges is asked.
+    fn edge_to(&self, to: &Node) -> Option<EdgeData> {
+        let find =
+            |edges: &[Edge]| Some(edges.iter().find(|edge| (edge.from, edge.to) == (self.handle, to.handle))?.data);
+        let incoming_count = to.edges.lock().incoming.len();
+        let own = Some(self.edges.lock()).filter(|edges| edges.outgoing.len() <= incoming_count);
+        own.map_or_else(|| find(&to.edges.lock().incoming), |edges| find(&edges.outgoing))
     }
 
     /// The operation, made independent of later changes to this node.
@@ -98,8 +133,7 @@ impl Graph {
     }
 
     pub fn check_members(&self, nodes: &[Handle]) -> Result {
-        let content = self.content.lock();
-        require(nodes.iter().all(|node| content.nodes.contains_key(node)))
+        self.content.lock().members(nodes).map(drop)
     }
 
     /// `edge_data` is empty, or has one item for each dependency.
@@ -109,95 +143,73 @@ impl Graph {
         dependencies: &[Handle],
         edge_data: &[EdgeData],
     ) -> Result<Handle> {
-        self.check_members(dependencies)?;
-        require(dependencies.iter().collect::<BTreeSet<_>>().len() == dependencies.len())?;
-        let to = self.add_node(Arc::new(operation), 0);
+        require(dependencies.len() < 2 || dependencies.iter().collect::<FxHashSet<_>>().len() == dependencies.len())?;
+        let mut content = self.content.lock();
+        let parents = content.members(dependencies)?;
+        let horizon = content.arena.horizon_after(&operation, memory::merged(parents.iter().map(|node| &node.horizon)));
+        let node = self.add_node(&mut content, Arc::new(operation), horizon);
         let data = edge_data.iter().copied().chain(std::iter::repeat(0));
-        self.content.lock().edges.extend(dependencies.iter().zip(data).map(|(&from, data)| Edge { from, to, data }));
-        Ok(to)
+        parents.iter().zip(data).for_each(|(parent, data)| parent.link(&node, data));
+        Ok(node.handle)
     }
 
-    fn add_node(self: &Arc<Self>, operation: Arc<Operation>, original: Handle) -> Handle {
-        let (handle, (attributes, lent_pointers)) = (new_handle(), Default::default());
+    fn add_node(self: &Arc<Self>, content: &mut Content, operation: Arc<Operation>, horizon: Horizon) -> Arc<Node> {
         let node = Arc::new(Node {
-            handle,
+            handle: new_handle(),
             graph: Arc::downgrade(self),
-            original,
+            edges: Mutex::default(),
+            horizon,
             operation: operation.into(),
-            attributes,
-            lent_pointers,
+            attributes: Mutex::default(),
+            lent_pointers: Mutex::default(),
         });
-        self.content.lock().nodes.insert(handle, node.clone());
-        NODES.insert(handle, node)
+        content.nodes.insert(NODES.insert(node.handle, node.clone()), node.clone());
+        node
     }
 
     fn duplicate(&self) -> Arc<Self> {
         let (clone, content) = (Self::new(), self.content.lock());
-        let counterparts: FxHashMap<_, _> =
-            content.nodes.iter().map(|(&handle, node)| (handle, clone.add_node(node.snapshot(), handle))).collect();
-        let edges = content.edges.iter().map(|edge| Edge {
-            from: counterparts[&edge.from],
-            to: counterparts[&edge.to],
-            ..*edge
-        });
         let mut cloned = clone.content.lock();
-        (cloned.edges, cloned.user_objects) = (edges.collect(), content.user_objects.clone());
+        for (&handle, node) in &content.nodes {
+            let counterpart = clone.add_node(&mut cloned, node.snapshot(), None);
+            cloned.counterparts.insert(handle, counterpart.handle);
+        }
+        let counterpart = |handle| &cloned.nodes[&cloned.counterparts[&handle]];
+        content.edges().iter().for_each(|edge| counterpart(edge.from).link(counterpart(edge.to), edge.data));
+        cloned.user_objects = content.user_objects.clone();
         drop(cloned);
         clone
     }
 
-    pub fn with_ancestors(&self, nodes: &[Handle]) -> BTreeSet<Handle> {
-        let mut parents: FxHashMap<Handle, Vec<Handle>> = FxHashMap::default();
-        self.content.lock().edges.iter().for_each(|edge| parents.entry(edge.to).or_default().push(edge.from));
-        let (mut reached, mut pending) = (BTreeSet::new(), nodes.to_vec());
-        while let Some(node) = pending.pop() {
-            reached.insert(node);
-            pending.extend(parents.remove(&node).unwrap_or_default());
+    /// Whether each of `nodes` is one of `last` or an ancestor of one.
+    fn all_lead_to(&self, nodes: &[Handle], last: &[Handle]) -> bool {
+        let (content, mut missing) = (self.content.lock(), nodes.iter().copied().collect::<FxHashSet<_>>());
+        let (mut reached, mut pending) = (FxHashSet::default(), last.to_vec());
+        while let Some(handle) = pending.pop().filter(|_| !missing.is_empty()) {
+            missing.remove(&handle);
+            if let Some(node) = content.nodes.get(&handle).filter(|_| reached.insert(handle)) {
+                pending.extend(node.edges.lock().incoming.iter().map(|edge| edge.from));
+            }
         }
-        reached
-    }
-
-    pub fn run(&self, stream: &Stream) -> Result {
-        let (nodes, order, user_objects) = {
-            let content = self.content.lock();
-            (
-                content.nodes.values().cloned().collect::<Vec<_>>(),
-                running_order(&content.dependencies())?,
-                content.user_objects.clone(),
-            )
-        };
-        order.into_iter().try_for_each(|position| nodes[position].operation().run(stream))?;
-        user_objects::hold_for_work(user_objects, stream)
+        missing.is_empty()
     }
 }
 
 impl Content {
-    /// For each node, the positions of those that it depends on.
-    fn dependencies(&self) -> Vec<Vec<usize>> {
-        let positions: FxHashMap<_, _> = self.nodes.keys().zip(0..).collect();
-        let mut dependencies = vec![Vec::new(); self.nodes.len()];
-        self.edges.iter().for_each(|edge| dependencies[positions[&edge.to]].push(positions[&edge.from]));
-        dependencies
+    fn members(&self, nodes: &[Handle]) -> Result<SmallVec<[Arc<Node>; 2]>> {
+        nodes.iter().map(|node| self.nodes.get(node).cloned().ok_or_else(|| Code::INVALID_VALUE.into())).collect()
     }
-}
 
-/// As near to the order of creation as the edges allow. A cycle is an error.
-fn running_order(dependencies: &[Vec<usize>]) -> Result<Vec<usize>> {
-    let mut dependents = vec![Vec::new(); dependencies.len()];
-    for (node, parents) in dependencies.iter().enumerate() {
-        parents.iter().for_each(|&parent| dependents[parent].push(node));
+    fn edges(&self) -> Vec<Edge> {
+        self.nodes.values().flat_map(|node| node.edges.lock().incoming.clone()).collect()
     }
-    let mut unmet: Vec<_> = dependencies.iter().map(Vec::len).collect();
-    let mut ready: BinaryHeap<_> = (0..unmet.len()).filter(|&node| unmet[node] == 0).map(Reverse).collect();
-    let mut order = Vec::new();
-    while let Some(Reverse(node)) = ready.pop() {
-        order.push(node);
-        for &dependent in &dependents[node] {
-            unmet[dependent] -= 1;
-            ready.extend((unmet[dependent] == 0).then_some(Reverse(dependent)));
-        }
+
+    /// For each node, the positions of those that it depends on.
+    fn dependencies(&self) -> Vec<branches::Positions> {
+        let handles: Vec<_> = self.nodes.keys().copied().collect();
+        let position = |edge: &Edge| handles.partition_point(|&handle| handle < edge.from);
+        self.nodes.values().map(|node| node.edges.lock().incoming.iter().map(position).collect()).collect()
     }
-    require(order.len() == dependencies.len()).map(|()| order)
 }
 
 impl Drop for Graph {

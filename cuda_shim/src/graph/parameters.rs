@@ -4,24 +4,22 @@ use std::sync::Arc;
 
 use hip_backend::hip::Geometry;
 
-use super::memory::GraphMemory;
-use super::{Node, graph_from_handle};
+use super::{Graph, Node, Operation, graph_from_handle};
 use crate::abi::constants::{allocation_type, node_type};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::Handle;
 use crate::abi::*;
 use crate::context::{self, Context};
-use crate::error::{Result, require, unsupported};
-use crate::handles::Handle;
-use crate::launch::Launch;
-use crate::memory::copy::Copy as CopyOperation;
-use crate::memory::fill::Fill;
+use crate::memory::graph_block::GraphBlock;
 use crate::memory::pool_api;
 use crate::module::function::Function;
-use crate::stream::Operation;
-use crate::stream::event::EVENTS;
-use crate::stream::values::Values;
+use crate::work::copy::Copy as CopyOperation;
+use crate::work::event::EVENTS;
+use crate::work::fill::Fill;
+use crate::work::launch::Launch;
+use crate::work::values::Values;
 
 pub trait Parameters: Copy {
-    /// May fill in results, as an allocation does its address.
     fn to_operation(&mut self) -> Result<Operation>;
 
     /// Nothing if the node is of another kind. Pointers in the result stay valid until the node changes.
@@ -57,7 +55,7 @@ impl Parameters for KernelNode {
     }
 
     fn of(operation: &Operation, node: &Node) -> Option<Self> {
-        let Operation::Kernel(Launch { function, geometry, arguments }) = operation else { return None };
+        let Operation::Kernel(Launch { function, geometry, arguments, .. }) = operation else { return None };
         let start = arguments.bytes().as_ptr() as usize;
         let mut pointers = node.lent_pointers.lock();
         pointers.clear();
@@ -143,8 +141,9 @@ impl Parameters for ValueBatch {
     }
 }
 
-impl Parameters for AllocationNode {
-    fn to_operation(&mut self) -> Result<Operation> {
+impl AllocationNode {
+    /// Fills in the address.
+    pub(super) fn allocate_in(&mut self, graph: &Graph, dependencies: &[Handle]) -> Result<Operation> {
         let device = pool_api::device_of(&self.pool)?;
         for descriptor in self.access.slice(self.access_count)? {
             let user = crate::device::Device::at_location(descriptor.location)?;
@@ -152,14 +151,21 @@ impl Parameters for AllocationNode {
                 context::peers::connect(user, device)?;
             }
         }
-        let memory = GraphMemory::new(device, self.bytes)?;
+        let memory = graph.allocate(device, self.bytes, dependencies)?;
         self.address = memory.address;
         Ok(Operation::Allocate(memory))
+    }
+}
+
+impl Parameters for AllocationNode {
+    /// Only a new node can allocate.
+    fn to_operation(&mut self) -> Result<Operation> {
+        Err(Code::INVALID_VALUE.into())
     }
 
     fn of(operation: &Operation, _: &Node) -> Option<Self> {
         let Operation::Allocate(memory) = operation else { return None };
-        let (kind, location) = (allocation_type::PINNED, memory.device.location());
+        let (kind, location) = (allocation_type::PINNED, memory.chunk.device.location());
         let pool = PoolProperties { kind, handle_types: 0, location, windows_security: 0, max_bytes: 0, rest: [0; 7] };
         Some(Self { pool, access: Array::NULL, access_count: 0, bytes: memory.bytes, address: memory.address })
     }
@@ -176,7 +182,7 @@ impl<const KIND: u32> Parameters for Word<KIND> {
             node_type::EVENT_RECORD => Operation::Record(EVENTS.get(self.0)?),
             node_type::WAIT_EVENT => Operation::Wait(EVENTS.get(self.0)?),
             node_type::GRAPH => Operation::Child(graph_from_handle(self.0)?.duplicate()),
-            node_type::MEM_FREE => Operation::Free(GraphMemory::at(self.0 as u64)?),
+            node_type::MEM_FREE => Operation::Free(GraphBlock::at(self.0 as u64)?),
             _ => Operation::Empty,
         })
     }
@@ -212,7 +218,7 @@ macro_rules! with_structure {
 }
 
 impl AnyNode {
-    fn view<T: Parameters>(&mut self) -> &mut T {
+    pub(super) fn view<T: Parameters>(&mut self) -> &mut T {
         const { assert!(size_of::<T>() <= size_of::<[u64; 30]>()) };
         // SAFETY: the room is large enough and aligned, and these structures are valid for any bits.
         unsafe { &mut *self.parameters.as_mut_ptr().cast() }
@@ -243,9 +249,8 @@ impl Parameters for AnyNode {
 pub fn replacement(old: &Operation, mut parameters: impl Parameters) -> Result<Arc<Operation>> {
     require(!matches!(old, Operation::Allocate(_) | Operation::Free(_)))?;
     Ok(Arc::new(match (old, parameters.to_operation()?) {
-        (Operation::Kernel(old), Operation::Kernel(mut new)) => {
-            new.geometry.cooperative = old.geometry.cooperative;
-            Operation::Kernel(new.completed()?)
+        (Operation::Kernel(old), Operation::Kernel(new)) if old.geometry.cooperative => {
+            Operation::Kernel(new.with_cooperation(true)?)
         }
         (_, new) => require(kind_of(old) == kind_of(&new)).map(|()| new)?,
     }))

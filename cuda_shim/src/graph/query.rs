@@ -1,16 +1,14 @@
 //! The calls that read a graph.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use super::parameters::{Parameters, Word, kind_of};
-use super::{Edge, EdgeData, Graph, Node};
+use super::{Edge, EdgeData, Graph, Node, Operation};
 use crate::abi::constants::launch_attribute;
+use crate::abi::error::{Result, require};
+use crate::abi::handles::Handle;
 use crate::abi::{AttributeValue, Code, Out, OutArray, Text};
-use crate::error::{Result, require};
-use crate::handles::Handle;
-use crate::stream::Operation;
 
 pub fn get<P: Parameters>(node: Arc<Node>, parameters: Out<P>) -> Result {
     parameters.set(P::of(&node.operation(), &node).ok_or(Code::INVALID_VALUE)?)
@@ -45,26 +43,23 @@ pub fn get_containing_graph(node: Arc<Node>, graph: Out<Handle>) -> Result {
 }
 
 pub fn find_in_clone(found: Out<Handle>, original: Arc<Node>, clone: Arc<Graph>) -> Result {
-    found.set(
-        clone
-            .content
-            .lock()
-            .nodes
-            .values()
-            .find(|node| node.original == original.handle)
-            .ok_or(Code::INVALID_VALUE)?
-            .handle,
-    )
+    let content = clone.content.lock();
+    let counterpart = content.counterparts.get(&original.handle).filter(|node| content.nodes.contains_key(node));
+    found.set(*counterpart.ok_or(Code::INVALID_VALUE)?)
 }
 
 /// Without an array only the count is given. Room that is left over is zeroed.
-fn list<T: Copy + Default>(array: OutArray<T>, capacity: usize, items: impl Iterator<Item = T>) -> Result<usize> {
-    let items: Vec<_> = items.collect();
+fn list<T: Copy + Default>(
+    array: OutArray<T>,
+    capacity: usize,
+    items: impl ExactSizeIterator<Item = T>,
+) -> Result<usize> {
+    let count = items.len();
     if array.is_null() {
-        return Ok(items.len());
+        return Ok(count);
     }
-    array.fill_from(items.iter().copied().chain(std::iter::repeat(T::default())).take(capacity))?;
-    Ok(items.len().min(capacity))
+    array.fill_from(items.chain(std::iter::repeat(T::default())).take(capacity))?;
+    Ok(count.min(capacity))
 }
 
 pub fn get_nodes(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
@@ -73,8 +68,8 @@ pub fn get_nodes(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) 
 
 pub fn get_roots(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
     let content = graph.content.lock();
-    let dependents: BTreeSet<_> = content.edges.iter().map(|edge| edge.to).collect();
-    count.set(list(nodes, count.get(), content.nodes.keys().copied().filter(|node| !dependents.contains(node)))?)
+    let roots: Vec<_> = content.nodes.values().filter(|node| node.edges.lock().incoming.is_empty()).collect();
+    count.set(list(nodes, count.get(), roots.iter().map(|root| root.handle))?)
 }
 
 fn list_edges(
@@ -103,11 +98,7 @@ pub fn get_edges_with_data(
     data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&graph.content.lock().edges, from, to, data, count)
-}
-
-fn edges_where(node: &Node, condition: impl Fn(&Edge) -> bool) -> Result<Vec<Edge>> {
-    Ok(node.graph()?.content.lock().edges.iter().copied().filter(condition).collect())
+    list_edges(&graph.content.lock().edges(), from, to, data, count)
 }
 
 pub fn get_dependencies(node: Arc<Node>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
@@ -120,7 +111,7 @@ pub fn get_dependencies_with_data(
     data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&edges_where(&node, |edge| edge.to == node.handle)?, nodes, OutArray::NULL, data, count)
+    list_edges(&node.edges.lock().incoming, nodes, OutArray::NULL, data, count)
 }
 
 pub fn get_dependents(node: Arc<Node>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
@@ -133,7 +124,7 @@ pub fn get_dependents_with_data(
     data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&edges_where(&node, |edge| edge.from == node.handle)?, OutArray::NULL, nodes, data, count)
+    list_edges(&node.edges.lock().outgoing, OutArray::NULL, nodes, data, count)
 }
 
 /// The flags choose details of NVIDIA's own format.
@@ -157,7 +148,7 @@ pub fn write_dot(graph: Arc<Graph>, path: Text, _flags: u32) -> Result {
         };
         writeln!(dot, "{handle} [label={label:?}];").ok();
     }
-    dot.extend(content.edges.iter().map(|edge| format!("{} -> {};\n", edge.from, edge.to)));
+    dot.extend(content.edges().iter().map(|edge| format!("{} -> {};\n", edge.from, edge.to)));
     std::fs::write(path.path(), dot + "}\n")
         .map_err(|cause| Code::OPERATING_SYSTEM.because(format!("cannot write {}: {cause}", path.lossy())))
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Graph;
 use crate::abi::constants::user_object::*;
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Code, HostFunction, Out};
-use crate::error::{Result, require};
-use crate::handles::{Handle, handle_table, new_handle};
-use crate::stream::Stream;
+use crate::context::Stream;
 
 handle_table!(USER_OBJECTS: Arc<UserObject>, INVALID_VALUE);
 

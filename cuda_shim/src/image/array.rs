@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use hip_backend::hip::{self, Format, Shape};
 
-use super::readers::Readers;
-use super::{LARGEST_SIDE, LARGEST_VOLUME_SIDE, MOST_LAYERS, format};
+use super::format;
 use crate::abi::constants::array_flag::*;
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Array3dDescriptor, ArrayDescriptor, Code, In, Out};
-use crate::context::{self, Context, waiting};
+use crate::context::{self, Context};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, handle_table, new_handle};
+use crate::device::image_limits::{LARGEST_SIDE, LARGEST_VOLUME_SIDE, MOST_LAYERS};
 use crate::memory::allocate::making_room;
+use crate::memory::readers::Readers;
+use crate::queue::Deferred;
 
 handle_table!(ARRAYS: Arc<CudaArray>, INVALID_HANDLE);
 handle_table!(MIPMAPS: Arc<Mipmap>, INVALID_HANDLE);
@@ -25,8 +27,8 @@ pub struct CudaArray {
     pub device: &'static Device,
     /// They are dropped before the memory.
     pub readers: Readers,
-    pub hip: hip::Array,
-    owner: Handle,
+    pub hip: Deferred<hip::Array>,
+    owner: Arc<Context>,
     is_level: bool,
 }
 
@@ -87,14 +89,23 @@ impl Array3dDescriptor {
 }
 
 impl CudaArray {
-    fn new(context: &Context, descriptor: Array3dDescriptor, is_level: bool) -> Result<Arc<Self>> {
+    fn new(context: &Arc<Context>, descriptor: Array3dDescriptor, is_level: bool) -> Result<Arc<Self>> {
         let (format, device, extent) = (descriptor.checked_format()?, context.device, descriptor.extent());
         super::binding::require_images(device)?;
         let hip = making_room(device, extent.iter().product::<u64>() * u64::from(format.bytes()), || {
             Ok(hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape())?)
         })?;
-        let (handle, readers, owner) = (new_handle(), Readers::default(), context.handle);
+        let (handle, readers, owner) = (new_handle(), Readers::default(), context.clone());
         Ok(Arc::new(Self { handle, descriptor, format, device, readers, hip, owner, is_level }))
+    }
+
+    fn publish(self: &Arc<Self>) -> Handle {
+        self.owner.own(ARRAYS.insert(self.handle, self.clone()), |handle| drop(ARRAYS.remove(handle)))
+    }
+
+    fn withdraw(&self) -> Result {
+        self.owner.disown(self.handle);
+        ARRAYS.remove(self.handle).map(drop)
     }
 }
 
@@ -104,14 +115,12 @@ pub fn create(handle: Out<Handle>, In(descriptor): In<ArrayDescriptor>) -> Resul
 }
 
 pub fn create_3d(handle: Out<Handle>, In(descriptor): In<Array3dDescriptor>) -> Result {
-    let array = CudaArray::new(&*context::current()?, descriptor, false)?;
-    handle.set(ARRAYS.insert(array.handle, array))
+    handle.set(CudaArray::new(&context::current()?, descriptor, false)?.publish())
 }
 
 pub fn destroy(array: Arc<CudaArray>) -> Result {
     require(!array.is_level)?;
-    waiting::wait_for_all_devices();
-    ARRAYS.remove(array.handle).map(drop)
+    array.withdraw()
 }
 
 pub fn get_descriptor(descriptor: Out<ArrayDescriptor>, array: Arc<CudaArray>) -> Result {
@@ -129,9 +138,9 @@ pub fn create_mipmap(handle: Out<Handle>, In(descriptor): In<Array3dDescriptor>,
     let longest = descriptor.size[..descriptor.axes()].iter().fold(1, |longest, &size| size.max(longest));
     let level = |level| CudaArray::new(&context, descriptor.level(level), true);
     let levels = (0..wanted.clamp(1, 1 + longest.ilog2())).map(level).collect::<Result<Vec<_>>>()?;
-    levels.iter().for_each(|level| _ = ARRAYS.insert(level.handle, level.clone()));
+    levels.iter().for_each(|level| _ = level.publish());
     let mipmap = Arc::new(Mipmap { handle: new_handle(), levels });
-    handle.set(MIPMAPS.insert(mipmap.handle, mipmap))
+    handle.set(context.own(MIPMAPS.insert(mipmap.handle, mipmap), |handle| drop(MIPMAPS.remove(handle))))
 }
 
 pub fn get_level(handle: Out<Handle>, mipmap: Arc<Mipmap>, level: u32) -> Result {
@@ -139,12 +148,7 @@ pub fn get_level(handle: Out<Handle>, mipmap: Arc<Mipmap>, level: u32) -> Result
 }
 
 pub fn destroy_mipmap(mipmap: Arc<Mipmap>) -> Result {
-    waiting::wait_for_all_devices();
+    mipmap.levels[0].owner.disown(mipmap.handle);
     MIPMAPS.remove(mipmap.handle)?;
-    mipmap.levels.iter().try_for_each(|level| ARRAYS.remove(level.handle).map(drop))
-}
-
-pub(super) fn forget_context(context: &Context) {
-    MIPMAPS.remove_where(|mipmap| mipmap.levels[0].owner == context.handle);
-    ARRAYS.remove_where(|array| array.owner == context.handle);
+    mipmap.levels.iter().try_for_each(|level| level.withdraw())
 }

@@ -6,19 +6,19 @@ use hip_backend::hip::{self, Border, Edge, Format, Number, Sampling, Shape};
 use jit::abi::{Image, ImageKind};
 
 use super::format;
-use super::readers::Textures;
 use super::resource::{Resource, Texels};
 use crate::abi::constants::array_flag::{CUBEMAP, LAYERED};
 use crate::abi::constants::texture_flag::*;
 use crate::abi::constants::{address_mode, filter_mode};
+use crate::abi::error::{Result, require, unsupported};
 use crate::abi::{Code, TextureDescriptor};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::memory::internal;
+use crate::memory::readers::Textures;
+use crate::queue::Deferred;
 
 const MOST_ANISOTROPY: u32 = 16;
 
-/// A record, and what keeps its descriptors valid. Dropping one waits for the GPU without watching for faults.
+/// A record, and what keeps its descriptors valid.
 pub struct Binding {
     record: Image,
     _textures: Arc<Textures>,
@@ -118,10 +118,15 @@ fn outline(kind: ImageKind, resource: &Resource, format: Format) -> Image {
     Image { size: size.map(|size| size as u32), ..record }
 }
 
-fn textures(device: &Device, resource: &Resource, format: Format, sampling: Sampling) -> Result<Vec<hip::Texture>> {
+fn textures(
+    device: &'static Device,
+    resource: &Resource,
+    format: Format,
+    sampling: Sampling,
+) -> Result<Vec<Deferred<hip::Texture>>> {
     resource.check_reach_of(device)?;
     require_images(device)?;
-    let texture = |source| Ok(hip::Texture::new(device.hip, source, format, sampling)?);
+    let texture = |source| Ok(Deferred::new(device, hip::Texture::new(device.hip, source, format, sampling)?));
     resource.sources().into_iter().map(texture).collect()
 }
 
@@ -130,7 +135,7 @@ impl Binding {
         Self { record: Image { kind: kind as u32, ..Image::default() }, _textures: Arc::default() }
     }
 
-    pub fn texture(device: &Device, resource: Resource, settings: &TextureDescriptor) -> Result<Self> {
+    pub fn texture(device: &'static Device, resource: Resource, settings: &TextureDescriptor) -> Result<Self> {
         let format = settings.format_of(&resource)?;
         let sampling = settings.sampling(&resource, format)?;
         let (textures, mut record) =
@@ -168,7 +173,7 @@ impl Binding {
         Ok(Self { record, _textures: resource.read_by(textures) })
     }
 
-    pub fn surface(device: &Device, resource: Resource) -> Result<Self> {
+    pub fn surface(device: &'static Device, resource: Resource) -> Result<Self> {
         let (format, mut all) = (resource.format, Vec::new());
         let mut record = outline(ImageKind::Surface, &resource, format);
         (record.texel_shift, record.is_signed) = (format.bytes().ilog2(), (format.number == Number::Signed).into());
@@ -181,13 +186,8 @@ impl Binding {
         Ok(Self { record, _textures: resource.read_by(all) })
     }
 
-    /// # Safety
-    /// `address` must be that of a record in the device's memory.
-    pub unsafe fn upload(&self, device: &Device, address: u64) -> Result {
-        // SAFETY: a record is plain numbers without padding, and the caller vouches for the address.
-        unsafe {
-            let bytes = std::slice::from_raw_parts((&raw const self.record).cast(), size_of::<Image>());
-            internal::upload(device, address, bytes)
-        }
+    pub fn record(&self) -> &[u8] {
+        // SAFETY: a record is plain numbers without padding.
+        unsafe { std::slice::from_raw_parts((&raw const self.record).cast(), size_of::<Image>()) }
     }
 }

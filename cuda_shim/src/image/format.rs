@@ -2,12 +2,12 @@
 
 use hip_backend::hip::{Format, Number};
 
-use super::LONGEST_LINEAR;
 use crate::abi::constants::array_format::*;
 use crate::abi::constants::view_format;
+use crate::abi::error::{Result, require, unsupported};
 use crate::abi::{Code, Out};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
+use crate::device::image_limits::LONGEST_LINEAR;
 
 pub fn of_array(code: u32, channels: u32) -> Result<Format> {
     require(matches!(channels, 1..=4))?;

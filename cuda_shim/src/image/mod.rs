@@ -1,52 +1,7 @@
 //! Arrays, textures and surfaces. `docs/textures.md` says how they map to HIP's, and why.
 
 pub mod array;
-mod binding;
+pub mod binding;
 pub mod format;
 pub mod object;
-pub mod readers;
-pub mod reference;
-mod resource;
-
-use crate::abi::constants::image_limit::*;
-use crate::context::Context;
-
-/// Of addresses and pitches.
-pub const ALIGNMENT: u64 = 256;
-
-/// The limits of RDNA's descriptors, in texels.
-const LARGEST_SIDE: u64 = 16384;
-const LARGEST_VOLUME_SIDE: u64 = 8192;
-const MOST_LAYERS: u64 = 8192;
-/// HIP stops one short.
-const LARGEST_PITCHED_SIDE: u64 = LARGEST_SIDE - 1;
-const LONGEST_LINEAR: u64 = 1 << 28;
-
-/// The device attributes about textures and surfaces.
-pub fn limit(attribute: u32) -> Option<u64> {
-    Some(match attribute {
-        TEXTURE3D_WIDTH..=TEXTURE3D_DEPTH
-        | TEXTURE3D_WIDTH_ALTERNATE..=TEXTURE3D_DEPTH_ALTERNATE
-        | SURFACE3D_WIDTH..=SURFACE3D_DEPTH => LARGEST_VOLUME_SIDE,
-        TEXTURE1D_LAYERED_LAYERS | TEXTURE2D_LAYERED_LAYERS | SURFACE1D_LAYERED_LAYERS | SURFACE2D_LAYERED_LAYERS => {
-            MOST_LAYERS
-        }
-        TEXTURECUBEMAP_LAYERED_LAYERS | SURFACECUBEMAP_LAYERED_LAYERS => MOST_LAYERS / 6 * 6,
-        TEXTURE1D_LINEAR_WIDTH => LONGEST_LINEAR,
-        TEXTURE2D_LINEAR_WIDTH | TEXTURE2D_LINEAR_HEIGHT => LARGEST_PITCHED_SIDE,
-        TEXTURE2D_LINEAR_PITCH => LARGEST_SIDE * 16,
-        TEXTURE1D_WIDTH..=TEXTURE2D_LAYERED_HEIGHT
-        | TEXTURE1D_LAYERED_WIDTH
-        | TEXTURE2D_GATHER_WIDTH
-        | TEXTURE2D_GATHER_HEIGHT
-        | TEXTURECUBEMAP_WIDTH..=TEXTURE2D_MIPMAPPED_HEIGHT
-        | TEXTURE1D_MIPMAPPED_WIDTH => LARGEST_SIDE,
-        _ => return None,
-    })
-}
-
-/// Its references go with its modules.
-pub fn forget_context(context: &Context) {
-    object::forget_context(context);
-    array::forget_context(context);
-}
+pub mod resource;

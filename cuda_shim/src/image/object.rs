@@ -3,53 +3,64 @@
 use std::sync::Arc;
 
 use hip_backend::hip;
-use jit::abi::Image;
 
 use super::binding::Binding;
 use super::resource::{Resource, Texels};
 use crate::abi::constants::array_flag::CUBEMAP;
 use crate::abi::constants::texture_flag::{NORMALIZED_COORDINATES, SEAMLESS_CUBEMAP};
 use crate::abi::constants::{filter_mode, resource_type};
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, Table};
 use crate::abi::{Code, In, Out, ResourceDescriptor, TextureDescriptor, ViewDescriptor};
-use crate::context::{self, Context, waiting};
-use crate::error::{Result, require};
-use crate::handles::{Handle, Table};
+use crate::context::{self, Context};
 use crate::memory::allocate::device_memory;
+use crate::memory::internal;
+use crate::queue::Deferred;
 
-type Objects<Settings> = Table<Arc<Object<Settings>>>;
+static OBJECTS: Table<Arc<Object>> = Table::new(Code::INVALID_VALUE);
 
-static TEXTURES: Objects<(TextureDescriptor, Option<ViewDescriptor>)> = Table::new(Code::INVALID_VALUE);
-static SURFACES: Objects<()> = Table::new(Code::INVALID_VALUE);
+type TextureSettings = (TextureDescriptor, Option<ViewDescriptor>);
 
-struct Object<Settings> {
+struct Object {
     resource: ResourceDescriptor,
-    settings: Settings,
-    owner: Handle,
-    _record: (hip::Memory, Binding),
+    /// A surface has none.
+    texture: Option<TextureSettings>,
+    owner: Arc<Context>,
+    _record: (Deferred<hip::Memory>, Binding),
 }
 
-fn add<S>(
-    table: &Objects<S>,
-    context: &Context,
+fn add(
+    owner: Arc<Context>,
     binding: Binding,
     resource: ResourceDescriptor,
-    settings: S,
+    texture: Option<TextureSettings>,
 ) -> Result<Handle> {
-    let memory = device_memory(context.device, size_of::<Image>() as u64)?;
-    let address = memory.device_address();
+    let memory = device_memory(owner.device, binding.record().len() as u64)?;
     // SAFETY: the memory has that size.
-    unsafe { binding.upload(context.device, address) }?;
-    let object = Object { resource, settings, owner: context.handle, _record: (memory, binding) };
-    Ok(table.insert(address as Handle, Arc::new(object)))
+    unsafe { internal::upload(owner.device, memory.device_address(), binding.record()) }?;
+    let handle = owner.own(memory.device_address() as Handle, |handle| drop(OBJECTS.remove(handle)));
+    Ok(OBJECTS.insert(handle, Arc::new(Object { resource, texture, owner, _record: (memory, binding) })))
 }
 
-fn destroy<S>(table: &Objects<S>, handle: Handle) -> Result {
+fn object<const IS_TEXTURE: bool>(handle: Handle) -> Result<Arc<Object>> {
+    let object = OBJECTS.get(handle)?;
+    require(object.texture.is_some() == IS_TEXTURE).map(|()| object)
+}
+
+fn settings_of(handle: Handle) -> Result<TextureSettings> {
+    OBJECTS.get(handle)?.texture.ok_or_else(|| Code::INVALID_VALUE.into())
+}
+
+pub fn destroy<const IS_TEXTURE: bool>(handle: Handle) -> Result {
     if handle == 0 {
         return Ok(());
     }
-    let _object = table.remove(handle)?;
-    waiting::wait_for_all_devices();
-    Ok(())
+    object::<IS_TEXTURE>(handle)?.owner.disown(handle);
+    OBJECTS.remove(handle).map(drop)
+}
+
+pub fn get_resource<const IS_TEXTURE: bool>(descriptor: Out<ResourceDescriptor>, handle: Handle) -> Result {
+    descriptor.set(object::<IS_TEXTURE>(handle)?.resource)
 }
 
 pub fn create_texture(
@@ -68,41 +79,20 @@ pub fn create_texture(
         return Err(Code::INVALID_VALUE.because("a texture that gives integers cannot be filtered"));
     }
     let binding = Binding::texture(context.device, resource, &settings)?;
-    handle.set(add(&TEXTURES, &context, binding, descriptor, (settings, view))?)
-}
-
-pub fn destroy_texture(handle: Handle) -> Result {
-    destroy(&TEXTURES, handle)
-}
-
-pub fn get_texture_resource(descriptor: Out<ResourceDescriptor>, handle: Handle) -> Result {
-    descriptor.set(TEXTURES.get(handle)?.resource)
+    handle.set(add(context, binding, descriptor, Some((settings, view)))?)
 }
 
 pub fn get_texture_settings(descriptor: Out<TextureDescriptor>, handle: Handle) -> Result {
-    descriptor.set(TEXTURES.get(handle)?.settings.0)
+    descriptor.set(settings_of(handle)?.0)
 }
 
 pub fn get_texture_view(descriptor: Out<ViewDescriptor>, handle: Handle) -> Result {
-    descriptor.set(TEXTURES.get(handle)?.settings.1.ok_or(Code::INVALID_VALUE)?)
+    descriptor.set(settings_of(handle)?.1.ok_or(Code::INVALID_VALUE)?)
 }
 
 pub fn create_surface(handle: Out<Handle>, In(descriptor): In<ResourceDescriptor>) -> Result {
     let context = context::current()?;
     require(descriptor.kind == resource_type::ARRAY)?;
     let binding = Binding::surface(context.device, Resource::described(&descriptor)?)?;
-    handle.set(add(&SURFACES, &context, binding, descriptor, ())?)
-}
-
-pub fn destroy_surface(handle: Handle) -> Result {
-    destroy(&SURFACES, handle)
-}
-
-pub fn get_surface_resource(descriptor: Out<ResourceDescriptor>, handle: Handle) -> Result {
-    descriptor.set(SURFACES.get(handle)?.resource)
-}
-
-pub(super) fn forget_context(context: &Context) {
-    TEXTURES.remove_where(|object| object.owner == context.handle);
-    SURFACES.remove_where(|object| object.owner == context.handle);
+    handle.set(add(context, binding, descriptor, None)?)
 }

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use hip_backend::hip::{self, Format, Rows, Shape, Source};
 
 use super::array::{ARRAYS, CudaArray, MIPMAPS};
-use super::readers::Textures;
-use super::{ALIGNMENT, LARGEST_PITCHED_SIDE, LARGEST_SIDE, format};
+use super::format;
 use crate::abi::constants::array_flag::{CUBEMAP, LAYERED};
 use crate::abi::constants::resource_type::*;
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::Handle;
 use crate::abi::{Array3dDescriptor, Code, ResourceDescriptor, ViewDescriptor};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::handles::Handle;
-use crate::memory::registry::{self, Allocation, Kind};
+use crate::device::image_limits::{ALIGNMENT, LARGEST_PITCHED_SIDE, LARGEST_SIDE};
+use crate::memory::readers::Textures;
+use crate::memory::registry::{self, Allocation};
+use crate::queue::Deferred;
 
 #[derive(Clone)]
 pub struct Resource {
@@ -148,16 +150,11 @@ impl Resource {
     }
 
     /// Lets them last until the memory is freed, at most.
-    pub fn read_by(&self, textures: Vec<hip::Texture>) -> Arc<Textures> {
+    pub fn read_by(&self, textures: Vec<Deferred<hip::Texture>>) -> Arc<Textures> {
         let textures = Arc::new(Textures::new(textures));
         match &self.texels {
             Texels::Arrays { levels, .. } => levels.iter().for_each(|level| level.readers.add(&textures)),
-            // Destroying a texture waits for the GPU, and freeing in a stream's order must not.
-            Texels::Linear { allocation, .. } | Texels::Pitched { allocation, .. } => {
-                if !matches!(allocation.kind, Kind::Pooled(_) | Kind::Graph(_)) {
-                    allocation.readers.add(&textures);
-                }
-            }
+            Texels::Linear { allocation, .. } | Texels::Pitched { allocation, .. } => allocation.readers.add(&textures),
         }
         textures
     }

@@ -4,27 +4,47 @@ use std::sync::Arc;
 
 use hip_backend::hip;
 
+use super::graph_block::GraphBlock;
 use super::pool;
-use super::registry::{self, Allocation, Kind};
+use super::registry::{self, Allocation, Kind, Place};
 use crate::abi::constants::{attach, host_alloc, host_register};
+use crate::abi::error::{Error, Result, require, unsupported};
 use crate::abi::{Code, Out};
 use crate::context::{self, waiting};
 use crate::device::Device;
 use crate::device::attributes::PITCH_ALIGNMENT;
-use crate::error::{Result, require, unsupported};
-use crate::graph::memory::GraphMemory;
+use crate::queue::{Deferred, Point, release};
 
-/// Memory that pools are only keeping is given back before the device counts as full.
-pub fn making_room<T>(device: &Device, bytes: u64, allocate: impl Fn() -> Result<T>) -> Result<T> {
+/// Memory that is only being kept is given back before the device counts as full. That waits, if it would help.
+pub fn making_room<T: Send>(
+    device: &'static Device,
+    bytes: u64,
+    allocate: impl Fn() -> Result<T>,
+) -> Result<Deferred<T>> {
     Code::OUT_OF_MEMORY.unless(bytes <= device.properties.total_memory)?;
-    allocate().or_else(|_| {
-        pool::release_all(device);
+    release::collect_on_idle_devices();
+    let again = |error: Error| {
+        if error.code != Code::OUT_OF_MEMORY {
+            return Err(error);
+        }
+        pool::trim_all(device);
+        if release::has_retired(device) || pool::has_pending_blocks(device) {
+            waiting::wait_for_all_contexts();
+            pool::trim_all(device);
+            release::collect(device);
+        }
         allocate()
-    })
+    };
+    allocate().or_else(again).map(|object| Deferred::new(device, object))
 }
 
-pub fn device_memory(device: &Device, bytes: u64) -> Result<hip::Memory> {
+pub fn device_memory(device: &'static Device, bytes: u64) -> Result<Deferred<hip::Memory>> {
     making_room(device, bytes, || Ok(hip::Memory::on_device(device.hip, bytes)?))
+}
+
+pub fn managed_memory(device: &'static Device, bytes: u64) -> Result<Deferred<hip::Memory>> {
+    device.require_host_atomics("managed memory")?;
+    Ok(Deferred::new(device, hip::Memory::managed(device.hip, bytes)?))
 }
 
 /// HIP's rounding of a size near 2^64 would wrap.
@@ -32,7 +52,12 @@ fn check_host_size(bytes: u64) -> Result {
     Code::OUT_OF_MEMORY.unless(bytes < 1 << 47)
 }
 
-fn allocate(address: Out<u64>, bytes: u64, kind: Kind, make: impl FnOnce(&Device) -> Result<hip::Memory>) -> Result {
+fn allocate(
+    address: Out<u64>,
+    bytes: u64,
+    kind: Kind,
+    make: impl FnOnce(&'static Device) -> Result<Deferred<hip::Memory>>,
+) -> Result {
     let context = context::current()?;
     require(bytes > 0)?;
     check_host_size(bytes)?;
@@ -53,7 +78,7 @@ pub fn pitched(address: Out<u64>, pitch: Out<u64>, row_bytes: u64, rows: u64, el
 
 pub fn managed(address: Out<u64>, bytes: u64, flags: u32) -> Result {
     require(flags == attach::GLOBAL || flags == attach::HOST)?;
-    allocate(address, bytes, Kind::Managed, |device| device.managed_memory(bytes))
+    allocate(address, bytes, Kind::Managed, |device| managed_memory(device, bytes))
 }
 
 pub fn pinned(address: Out<u64>, bytes: u64) -> Result {
@@ -67,7 +92,7 @@ pub fn pinned_with_flags(address: Out<u64>, bytes: u64, flags: u32) -> Result {
         return context::current().and_then(|_| address.set(0));
     }
     let kind = Kind::Pinned { flags: flags | host_alloc::DEVICEMAP };
-    allocate(address, bytes, kind, |device| Ok(hip::Memory::pinned(device.hip, bytes)?))
+    allocate(address, bytes, kind, |device| Ok(Deferred::new(device, hip::Memory::pinned(device.hip, bytes)?)))
 }
 
 pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
@@ -84,29 +109,42 @@ pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
     let memory =
         unsafe { hip::Memory::registered(context.device.hip, address, bytes) }.map_err(|_| Code::INVALID_VALUE)?;
     let kind = Kind::Registered { flags: flags | host_register::DEVICEMAP };
-    Allocation::of(memory, bytes, context.device, kind).owned_by(&context).register();
+    Allocation::of(Deferred::new(context.device, memory), bytes, context.device, kind).owned_by(&context).register();
     Ok(())
 }
 
-/// Waits for every device that may be using the allocation, and frees it.
-pub fn release(allocation: Arc<Allocation>) -> Result {
-    waiting::wait_for_all_devices();
+/// Waits as CUDA does, and frees the allocation. Work that it does not wait for only puts off the release.
+fn wait_and_free(allocation: Arc<Allocation>) -> Result {
+    let device = allocation.device;
+    match allocation.owner.upgrade().filter(|_| allocation.host_address == 0) {
+        // The error sticks to that context, whose user will see it.
+        Some(owner) => drop(owner.wait_for_all().map_err(Error::tell)),
+        None => waiting::wait_for_all_contexts(),
+    }
     allocation.unregister()?;
+    drop(allocation);
+    release::collect(device);
     context::stack::current_in_any_state().map_or(Ok(()), |context| context.check())
 }
 
-pub fn free(address: u64) -> Result {
-    if address == 0 {
-        return Ok(());
-    }
-    let allocation = registry::starting_at(address)?;
+/// Frees without waiting. A pool may hand out its block again once `last_use` is finished.
+pub fn free_after(address: u64, last_use: impl FnOnce() -> Result<Option<Point>>) -> Result {
+    let Place { allocation, offset } = registry::place(address)?;
     match &allocation.kind {
-        Kind::Graph(_) => {
-            drop(allocation);
-            GraphMemory::at(address)?.free()
-        }
-        Kind::Device | Kind::Managed | Kind::Pooled(_) => release(allocation),
-        _ => Err(Code::INVALID_VALUE.into()),
+        Kind::Graph(_) => return GraphBlock::at(address)?.free(),
+        Kind::Pooled(lease) if offset == 0 => lease.ends_at(last_use()?),
+        Kind::Device | Kind::Managed if offset == 0 => {}
+        _ => return Err(Code::INVALID_VALUE.into()),
+    }
+    allocation.unregister()
+}
+
+/// The program sees to it that no work still uses memory from a pool or a graph.
+pub fn free(address: u64) -> Result {
+    match registry::starting_at(address) {
+        _ if address == 0 => Ok(()),
+        Ok(allocation) if matches!(allocation.kind, Kind::Device | Kind::Managed) => wait_and_free(allocation),
+        _ => free_after(address, || Ok(None)),
     }
 }
 
@@ -116,18 +154,19 @@ pub fn free_pinned(address: u64) -> Result {
     }
     let allocation = registry::starting_at(address)?;
     require(matches!(allocation.kind, Kind::Pinned { .. }))?;
-    release(allocation)
+    wait_and_free(allocation)
 }
 
 pub fn unregister(address: u64) -> Result {
     require(address != 0)?;
     let allocation = registry::find(address).ok_or(Code::HOST_MEMORY_NOT_REGISTERED)?.allocation;
     require(matches!(allocation.kind, Kind::Registered { .. }) && allocation.host_address == address)?;
-    release(allocation)
+    wait_and_free(allocation)
 }
 
 pub fn get_info(free: Option<Out<u64>>, total: Option<Out<u64>>) -> Result {
     let device = context::current()?.device;
+    release::collect_on_idle_devices();
     Out::set_if_wanted(free, device.hip.free_memory()?)?;
     Out::set_if_wanted(total, device.properties.total_memory)
 }

@@ -1,14 +1,21 @@
-//! Advice and prefetches for managed memory. They cannot change a result, so they are only checked and kept for queries.
+//! Advice and prefetches for managed memory. They are passed on to HIP, and kept here for queries.
+//!
+//! Neither can change a result, so HIP's refusal of one is only logged.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hip_backend::hip;
+use parking_lot::Mutex;
+use rangemap::RangeMap;
 
 use super::registry::{self, Kind, Place};
 use crate::abi::constants::{advice, attach, location, range_attribute};
+use crate::abi::error::{Result, require};
 use crate::abi::{Array, Code, Location, Out, OutArray};
-use crate::device::Device;
-use crate::driver;
-use crate::error::{Result, require};
-use crate::stream::Stream;
+use crate::context::Stream;
+use crate::device::{Device, driver};
+use crate::queue::{Points, service};
 
 const PAGE_BYTES: u64 = 4096;
 const HOST_ORDINAL: i32 = -1;
@@ -24,23 +31,61 @@ enum Subject {
     LastPrefetch,
 }
 
-/// Later hints override earlier ones. A hint that is only on or off has some location or [`NOWHERE`].
+/// For each subject, its value by page. A hint that is only on or off has some location or [`NOWHERE`].
 #[derive(Default)]
-pub struct Hints(Vec<(Subject, Range<u64>, Location)>);
+pub struct Hints(Vec<(Subject, RangeMap<u64, Location>)>);
 
 impl Hints {
     fn set(&mut self, subject: Subject, pages: Range<u64>, value: Location) {
-        self.0.retain(|(old, range, _)| *old != subject || range.start < pages.start || range.end > pages.end);
-        self.0.push((subject, pages, value));
+        match self.0.iter_mut().find(|hint| hint.0 == subject) {
+            Some((_, values)) => values.insert(pages, value),
+            None => self.0.push((subject, [(pages, value)].into())),
+        }
     }
 
     /// The value, if all pages have the same.
     fn common(&self, subject: Subject, pages: &Range<u64>) -> Location {
-        let hints = || self.0.iter().rev().filter(|hint| hint.0 == subject);
-        let at = |page: u64| hints().find(|hint| hint.1.contains(&page)).map_or(NOWHERE, |hint| hint.2);
-        let mut borders = hints().flat_map(|hint| [hint.1.start, hint.1.end]).filter(|page| pages.contains(page));
-        Some(at(pages.start)).filter(|&first| borders.all(|page| at(page) == first)).unwrap_or(NOWHERE)
+        let first = self.0.iter().find(|hint| hint.0 == subject).and_then(|hint| hint.1.get_key_value(&pages.start));
+        first.filter(|(same, _)| same.end >= pages.end).map_or(NOWHERE, |(_, &value)| value)
     }
+}
+
+/// Prefetches to the host, each with the work that it follows.
+static PUT_OFF: Mutex<Vec<(Points, Prefetch)>> = Mutex::new(Vec::new());
+static ANY_PUT_OFF: AtomicBool = AtomicBool::new(false);
+/// Further ones are dropped. The host's first touch of a page brings it back too.
+const MOST_PUT_OFF: usize = 256;
+
+struct Prefetch {
+    address: u64,
+    bytes: u64,
+    to: Location,
+}
+
+impl Prefetch {
+    /// HIP blocks until its stream is idle and the pages have moved, so the driver's own stream is used.
+    fn run(&self) {
+        let run = || {
+            let (place, to) = (managed_pages(self.address, self.bytes)?.0, on_device(self.to)?);
+            service::finish(place.allocation.device, |stream| Ok(stream.prefetch(self.address, self.bytes, to)?))
+        };
+        run().unwrap_or_else(|error| tracing::debug!("a prefetch is skipped: {error:?}"));
+    }
+}
+
+pub(super) fn finish_prefetches() {
+    if ANY_PUT_OFF.load(Ordering::Relaxed) {
+        let mut put_off = PUT_OFF.lock();
+        put_off
+            .extract_if(.., |(work, _)| work.iter().all(|point| point.is_known_finished()))
+            .for_each(|due| due.1.run());
+        ANY_PUT_OFF.store(!put_off.is_empty(), Ordering::Relaxed);
+    }
+}
+
+/// Nothing for the host.
+fn on_device(location: Location) -> Result<Option<hip::Device>> {
+    (location.kind == location::DEVICE).then(|| Device::at(location.id).map(|device| device.hip)).transpose()
 }
 
 fn managed_pages(address: u64, bytes: u64) -> Result<(Place, Range<u64>)> {
@@ -74,16 +119,30 @@ pub fn advise(address: u64, bytes: u64, kind: u32, location: Location) -> Result
         advice::UNSET_ACCESSED_BY => (Subject::AccessedBy(checked(location)?), NOWHERE),
         _ => return Err(Code::INVALID_VALUE.into()),
     };
-    set(address, bytes, subject, value)
+    set(address, bytes, subject, value)?;
+    let place = if let Subject::AccessedBy(user) = subject { user } else { value };
+    hip::advise(address, bytes, kind, on_device(place)?).unwrap_or_else(|error| tracing::debug!("{error}"));
+    Ok(())
 }
 
 pub fn advise_by_ordinal(address: u64, bytes: u64, kind: u32, ordinal: i32) -> Result {
     advise(address, bytes, kind, location_of(ordinal))
 }
 
-pub fn prefetch(address: u64, bytes: u64, location: Location, flags: u32, _stream: Stream) -> Result {
+/// Pages go to a device at once, where earlier work can only gain by them. They leave it when the stream's work is done.
+pub fn prefetch(address: u64, bytes: u64, location: Location, flags: u32, stream: Stream) -> Result {
     require(flags == 0)?;
-    set(address, bytes, Subject::LastPrefetch, checked(location)?)
+    let (prefetch, work) = (Prefetch { address, bytes, to: checked(location)? }, stream.queue.unfinished());
+    set(address, bytes, Subject::LastPrefetch, prefetch.to)?;
+    if prefetch.to != HOST || work.is_empty() {
+        prefetch.run();
+    } else if let mut put_off = PUT_OFF.lock()
+        && put_off.len() < MOST_PUT_OFF
+    {
+        put_off.push((work, prefetch));
+        ANY_PUT_OFF.store(true, Ordering::Relaxed);
+    }
+    Ok(())
 }
 
 pub fn prefetch_by_ordinal(address: u64, bytes: u64, ordinal: i32, stream: Stream) -> Result {

@@ -1,15 +1,23 @@
-//! Memory: allocation of every kind, copies and fills, and what can be asked about a pointer.
+//! Memory: allocation of every kind, and what can be asked about a pointer.
 
 pub mod allocate;
-pub mod copy;
-pub mod copy_batch;
-pub mod fill;
+pub mod graph_block;
+pub mod heap;
 pub mod hints;
 pub mod internal;
 pub mod pointer;
 pub mod pool;
 pub mod pool_api;
+pub mod readers;
 pub mod registry;
-mod staging;
 pub mod tensor_map;
 pub mod virtual_memory;
+
+use crate::queue::release;
+
+/// Follows each wait that a program asks for, and does what was left until its work had finished.
+pub fn settle() {
+    hints::finish_prefetches();
+    pool::shrink_to_thresholds();
+    release::collect_on_idle_devices();
+}

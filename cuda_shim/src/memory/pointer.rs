@@ -5,17 +5,17 @@ use std::sync::atomic::Ordering;
 use super::registry::{self, Kind, Place};
 use crate::abi::constants::pointer_attribute::*;
 use crate::abi::constants::{access, memory_type};
+use crate::abi::error::{Result, require};
 use crate::abi::{Array, Code, In, Out};
 use crate::context;
-use crate::error::{Result, require};
 
 /// The ordinal that goes with memory that is not CUDA's.
 const NO_DEVICE: i32 = -2;
 
 pub fn get_address_range(start: Option<Out<u64>>, bytes: Option<Out<u64>>, address: u64) -> Result {
-    let place = registry::find(address).ok_or(Code::NOT_FOUND)?;
-    Out::set_if_wanted(start, address - place.offset)?;
-    Out::set_if_wanted(bytes, place.allocation.bytes)
+    let extent = registry::find(address).ok_or(Code::NOT_FOUND)?.extent(address);
+    Out::set_if_wanted(start, extent.start)?;
+    Out::set_if_wanted(bytes, extent.end - extent.start)
 }
 
 pub fn get_device_pointer(device_address: Out<u64>, host_address: u64, flags: u32) -> Result {
@@ -34,7 +34,7 @@ pub fn get_host_flags(result: Out<u32>, host_address: u64) -> Result {
 fn value(attribute: u32, address: u64, place: &Place) -> u64 {
     let allocation = &place.allocation;
     match attribute {
-        CONTEXT => allocation.owner as u64,
+        CONTEXT => allocation.owner.upgrade().map_or(0, |owner| owner.handle as u64),
         MEMORY_TYPE if allocation.is_host_memory() => memory_type::HOST.into(),
         MEMORY_TYPE => memory_type::DEVICE.into(),
         DEVICE_POINTER => place.device_address(),
@@ -43,8 +43,8 @@ fn value(attribute: u32, address: u64, place: &Place) -> u64 {
         BUFFER_ID | MEMORY_BLOCK_ID => allocation.id,
         IS_MANAGED => allocation.is_managed().into(),
         DEVICE_ORDINAL => allocation.device.ordinal as u64,
-        RANGE_START_ADDR | MAPPING_BASE_ADDR => address - place.offset,
-        RANGE_SIZE | MAPPING_SIZE => allocation.bytes,
+        RANGE_START_ADDR | MAPPING_BASE_ADDR => place.extent(address).start,
+        RANGE_SIZE | MAPPING_SIZE => place.extent(address).count() as u64,
         MAPPED => 1,
         ACCESS_FLAGS => match (&allocation.kind, context::current()) {
             (Kind::Mapped(mapped), Ok(context)) => mapped.access(context.device).into(),

@@ -1,27 +1,33 @@
-//! Pools for stream-ordered allocation. A freed block is kept, with the point in its stream at which it is free.
+//! Pools for stream-ordered allocation. A freed block is fenced by the point in its stream at which it is free.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hip_backend::hip;
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
 
-use super::allocate::device_memory;
+use super::allocate::making_room;
+use super::heap::{ALIGNMENT, Fence, Heap};
 use crate::abi::Code;
-use crate::context::{CONTEXTS, waiting};
-use crate::device::Device;
-use crate::error::Result;
-use crate::handles::{Handle, handle_table, new_handle};
-use crate::stream::Stream;
+use crate::abi::constants::pool_attribute::{REUSE_ALLOW_OPPORTUNISTIC, REUSE_FOLLOW_EVENT_DEPENDENCIES};
+use crate::abi::error::Result;
+use crate::abi::handles::{Handle, handle_table, new_handle};
+use crate::device::{Device, PerDevice};
+use crate::queue::{Deferred, Point, Queue, lane_numbered, release};
 
-const BLOCK_ALIGNMENT: u64 = 512;
+/// A pool grows by multiples of this.
+const CHUNK_BYTES: u64 = 32 << 20;
 
 handle_table!(POOLS: Arc<Pool>, INVALID_VALUE);
+pub static DEVICE_POOLS: PerDevice<DevicePools> = PerDevice::new();
+/// Lets a synchronisation skip the pools.
+static MAY_SHRINK: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct DevicePools {
-    pub default: OnceCell<Arc<Pool>>,
+    default: OnceCell<Arc<Pool>>,
     pub chosen: Mutex<Option<Arc<Pool>>>,
 }
 
@@ -35,8 +41,7 @@ pub struct Pool {
 
 #[derive(Default)]
 pub struct State {
-    /// By size and address.
-    idle: BTreeMap<(u64, u64), IdleBlock>,
+    heap: Heap<Deferred<Chunk>>,
     pub reserved: Gauge,
     pub used: Gauge,
     pub release_threshold: u64,
@@ -59,10 +64,11 @@ impl Gauge {
     }
 }
 
-struct IdleBlock {
+struct Chunk {
     memory: hip::Memory,
-    /// The id of the queue that freed it, and when.
-    freed: Option<(u64, hip::Event)>,
+    bytes: u64,
+    /// Set when it is released with no work left that uses it. Until HIP can free it, any pool may take it back.
+    is_unused: AtomicBool,
 }
 
 /// A block in use. It returns to its pool when it is dropped.
@@ -70,16 +76,12 @@ pub struct Lease {
     pub pool: Arc<Pool>,
     pub address: u64,
     bytes: u64,
-    block: Mutex<Option<IdleBlock>>,
+    last_use: OnceCell<Fence>,
 }
 
 impl Lease {
-    pub fn ends_with(&self, stream: &Stream) -> Result {
-        let freed = Some((stream.queue.id, stream.queue.hip.mark(false)?));
-        if let Some(block) = &mut *self.block.lock() {
-            block.freed = freed;
-        }
-        Ok(())
+    pub fn ends_at(&self, last_use: Option<Point>) {
+        self.last_use.get_or_init(|| last_use.map_or(Fence::PASSED, fence_at));
     }
 }
 
@@ -87,7 +89,56 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let mut state = self.pool.state.lock();
         state.used.bytes -= self.bytes;
-        state.idle.extend(self.block.get_mut().take().map(|block| ((self.bytes, self.address), block)));
+        state.heap.give_back(self.address, self.bytes, self.last_use.get().copied().unwrap_or(Fence::PASSED));
+        state.note_excess();
+    }
+}
+
+fn fence_at(point: Point) -> Fence {
+    Fence { track: point.lane.number(), number: point.number }
+}
+
+impl State {
+    fn allows(&self, reuse_attribute: u32) -> bool {
+        !self.forbids_reuse[reuse_attribute as usize - 1]
+    }
+
+    pub fn note_excess(&self) {
+        if self.reserved.bytes > self.release_threshold {
+            MAY_SHRINK.store(true, Ordering::Release);
+        }
+    }
+
+    /// Opens the blocks whose last use is known to be finished, after asking HIP if it `asks`.
+    fn pass_finished(&mut self, asks: bool) {
+        for fence in self.heap.first_fences().collect::<SmallVec<[_; 8]>>() {
+            let Some(lane) = lane_numbered(fence.track) else { continue };
+            if asks {
+                lane.point(fence.number).is_finished().ok();
+            }
+            self.heap.pass(fence_at(lane.last_finished()));
+        }
+    }
+
+    fn take(&mut self, bytes: u64, horizon: &[Fence]) -> Option<u64> {
+        self.pass_finished(false);
+        self.heap.take(bytes, horizon).or_else(|| {
+            self.pass_finished(self.allows(REUSE_ALLOW_OPPORTUNISTIC));
+            self.heap.take_across_tracks(bytes, horizon)
+        })
+    }
+
+    /// Gives up chunks that are free within the horizon, until at most `kept_bytes` are left.
+    fn shrink(&mut self, kept_bytes: u64, horizon: &[Fence]) -> Vec<Deferred<Chunk>> {
+        let mut released = Vec::new();
+        while self.reserved.bytes > kept_bytes
+            && let Some(chunk) = self.heap.remove_free_chunk(horizon)
+        {
+            self.reserved.bytes -= chunk.bytes;
+            chunk.is_unused.store(horizon.is_empty(), Ordering::Relaxed);
+            released.push(chunk);
+        }
+        released
     }
 }
 
@@ -99,75 +150,89 @@ impl Pool {
     }
 
     pub fn default_of(device: &'static Device) -> Arc<Self> {
-        device.pools.default.get_or_init(|| Self::create(device, 0)).clone()
+        DEVICE_POOLS.of(device).default.get_or_init(|| Self::create(device, 0)).clone()
     }
 
     pub fn current_of(device: &'static Device) -> Arc<Self> {
-        device.pools.chosen.lock().clone().unwrap_or_else(|| Self::default_of(device))
+        DEVICE_POOLS.of(device).chosen.lock().clone().unwrap_or_else(|| Self::default_of(device))
     }
 
-    pub fn lease(self: &Arc<Self>, bytes: u64, stream: &Stream) -> Result<Lease> {
+    pub fn lease(self: Arc<Self>, bytes: u64, queue: &Queue) -> Result<Lease> {
         Code::OUT_OF_MEMORY.unless(bytes <= self.device.properties.total_memory)?;
-        let wanted = bytes.next_multiple_of(BLOCK_ALIGNMENT);
-        let is_ready = |block: &IdleBlock| {
-            block
-                .freed
-                .as_ref()
-                .is_none_or(|(queue, event)| *queue == stream.queue.id || event.is_complete() == Ok(true))
+        let (bytes, mut state) = (bytes.next_multiple_of(ALIGNMENT), self.state.lock());
+        Code::OUT_OF_MEMORY.unless(self.max_bytes == 0 || state.used.bytes + bytes <= self.max_bytes)?;
+        let followed = if state.allows(REUSE_FOLLOW_EVENT_DEPENDENCIES) {
+            queue.horizon()
+        } else {
+            queue.tail().into_iter().collect()
         };
-        let mut state = self.state.lock();
-        Code::OUT_OF_MEMORY.unless(self.max_bytes == 0 || state.used.bytes + wanted <= self.max_bytes)?;
-        let fitting = (wanted, 0)..=(wanted + wanted / 4, u64::MAX);
-        let reused = state.idle.extract_if(fitting, |_, block| is_ready(block)).next();
-        let (bytes, memory) = match reused {
-            Some(((bytes, _), block)) => (bytes, block.memory),
+        let horizon: SmallVec<[_; 4]> = followed.into_iter().map(fence_at).collect();
+        let address = match state.take(bytes, &horizon) {
+            Some(address) => address,
             None => {
+                // Free chunks are all too small, and the new one takes their place.
+                let kept_bytes = state.reserved.bytes.saturating_sub(bytes);
+                let outgrown = [state.shrink(kept_bytes, &[]), state.shrink(kept_bytes, &horizon)];
                 // A full device makes every pool give back what it can, this one too.
-                let memory = parking_lot::MutexGuard::unlocked(&mut state, || device_memory(self.device, wanted))?;
-                state.reserved.add(wanted);
-                (wanted, memory)
+                let chunk = MutexGuard::unlocked(&mut state, || {
+                    drop(outgrown);
+                    self.new_chunk(bytes)
+                })?;
+                let address = chunk.memory.device_address();
+                state.reserved.add(chunk.bytes);
+                state.heap.add_chunk(address, chunk.bytes, chunk, bytes);
+                address
             }
         };
         state.used.add(bytes);
-        let address = memory.device_address();
-        Ok(Lease { pool: self.clone(), address, bytes, block: Mutex::new(Some(IdleBlock { memory, freed: None })) })
+        drop(state);
+        Ok(Lease { pool: self, address, bytes, last_use: OnceCell::new() })
     }
 
-    fn has_excess(&self, kept_bytes: u64) -> bool {
-        let state = self.state.lock();
-        !state.idle.is_empty() && state.reserved.bytes > kept_bytes
+    fn new_chunk(&self, least_bytes: u64) -> Result<Deferred<Chunk>> {
+        let (device, bytes) = (self.device, least_bytes.next_multiple_of(CHUNK_BYTES));
+        let fits = |chunk: &Chunk| chunk.bytes == bytes && chunk.is_unused.load(Ordering::Relaxed);
+        if let Some(chunk) = release::reclaim(device, fits) {
+            chunk.is_unused.store(false, Ordering::Relaxed);
+            return Ok(chunk);
+        }
+        let allocate = |bytes| {
+            hip::Memory::on_device(device.hip, bytes).map(|memory| Chunk { memory, bytes, is_unused: false.into() })
+        };
+        // The last of a device's memory need not come in whole chunks.
+        making_room(device, least_bytes, || Ok(allocate(bytes).or_else(|_| allocate(least_bytes))?))
     }
 
+    /// Blocks whose last use is not finished stay.
     pub fn trim(&self, kept_bytes: u64) {
         let mut state = self.state.lock();
-        let mut released = Vec::new();
-        while state.reserved.bytes > kept_bytes
-            && let Some(((bytes, _), block)) = state.idle.pop_last()
-        {
-            state.reserved.bytes -= bytes;
-            released.push(block);
-        }
+        state.pass_finished(true);
+        let _released = state.shrink(kept_bytes, &[]);
         drop(state);
-        if !released.is_empty() {
-            waiting::wait_for_all_devices();
-        }
     }
 }
 
-fn pools_of(device: &Device) -> impl Iterator<Item = Arc<Pool>> {
-    POOLS.all().into_iter().filter(move |pool| pool.device == device)
+pub fn trim_all(device: &Device) {
+    POOLS.all().iter().filter(|pool| pool.device == device).for_each(|pool| pool.trim(0));
 }
 
-pub fn release_all(device: &Device) {
-    pools_of(device).for_each(|pool| pool.trim(0));
+/// Whether a pool has blocks that only wait for their last use.
+pub fn has_pending_blocks(device: &Device) -> bool {
+    POOLS.all().iter().any(|pool| pool.device == device && pool.state.lock().heap.first_fences().next().is_some())
 }
 
-/// A pool shrinks to its threshold at a synchronisation. Since freeing waits for all work, it is put off while there is any.
-pub fn release_if_idle(device: &Device) {
-    for pool in pools_of(device) {
-        let threshold = pool.state.lock().release_threshold;
-        if pool.has_excess(threshold) && CONTEXTS.all().iter().all(|context| context.is_idle()) {
-            pool.trim(threshold);
+pub(super) fn shrink_to_thresholds() {
+    if !MAY_SHRINK.load(Ordering::Relaxed) || !MAY_SHRINK.swap(false, Ordering::AcqRel) {
+        return;
+    }
+    for pool in POOLS.all() {
+        let mut state = pool.state.lock();
+        state.pass_finished(false);
+        let threshold = state.release_threshold;
+        let _released = state.shrink(threshold, &[]);
+        if state.heap.first_fences().next().is_some() {
+            state.note_excess();
         }
+        drop(state);
     }
 }

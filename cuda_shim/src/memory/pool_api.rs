@@ -1,52 +1,15 @@
-//! The calls for stream-ordered allocation and its pools.
+//! The calls that make, choose and set up pools.
 
 use std::sync::Arc;
 
-use super::pool::{POOLS, Pool};
-use super::registry::{self, Allocation, Kind};
+use super::pool::{DEVICE_POOLS, POOLS, Pool};
 use crate::abi::constants::pool_attribute::*;
 use crate::abi::constants::{access, allocation_type, location};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::Handle;
 use crate::abi::{AccessDescriptor, Array, Code, In, Location, Out, PoolProperties};
 use crate::context::peers;
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::graph::memory::GraphMemory;
-use crate::handles::Handle;
-use crate::stream::{Operation, Stream};
-
-pub fn allocate(address: Out<u64>, bytes: u64, stream: Stream) -> Result {
-    allocate_from(address, bytes, Pool::current_of(stream.context.device), stream)
-}
-
-pub fn allocate_from(address: Out<u64>, bytes: u64, pool: Arc<Pool>, stream: Stream) -> Result {
-    if bytes == 0 {
-        return address.set(0);
-    }
-    if let Some(capture) = stream.capture_for_work()? {
-        let memory = capture.memory_for(&stream, pool.device, bytes)?;
-        address.set(memory.address)?;
-        return stream.submit(Operation::Allocate(memory));
-    }
-    let lease = pool.lease(bytes, &stream)?;
-    address.set(Allocation::at(lease.address, bytes, pool.device, Kind::Pooled(lease)).register().device_address)
-}
-
-pub fn free(address: u64, stream: Stream) -> Result {
-    if address == 0 {
-        return Ok(());
-    }
-    if stream.capture_for_work()?.is_some() {
-        return stream.submit(Operation::Free(GraphMemory::at(address)?));
-    }
-    let allocation = registry::starting_at(address)?;
-    match &allocation.kind {
-        Kind::Pooled(lease) => lease.ends_with(&stream).and_then(|()| allocation.unregister()),
-        _ => {
-            drop(allocation);
-            super::allocate::free(address)
-        }
-    }
-}
 
 pub fn device_of(properties: &PoolProperties) -> Result<&'static Device> {
     require(properties.kind == allocation_type::PINNED)?;
@@ -63,7 +26,7 @@ pub fn create(handle: Out<Handle>, In(properties): In<PoolProperties>) -> Result
 /// Blocks that are in use keep the pool alive.
 pub fn destroy(pool: Arc<Pool>) -> Result {
     require(pool.handle != Pool::default_of(pool.device).handle)?;
-    pool.device.pools.chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
+    DEVICE_POOLS.of(pool.device).chosen.lock().take_if(|chosen| chosen.handle == pool.handle);
     POOLS.remove(pool.handle)?.trim(0);
     Ok(())
 }
@@ -83,7 +46,7 @@ pub fn get_current(handle: Out<Handle>, device: &'static Device) -> Result {
 
 pub fn set_current(device: &Device, pool: Arc<Pool>) -> Result {
     require(pool.device == device)?;
-    let _previous = device.pools.chosen.lock().replace(pool);
+    let _previous = DEVICE_POOLS.of(device).chosen.lock().replace(pool);
     Ok(())
 }
 
@@ -133,7 +96,10 @@ pub fn set_attribute(pool: Arc<Pool>, attribute: u32, value: Out<()>) -> Result 
         REUSE_FOLLOW_EVENT_DEPENDENCIES | REUSE_ALLOW_OPPORTUNISTIC | REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
             state.forbids_reuse[attribute as usize - 1] = value.of::<i32>().get() == 0;
         }
-        RELEASE_THRESHOLD => state.release_threshold = value.of().get(),
+        RELEASE_THRESHOLD => {
+            state.release_threshold = value.of().get();
+            state.note_excess();
+        }
         RESERVED_MEM_HIGH if value.of::<u64>().get() == 0 => state.reserved.peak = state.reserved.bytes,
         USED_MEM_HIGH if value.of::<u64>().get() == 0 => state.used.peak = state.used.bytes,
         _ => return Err(Code::INVALID_VALUE.into()),

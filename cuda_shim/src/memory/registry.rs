@@ -1,6 +1,7 @@
 //! Every allocation, by address. HIP would free a whole allocation for a pointer into it, and copy past its end.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -8,16 +9,17 @@ use hip_backend::hip;
 use jit::abi::AddressRange;
 use parking_lot::{Mutex, RwLock};
 
+use super::graph_block::GraphBlocks;
 use super::hints::Hints;
 use super::pool::Lease;
+use super::readers::Readers;
 use super::virtual_memory::Mapped;
 use crate::abi::Code;
+use crate::abi::error::{Result, require};
+use crate::abi::handles::Handle;
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::{Result, require};
-use crate::graph::memory::GraphMemory;
-use crate::handles::Handle;
-use crate::image::readers::Readers;
+use crate::queue::Deferred;
 
 /// Registered memory is here under both of its addresses.
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -29,14 +31,14 @@ pub struct Allocation {
     pub host_address: u64,
     pub device_address: u64,
     pub device: &'static Device,
-    /// The context whose end frees it, or 0.
-    pub owner: Handle,
+    /// The context whose end frees it, if any.
+    pub owner: Weak<Context>,
     /// They are dropped before the memory.
     pub readers: Readers,
     pub kind: Kind,
     pub synchronous: AtomicBool,
     pub hints: Mutex<Hints>,
-    _memory: Option<hip::Memory>,
+    _memory: Option<Deferred<hip::Memory>>,
 }
 
 pub enum Kind {
@@ -51,12 +53,12 @@ pub enum Kind {
     /// A module's variables. Only its unloading frees them.
     Variables,
     Pooled(Lease),
-    Graph(Weak<GraphMemory>),
+    Graph(GraphBlocks),
     Mapped(Mapped),
 }
 
 impl Allocation {
-    pub fn of(memory: hip::Memory, bytes: u64, device: &'static Device, kind: Kind) -> Self {
+    pub fn of(memory: Deferred<hip::Memory>, bytes: u64, device: &'static Device, kind: Kind) -> Self {
         let (host_address, device_address) = (memory.host_address(), memory.device_address());
         Self { host_address, _memory: Some(memory), ..Self::at(device_address, bytes, device, kind) }
     }
@@ -65,17 +67,32 @@ impl Allocation {
     pub fn at(device_address: u64, bytes: u64, device: &'static Device, kind: Kind) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let (host_address, owner, readers, synchronous, hints, _memory) = Default::default();
-        Self { id, bytes, host_address, device_address, device, owner, readers, kind, synchronous, hints, _memory }
+        Self {
+            id,
+            bytes,
+            host_address: 0,
+            device_address,
+            device,
+            owner: Weak::new(),
+            readers: Readers::default(),
+            kind,
+            synchronous: false.into(),
+            hints: Mutex::default(),
+            _memory: None,
+        }
     }
 
-    pub fn owned_by(self, context: &Context) -> Self {
-        Self { owner: context.handle, ..self }
+    pub fn owned_by(self, context: &Arc<Context>) -> Self {
+        Self { owner: Arc::downgrade(context), ..self }
     }
 
     pub fn register(self) -> Arc<Self> {
         let allocation = Arc::new(self);
         ALLOCATIONS.write().extend(allocation.addresses().map(|address| (address, allocation.clone())));
+        if let Some(owner) = allocation.owner.upgrade() {
+            let end = |address| drop(starting_at(address as u64).and_then(|allocation| allocation.unregister()));
+            owner.own(allocation.device_address as Handle, end);
+        }
         allocation
     }
 
@@ -84,6 +101,9 @@ impl Allocation {
         let mut allocations = ALLOCATIONS.write();
         require(allocations.get(&self.device_address).is_some_and(|registered| registered.id == self.id))?;
         self.addresses().for_each(|address| drop(allocations.remove(&address)));
+        let owner = self.owner.upgrade();
+        owner.iter().for_each(|owner| owner.disown(self.device_address as Handle));
+        drop(allocations);
         Ok(())
     }
 
@@ -104,6 +124,30 @@ impl Allocation {
     }
 }
 
+/// An allocation that is registered for as long as this lives.
+pub struct Registration(Arc<Allocation>);
+
+impl Registration {
+    pub fn new(allocation: Allocation) -> Self {
+        Self(allocation.register())
+    }
+}
+
+impl Deref for Registration {
+    type Target = Allocation;
+
+    fn deref(&self) -> &Allocation {
+        &self.0
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // The end of its context may have done this already.
+        self.0.unregister().ok();
+    }
+}
+
 /// A byte of an allocation.
 pub struct Place {
     pub allocation: Arc<Allocation>,
@@ -115,13 +159,19 @@ impl Place {
         self.allocation.device_address + self.offset
     }
 
+    /// What the program allocated, around `address`, which is this byte's.
+    pub fn extent(&self, address: u64) -> Range<u64> {
+        let block = if let Kind::Graph(blocks) = &self.allocation.kind { blocks.range_around(address) } else { None };
+        block.unwrap_or(address - self.offset..address + self.bytes_left())
+    }
+
     pub fn bytes_left(&self) -> u64 {
         self.allocation.bytes - self.offset
     }
 }
 
 /// Looks at the allocation of an address and the offset in it, under the lock.
-fn with_allocation<T>(address: u64, look: impl FnOnce(&Arc<Allocation>, u64) -> Option<T>) -> Option<T> {
+pub fn with_allocation<T>(address: u64, look: impl FnOnce(&Arc<Allocation>, u64) -> Option<T>) -> Option<T> {
     let allocations = ALLOCATIONS.read();
     let (&start, allocation) = allocations.range(..=address).next_back()?;
     if address - start < allocation.bytes { look(allocation, address - start) } else { None }
@@ -168,10 +218,4 @@ pub fn range(address: u64, bytes: u64) -> Result<Place> {
 /// How much of a range HIP can take in one call: what lies in one allocation.
 pub fn piece_bytes(address: u64, bytes: u64) -> u64 {
     find(address).map_or(bytes, |place| place.bytes_left().min(bytes))
-}
-
-pub fn forget_context(context: &Context) {
-    let owned: Vec<_> =
-        ALLOCATIONS.write().extract_if(.., |_, allocation| allocation.owner == context.handle).collect();
-    drop(owned);
 }

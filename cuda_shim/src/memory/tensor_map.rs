@@ -2,8 +2,8 @@
 
 use jit::abi::TensorMap;
 
+use crate::abi::error::{Result, require, unsupported};
 use crate::abi::{Array, Out, OutArray};
-use crate::error::{Result, require, unsupported};
 
 const _: () = assert!(size_of::<TensorMap>() == 128);
 

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::registry::{self, Allocation, Kind};
 use crate::abi::constants::{access, allocation_type, granularity};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{AccessDescriptor, AllocationProperties, Array, Code, In, Location, Out};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, handle_table, new_handle};
 
 /// CUDA's usual figure, which programs assume. It is a multiple of every AMD GPU's.
 const GRANULARITY: u64 = 2 << 20;
@@ -114,8 +114,7 @@ pub fn map(address: u64, bytes: u64, offset: u64, physical: Arc<Physical>, flags
             && is_granular(bytes)
             && (1..=physical.bytes).contains(&bytes),
     )?;
-    // HIP waits here.
-    crate::context::waiting::wait_for_all_devices();
+    // HIP waits for a queue of its own here, which after a fault may never run.
     Code::ILLEGAL_ADDRESS.unless(hip::fault().is_none())?;
     let reservations = RESERVATIONS.lock();
     let (start, (reserved, reservation)) = reservations.range(..=address).next_back().ok_or(Code::INVALID_VALUE)?;
@@ -147,8 +146,9 @@ fn mappings(address: u64, bytes: u64) -> Result<Vec<Arc<Allocation>>> {
     require(bytes > 0 && covered == bytes).map(|()| mappings)
 }
 
+/// As in CUDA, it does not wait for work that uses the range.
 pub fn unmap(address: u64, bytes: u64) -> Result {
-    mappings(address, bytes)?.into_iter().try_for_each(super::allocate::release)
+    mappings(address, bytes)?.into_iter().try_for_each(|mapping| mapping.unregister())
 }
 
 pub fn set_access(address: u64, bytes: u64, descriptors: Array<AccessDescriptor>, count: usize) -> Result {

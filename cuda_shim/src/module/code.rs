@@ -3,25 +3,25 @@
 use std::ffi::CString;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use jit::{Build, CodeObject, Image, KernelInterface, ModuleInterface, PtxSet};
 use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
 
+use crate::abi::error::{Error, Result, require};
 use crate::abi::{Array, Code as Status, Text};
 use crate::device::Device;
 use crate::device::attributes::DEFAULT_SHARED_BYTES;
-use crate::driver;
-use crate::error::{Result, require};
-
-/// A program that asks for a kernel's PTX target may choose its launches by the answer, as CUB does.
-pub static PTX_TARGET_WAS_ASKED: AtomicBool = AtomicBool::new(false);
+use crate::device::driver;
 
 pub struct Code {
     module: Arc<jit::Module>,
-    /// The image's other PTX, best first.
+    /// The image's other PTX for the same target.
     alternatives: Vec<PtxSet>,
+    /// The image's next target below, if it has one.
+    lower_target: Option<u32>,
+    variable_indices: FxHashMap<Vec<u8>, usize>,
     kernel_indices: FxHashMap<Vec<u8>, usize>,
     /// Lent to callers.
     pub kernel_names: Vec<CString>,
@@ -37,7 +37,7 @@ pub struct Compiled {
     small_build: Option<Build>,
     small: OnceCell<CodeObject>,
     pub max_block_threads: u32,
-    pub max_dynamic_shared_bytes: AtomicU32,
+    pub max_dynamic_shared_bytes: Arc<AtomicU32>,
     /// Only a hint.
     pub shared_carveout: AtomicI32,
 }
@@ -79,10 +79,21 @@ impl Code {
 
     pub fn from_image(image: &Image) -> Result<Self> {
         let driver = driver::get()?;
-        let (module, alternatives) = driver.compiler.describe_best(image.choices(driver.compute_capability)?)?;
+        let (choices, lower_target) =
+            (image.choices(driver.compute_capability)?, image.lower_target(driver.compute_capability));
+        let (module, alternatives) =
+            driver.compiler.describe_best(choices).map_err(|error| with_advice(error.into(), lower_target))?;
         let names = || module.interface.kernels.iter().map(|kernel| kernel.name.as_bytes());
         Ok(Self {
             alternatives,
+            lower_target,
+            variable_indices: module
+                .interface
+                .variables
+                .iter()
+                .map(|variable| variable.name.clone().into())
+                .zip(0..)
+                .collect(),
             kernel_indices: names().map(Vec::from).zip(0..).collect(),
             kernel_names: names().map(|name| CString::new(name).unwrap_or_default()).collect(),
             compiled: (0..names().len() * driver.devices.len()).map(|_| OnceCell::new()).collect(),
@@ -103,15 +114,15 @@ impl Code {
     }
 
     pub fn variable_index(&self, name: &Text) -> Result<usize> {
-        let position = self.interface().variables.iter().position(|variable| variable.name.as_bytes() == name.bytes());
-        position.ok_or_else(|| Status::NOT_FOUND.into())
+        self.variable_indices.get(name.bytes()).copied().ok_or_else(|| Status::NOT_FOUND.into())
     }
 
     pub fn compiled(&self, index: usize, device: &Device) -> Result<&Compiled> {
         let devices = self.compiled.len() / self.kernel_names.len();
         let compile = || {
-            compile(self.module.clone(), index, device)
-                .or_else(|error| self.compile_alternative(index, device).ok_or(error))
+            compile(self.module.clone(), index, device).or_else(|error| {
+                self.compile_alternative(index, device).ok_or_else(|| with_advice(error, self.lower_target))
+            })
         };
         self.compiled[index * devices + device.ordinal as usize].get_or_init(compile).as_ref().map_err(Clone::clone)
     }
@@ -119,17 +130,27 @@ impl Code {
     /// The same kernel from other PTX of the image, if nothing that the program can see differs.
     fn compile_alternative(&self, index: usize, device: &Device) -> Option<Compiled> {
         let compiler = &driver::get().ok()?.compiler;
-        self.alternatives.iter().filter(|_| !PTX_TARGET_WAS_ASKED.load(Ordering::Relaxed)).find_map(|ptx| {
+        self.alternatives.iter().find_map(|ptx| {
             let module = compiler
                 .describe(ptx.clone())
                 .ok()
                 .filter(|module| module.interface.variables == self.interface().variables)?;
             let same = module.interface.kernels.iter().position(|kernel| kernel == self.kernel(index))?;
-            let compiled = compile(Arc::new(module), same, device).ok()?;
-            tracing::info!("`{}` comes from the PTX for sm_{}", self.kernel(index).name, compiled.ptx_target());
-            Some(compiled)
+            compile(Arc::new(module), same, device).ok()
         })
     }
+}
+
+/// PTX of another target is never taken unasked: the host chooses its launches by the capability that it is told.
+fn with_advice(error: Error, lower_target: Option<u32>) -> Error {
+    let (Status::INVALID_PTX, Some(cause), Some(target)) = (error.code, &error.explanation, lower_target) else {
+        return error;
+    };
+    error.code.because(format!(
+        "{cause}\nThe program also has PTX for sm_{target}. CUDA_SHIM_COMPUTE_CAPABILITY={}.{} makes it use that.",
+        target / 10,
+        target % 10
+    ))
 }
 
 fn compile(module: Arc<jit::Module>, index: usize, device: &Device) -> Result<Compiled> {
@@ -141,7 +162,7 @@ fn compile(module: Arc<jit::Module>, index: usize, device: &Device) -> Result<Co
         general,
         small: OnceCell::new(),
         max_block_threads: build.max_block_threads,
-        max_dynamic_shared_bytes: 0.into(),
+        max_dynamic_shared_bytes: Arc::default(),
         shared_carveout: (-1).into(),
     };
     // CUDA takes the static part from this. Ours may be larger than the program's, so that could refuse a valid launch.

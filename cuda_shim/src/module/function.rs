@@ -1,24 +1,24 @@
 //! A kernel in a context, and the questions that can be asked about a kernel.
 
-use std::ffi::{CString, c_char};
+use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hip_backend::hip;
 use jit::{CodeObject, KernelInterface, VariableSpace};
 use once_cell::sync::OnceCell;
 
 use super::Module;
-use super::code::{Code, Compiled, PTX_TARGET_WAS_ASKED};
+use super::code::{Code, Compiled};
 use super::library::KERNELS;
+use super::loaded::Loaded;
 use crate::abi::constants::function_attribute::*;
 use crate::abi::constants::{cache_preference, shared_bank};
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, Table, new_handle};
 use crate::abi::{Argument, Code as Status, Out};
 use crate::context::{self, Context};
 use crate::device::Device;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, Table, new_handle};
-use crate::{driver, launch};
+use crate::device::driver;
 
 pub static FUNCTIONS: Table<Function> = Table::new(Status::INVALID_HANDLE);
 
@@ -30,9 +30,9 @@ pub struct Function {
 
 #[derive(Default)]
 pub struct LoadedKernel {
-    handle: OnceCell<Handle>,
-    general: OnceCell<Arc<hip::Function>>,
-    small: OnceCell<Arc<hip::Function>>,
+    pub(super) handle: OnceCell<Handle>,
+    general: OnceCell<Arc<Loaded>>,
+    small: OnceCell<Arc<Loaded>>,
 }
 
 impl Function {
@@ -67,20 +67,13 @@ impl Function {
     }
 
     /// The build that serves blocks of this size, on the device.
-    pub fn loaded(&self, block_threads: u32) -> Result<(&Arc<hip::Function>, &CodeObject)> {
+    pub fn loaded(&self, block_threads: u32) -> Result<(&Arc<Loaded>, &CodeObject)> {
         let (compiled, loaded) = (self.compiled()?, &self.module.kernels[self.index]);
         let (slot, code) = match compiled.small_build_for(block_threads) {
             Some(build) => (&loaded.small, compiled.small(build)?),
             None => (&loaded.general, &compiled.general),
         };
-        let function = slot.get_or_try_init(|| {
-            let symbol = CString::new(code.linkage.symbol.as_bytes()).unwrap_or_default();
-            // SAFETY: the code object came from the compiler, and was checked.
-            unsafe { hip::Module::load(self.device().hip, code.bound(&self.module.variables.addresses)) }?
-                .into_function(&symbol)
-                .map(Arc::new)
-        })?;
-        Ok((function, code))
+        Ok((slot.get_or_try_init(|| Loaded::new(&self.module, code).map(Arc::new))?, code))
     }
 }
 
@@ -121,10 +114,7 @@ pub fn get_kernel_attribute(value: Out<i32>, attribute: u32, kernel: AnyKernel, 
         CONST_SIZE_BYTES => constants().map(|variable| variable.size).sum::<u64>() as u32,
         LOCAL_SIZE_BYTES => resources.scratch_bytes,
         NUM_REGS => resources.registers,
-        PTX_VERSION => {
-            PTX_TARGET_WAS_ASKED.store(true, Relaxed);
-            compiled.ptx_target()
-        }
+        PTX_VERSION => compiled.ptx_target(),
         BINARY_VERSION => driver::get()?.compute_capability,
         MAX_DYNAMIC_SHARED_SIZE_BYTES => compiled.max_dynamic_shared_bytes.load(Relaxed),
         PREFERRED_SHARED_MEMORY_CARVEOUT => compiled.shared_carveout.load(Relaxed) as u32,
@@ -143,13 +133,7 @@ pub fn set_kernel_attribute(attribute: u32, value: i32, kernel: AnyKernel, devic
                 compiled.dynamic_shared_room(device)
             )))
         }
-        MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-            require(value >= 0)?;
-            if compiled.max_dynamic_shared_bytes.swap(value as u32, Relaxed) > value as u32 {
-                launch::recent::outdate();
-            }
-            Ok(())
-        }
+        MAX_DYNAMIC_SHARED_SIZE_BYTES => require(value >= 0).map(|()| compiled.max_dynamic_shared_bytes.store(value as u32, Relaxed)),
         PREFERRED_SHARED_MEMORY_CARVEOUT => require((-1..=100).contains(&value)).map(|()| compiled.shared_carveout.store(value, Relaxed)),
         REQUIRED_CLUSTER_WIDTH..=REQUIRED_CLUSTER_DEPTH if value > 1 => Err(unsupported("a cluster of more than one block")),
         REQUIRED_CLUSTER_WIDTH..=REQUIRED_CLUSTER_DEPTH | NON_PORTABLE_CLUSTER_SIZE_ALLOWED | CLUSTER_SCHEDULING_POLICY_PREFERENCE => {

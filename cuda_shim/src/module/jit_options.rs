@@ -4,8 +4,8 @@
 use std::time::Instant;
 
 use crate::abi::constants::jit_option::*;
+use crate::abi::error::{Result, require, unsupported};
 use crate::abi::{Argument, Array, Out, OutArray};
-use crate::error::{Result, require, unsupported};
 
 #[derive(Default)]
 pub struct JitOptions {

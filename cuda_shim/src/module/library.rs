@@ -5,16 +5,16 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use super::Module;
 use super::code::Code;
 use super::function::Function;
 use super::jit_options::JitOptions;
 use super::variables::Block;
+use super::{MODULES, Module};
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Array, Code as Status, Out, OutArray, Text};
 use crate::context::{self, Context};
 use crate::device::Device;
-use crate::error::{Result, require};
-use crate::handles::{Handle, handle_table, new_handle};
 
 handle_table!(LIBRARIES: Arc<Library>, INVALID_HANDLE);
 handle_table!(KERNELS: Kernel, INVALID_HANDLE);
@@ -24,7 +24,8 @@ pub struct Library {
     pub code: Arc<Code>,
     kernel_handles: Vec<OnceCell<Handle>>,
     managed: OnceCell<Arc<Block>>,
-    modules: Mutex<Vec<Arc<Module>>>,
+    /// The id of a context, and the handle of the module that it owns.
+    modules: Mutex<Vec<(u64, Handle)>>,
 }
 
 #[derive(Clone)]
@@ -36,12 +37,13 @@ pub struct Kernel {
 impl Library {
     fn module_in(&self, context: Arc<Context>) -> Result<Arc<Module>> {
         let mut modules = self.modules.lock();
-        if let Some(module) = modules.iter().find(|module| module.context.id == context.id) {
-            return Ok(module.clone());
+        if let Some(&(_, module)) = modules.iter().find(|(owner, _)| *owner == context.id) {
+            return MODULES.get(module);
         }
+        modules.retain(|&(_, module)| MODULES.get(module).is_ok());
         let managed = self.managed(context.device)?.clone();
         let module = Module::load(context, self.code.clone(), Some(managed))?;
-        modules.push(module.clone());
+        modules.push((module.context.id, module.handle));
         Ok(module)
     }
 
@@ -58,12 +60,6 @@ impl Library {
 impl Kernel {
     pub fn function_in(&self, context: Arc<Context>) -> Result<Function> {
         Ok(self.library.module_in(context)?.function(self.index))
-    }
-}
-
-pub fn forget_context(context: &Context) {
-    for library in LIBRARIES.all() {
-        library.modules.lock().retain(|module| module.context.id != context.id);
     }
 }
 
@@ -108,13 +104,8 @@ pub fn load_file(
 
 pub fn unload(handle: Handle) -> Result {
     let library = LIBRARIES.remove(handle)?;
-    KERNELS.remove_where(|kernel| kernel.library.handle == handle);
-    let modules = std::mem::take(&mut *library.modules.lock());
-    for module in modules {
-        // An error sticks to that context, whose user will see it.
-        module.context.wait_for_all().map_err(|error| error.tell()).ok();
-        Module::forget_where(|other| other.handle == module.handle);
-    }
+    library.kernel_handles.iter().filter_map(OnceCell::get).for_each(|&kernel| drop(KERNELS.remove(kernel)));
+    library.modules.lock().drain(..).for_each(|(_, module)| Module::unload(module));
     Ok(())
 }
 

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use super::code::{Code, read_file};
 use super::jit_options::JitOptions;
 use crate::abi::constants::jit_input;
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Array, Code as Status, Out, OutArray, Text};
-use crate::driver;
-use crate::error::{Result, require, unsupported};
-use crate::handles::{Handle, handle_table, new_handle};
+use crate::device::driver;
 
 handle_table!(LINKS: Arc<Mutex<Link>>, INVALID_HANDLE);
 

@@ -5,21 +5,28 @@ pub mod function;
 pub mod jit_options;
 pub mod library;
 pub mod link;
+pub mod loaded;
+pub mod occupancy;
+pub mod reference;
 mod variables;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use code::Code as ModuleCode;
 use function::{FUNCTIONS, Function, LoadedKernel};
 use jit_options::JitOptions;
+use parking_lot::Mutex;
+use reference::{REFERENCES, Reference};
+use rustc_hash::FxHashMap;
 use variables::{Block, Variables};
 
 use crate::abi::constants::loading;
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Array, Code, Out, OutArray, Text};
 use crate::context::{self, Context};
-use crate::error::{Result, require};
-use crate::handles::{Handle, handle_table, new_handle};
-use crate::{driver, launch};
+use crate::device::driver;
 
 handle_table!(MODULES: Arc<Module>, INVALID_HANDLE);
 
@@ -28,9 +35,13 @@ pub struct Module {
     pub context: Arc<Context>,
     pub code: Arc<ModuleCode>,
     is_of_library: bool,
+    /// Tells those who hold its kernels but not the module.
+    pub is_unloaded: Arc<AtomicBool>,
     pub variables: Variables,
     /// One for each kernel.
     kernels: Vec<LoadedKernel>,
+    /// Those that the program has asked for, by the index of their variable.
+    references: Mutex<FxHashMap<usize, Arc<Reference>>>,
 }
 
 impl Module {
@@ -41,31 +52,36 @@ impl Module {
             shared_managed.map_or_else(|| Block::managed(code.interface(), context.device).map(Arc::new), Ok)?;
         let variables = Variables::load(code.interface(), &context, managed)?;
         let kernels = code.interface().kernels.iter().map(|_| LoadedKernel::default()).collect();
-        let module = Arc::new(Self { handle: new_handle(), context, code, is_of_library, variables, kernels });
-        MODULES.insert(module.handle, module.clone());
+        let module = Arc::new(Self {
+            handle: new_handle(),
+            context,
+            code,
+            is_of_library,
+            variables,
+            kernels,
+            is_unloaded: Arc::default(),
+            references: Mutex::default(),
+        });
+        module.context.own(MODULES.insert(module.handle, module.clone()), Self::unload);
         Ok(module)
     }
 
-    /// Unloads the modules that meet `condition`. Their kernels must have finished.
-    fn forget_where(condition: impl Fn(&Module) -> bool) {
-        FUNCTIONS.remove_where(|function| condition(&function.module));
-        launch::recent::forget_all();
-        crate::image::reference::forget_modules(&condition);
-        MODULES.remove_where(|module| condition(module));
-    }
-
-    pub fn variable_address(&self, index: usize) -> u64 {
-        self.variables.addresses[index]
+    /// Makes its handles stale. Its memory and code go when the work that may use them is finished.
+    fn unload(handle: Handle) {
+        let Ok(module) = MODULES.remove(handle) else { return };
+        module.context.disown(handle);
+        module.is_unloaded.store(true, Ordering::Release);
+        module
+            .kernels
+            .iter()
+            .filter_map(|kernel| kernel.handle.get())
+            .for_each(|&handle| drop(FUNCTIONS.remove(handle)));
+        module.references.lock().drain().for_each(|(_, reference)| drop(REFERENCES.remove(reference.handle)));
     }
 
     fn function(self: &Arc<Self>, index: usize) -> Function {
         Function { module: self.clone(), index }
     }
-}
-
-pub fn forget_context(context: &Context) {
-    library::forget_context(context);
-    Module::forget_where(|module| module.context.id == context.id);
 }
 
 fn load_code(handle: Out<Handle>, read: impl FnOnce() -> Result<ModuleCode>) -> Result {
@@ -93,9 +109,8 @@ pub fn load_data_with_options(
 
 pub fn unload(module: Arc<Module>) -> Result {
     Code::NOT_PERMITTED.unless(!module.is_of_library)?;
-    let outcome = module.context.wait_for_all();
-    Module::forget_where(|other| other.handle == module.handle);
-    outcome
+    Module::unload(module.handle);
+    module.context.check()
 }
 
 pub fn get_loading_mode(mode: Out<u32>) -> Result {
@@ -119,6 +134,6 @@ pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, module: 
     let index = module.code.variable_index(&name)?;
     let space = module.code.interface().variables[index].space;
     Code::NOT_FOUND.unless(!matches!(space, jit::VariableSpace::Texture | jit::VariableSpace::Surface))?;
-    Out::set_if_wanted(address, module.variable_address(index))?;
+    Out::set_if_wanted(address, module.variables.addresses[index])?;
     Out::set_if_wanted(bytes, module.code.interface().variables[index].size)
 }

@@ -6,16 +6,17 @@ use jit::abi::AddressRange;
 use jit::{ModuleInterface, Relocation, Variable, VariableSpace};
 
 use crate::abi::Code;
+use crate::abi::error::Result;
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::Result;
+use crate::memory::allocate::managed_memory;
 use crate::memory::internal;
-use crate::memory::registry::{Allocation, Kind};
+use crate::memory::registry::{Allocation, Kind, Registration};
 
 /// The managed variables of a module, or all its others, in one zeroed allocation.
 pub struct Block {
     /// Absent if there are none.
-    allocation: Option<Arc<Allocation>>,
+    allocation: Option<Registration>,
     /// The index and the address of each.
     members: Vec<(usize, u64)>,
     bound_to_device_variables: Once,
@@ -25,7 +26,7 @@ impl Block {
     /// It needs no context, so addresses of other variables in its values are filled in later.
     pub fn managed(interface: &ModuleInterface, device: &'static Device) -> Result<Self> {
         let block = Self::new(interface, true, |bytes| {
-            let memory = device.managed_memory(bytes)?;
+            let memory = managed_memory(device, bytes)?;
             // SAFETY: the memory is new, has that size, and the host can reach it.
             unsafe { (memory.host_address() as *mut u8).write_bytes(0, bytes as usize) };
             Ok(Allocation::of(memory, bytes, device, Kind::Variables))
@@ -40,7 +41,7 @@ impl Block {
     }
 
     pub fn address_of(&self, variable: usize) -> Option<u64> {
-        self.members.iter().find(|member| member.0 == variable).map(|member| member.1)
+        self.members.binary_search_by_key(&variable, |member| member.0).ok().map(|found| self.members[found].1)
     }
 
     fn note_addresses(&self, addresses: &mut [u64]) {
@@ -64,7 +65,7 @@ impl Block {
             bytes.saturating_add(variable.size).saturating_add(variable.alignment)
         });
         Code::OUT_OF_MEMORY.unless(bytes < 1 << 47)?;
-        let allocation = (bytes > 0).then(|| allocate(bytes)).transpose()?.map(Allocation::register);
+        let allocation = (bytes > 0).then(|| allocate(bytes)).transpose()?.map(Registration::new);
         let mut next = allocation.as_ref().map_or(0, |allocation| allocation.device_address);
         let members = own().map(|(index, variable)| {
             let address = next.next_multiple_of(variable.alignment.max(1));
@@ -72,13 +73,6 @@ impl Block {
             (index, address)
         });
         Ok(Self { members: members.collect(), allocation, bound_to_device_variables: Once::new() })
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // The end of its context may have done this already.
-        self.allocation.iter().for_each(|allocation| drop(allocation.unregister()));
     }
 }
 
@@ -90,7 +84,7 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn load(interface: &ModuleInterface, context: &Context, managed: Arc<Block>) -> Result<Self> {
+    pub fn load(interface: &ModuleInterface, context: &Arc<Context>, managed: Arc<Block>) -> Result<Self> {
         let device = context.device;
         let on_device = Block::new(interface, false, |bytes| {
             Ok(Allocation::of(internal::zeroed_device_memory(device, bytes)?, bytes, device, Kind::Variables)

@@ -2,7 +2,9 @@
 
 use std::ffi::CStr;
 
-use super::{Result, call, ffi, query};
+use parking_lot::Mutex;
+
+use super::{Error, Result, SETTINGS, call, environment, ffi, query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device {
@@ -48,6 +50,37 @@ impl Device {
     pub(super) fn select(self) -> Result<()> {
         // SAFETY: takes only a number.
         if self.is_only { Ok(()) } else { unsafe { call!(hipSetDevice(self.ordinal)) } }
+    }
+
+    /// The same, before a call that may need a queue.
+    ///
+    /// With a device's first queue HIP builds its own kernels, and crashes if comgr cannot write its temporary files.
+    pub(super) fn select_with_queues(self) -> Result<()> {
+        static STARTED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+        self.select()?;
+        let mut started = STARTED.lock();
+        if !started.contains(&self) {
+            let folder = (SETTINGS.wait().temporary_folder)().map_err(|cause| {
+                tracing::error!("{cause}");
+                Error::NO_TEMPORARY_FOLDER
+            })?;
+            // SAFETY: takes only a number. The null stream is made by its first use.
+            environment::with_temporary_folder(folder, || unsafe { call!(hipStreamQuery(0)) })
+                .or_else(|error| if error.code == ffi::ERROR_NOT_READY { Ok(()) } else { Err(error) })?;
+            started.push(self);
+        }
+        Ok(())
+    }
+
+    pub(super) fn number_or_host(device: Option<Self>) -> i32 {
+        device.map_or(ffi::HOST_DEVICE_NUMBER, |device| device.ordinal as i32)
+    }
+
+    /// Has later work raise an interrupt at its end. Without one, a wait that is to sleep spins.
+    pub fn enable_interrupts(self) -> Result<()> {
+        self.select()?;
+        // SAFETY: takes only a number.
+        unsafe { call!(hipSetDeviceFlags(ffi::SCHEDULE_BLOCKING_SYNC)) }
     }
 
     pub fn properties(self) -> Result<Properties> {

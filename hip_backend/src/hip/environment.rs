@@ -1,22 +1,48 @@
 //! HIP takes its settings only from the environment, as it starts.
 
-use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{env, io};
 
-use crate::{Gpu, platform};
+use crate::platform;
 
-/// Streams beyond this many share hardware queues, and one that waits holds up its neighbour. CUDA has 8 and allows 32.
-/// A Radeon has so few slots for all processes that it keeps HIP's default unless the user asks for more.
-const SOFTWARE_QUEUES: u32 = 8;
-const MOST_QUEUES: u32 = 32;
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// So many streams of each priority get a hardware queue each. Further ones share, and hold each other up.
+    pub independent_streams: u32,
+    /// Finds a folder in which comgr can write, as it does when HIP builds its own kernels.
+    pub temporary_folder: fn() -> io::Result<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { independent_streams: 1, temporary_folder: || Ok(env::temp_dir()) }
+    }
+}
+
+/// For HIP's null stream, and for the one that it keeps for its own transfers.
+const HIPS_OWN_QUEUES: u32 = 2;
 
 /// Runs `start` in an environment that suits the shim, and then puts the program's own back.
-pub fn with_our_settings<T>(gpu: Gpu, start: impl FnOnce() -> T) -> T {
-    let wanted = env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|count| count.parse::<u32>().ok());
-    let queues = wanted.or((gpu == Gpu::Software).then_some(SOFTWARE_QUEUES));
-    let queues = queues.map(|count| count.clamp(1, MOST_QUEUES).to_string().into());
-    let mut changes = vec![("GPU_MAX_HW_QUEUES", queues), ("HIP_SKIP_ABORT_ON_GPU_ERROR", Some("1".into()))];
-    changes.retain(|(name, _)| env::var_os(name).is_none());
-    // HIP would apply this one to its own order of devices, which is not CUDA's.
+pub fn with_settings<T>(settings: &Settings, start: impl FnOnce() -> T) -> T {
+    let defaults = [
+        ("GPU_MAX_HW_QUEUES", settings.independent_streams + HIPS_OWN_QUEUES),
+        // Otherwise a stream gives up its hardware queue when it is idle, and may come back to a shared one.
+        ("DEBUG_HIP_DYNAMIC_QUEUES", 0),
+        ("HIP_SKIP_ABORT_ON_GPU_ERROR", 1),
+    ];
+    let unset = defaults.into_iter().filter(|(name, _)| env::var_os(name).is_none());
+    let mut changes: Vec<_> = unset.map(|(name, value)| (name, Some(OsString::from(value.to_string())))).collect();
+    // HIP reads this one too, and would apply it to its own order of devices.
     changes.push(("CUDA_VISIBLE_DEVICES", None));
     platform::with_environment(changes, start)
+}
+
+/// Runs `work` with `folder` as the place for temporary files.
+pub fn with_temporary_folder<T>(folder: PathBuf, work: impl FnOnce() -> T) -> T {
+    if folder == env::temp_dir() {
+        return work();
+    }
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+    platform::with_environment(vec![(variable, Some(folder.into()))], work)
 }

@@ -14,6 +14,7 @@ function_table!(Api {
 
     hipGetDeviceCount(*mut u32);
     hipSetDevice(u32);
+    hipSetDeviceFlags(u32);
     hipGetDevicePropertiesR0600(*mut DeviceProperties, u32);
     hipDeviceSetLimit(u32, usize);
     hipDeviceCanAccessPeer(*mut i32, u32, u32);
@@ -28,6 +29,8 @@ function_table!(Api {
     hipHostRegister(u64, u64, u32);
     hipHostUnregister(u64);
     hipHostGetDevicePointer(*mut u64, u64, u32);
+    hipMemAdvise(u64, u64, u32, i32);
+    hipMemPrefetchAsync(u64, u64, i32, Handle);
 
     hipMemGetAllocationGranularity(*mut u64, *const AllocationProperties, u32);
     hipMemAddressReserve(*mut u64, u64, u64, u64, u64);
@@ -47,6 +50,7 @@ function_table!(Api {
     hipStreamWaitValue64(Handle, u64, u64, u32, u64);
     hipLaunchHostFunc(Handle, unsafe extern "C" fn(*mut c_void), *mut c_void);
     hipMemcpyAsync(u64, u64, u64, u32, Handle);
+    hipMemcpyWithStream(u64, u64, u64, u32, Handle);
     hipMemcpy2DAsync(u64, u64, u64, u64, u64, u64, u32, Handle);
     hipMemsetD8Async(u64, u8, u64, Handle);
     hipMemsetD16Async(u64, u16, u64, Handle);
@@ -63,6 +67,7 @@ function_table!(Api {
     hipEventDestroy(Handle);
     hipEventRecord(Handle, Handle);
     hipEventQuery(Handle);
+    hipEventSynchronize(Handle);
     hipEventElapsedTime(*mut f32, Handle, Handle);
 
     hipModuleLoadData(*mut Handle, *const u8);
@@ -71,13 +76,23 @@ function_table!(Api {
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(*mut u32, Handle, u32, usize);
     hipModuleLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
     hipModuleLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
+
+    hipGraphCreate(*mut Handle, u32);
+    hipGraphDestroy(Handle);
+    hipGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    hipGraphInstantiate(*mut Handle, Handle, *mut Handle, *mut c_char, usize);
+    hipGraphLaunch(Handle, Handle);
+    hipGraphExecDestroy(Handle);
 });
 
 pub const ERROR_DEINITIALIZED: u32 = 4;
 pub const ERROR_NO_DEVICE: u32 = 100;
+pub const ERROR_OPERATING_SYSTEM: u32 = 304;
 pub const ERROR_NOT_READY: u32 = 600;
 /// From an illegal address to a failed launch.
 pub const ERRORS_OF_KERNELS: std::ops::RangeInclusive<u32> = 700..=719;
+pub const HOST_DEVICE_NUMBER: i32 = -1;
+pub const SCHEDULE_BLOCKING_SYNC: u32 = 4;
 pub const LIMIT_STACK_SIZE: u32 = 0;
 pub const COPY_DEFAULT: u32 = 4;
 pub const ATTACH_GLOBAL: u32 = 1;
@@ -98,6 +113,16 @@ pub const MEMORY_ARRAY: u32 = 10;
 pub const RESOURCE_ARRAY: u32 = 0;
 pub const RESOURCE_LINEAR: u32 = 2;
 pub const RESOURCE_PITCHED: u32 = 3;
+
+#[repr(C)]
+pub struct KernelNode {
+    pub block: [u32; 3],
+    pub extra: *const c_void,
+    pub function: Handle,
+    pub grid: [u32; 3],
+    pub arguments: *const *const u8,
+    pub shared_bytes: u32,
+}
 
 #[repr(C)]
 pub struct ArrayDescriptor {
@@ -221,7 +246,7 @@ pub struct DeviceProperties {
 
 #[cfg(test)]
 mod tests {
-    //! The judge is bindgen's reading of AMD's HIP 7 headers. The end-to-end tests run HIP 6.
+    //! The judge is bindgen's reading of AMD's HIP 7 headers.
 
     use std::mem::offset_of;
 
@@ -266,6 +291,14 @@ mod tests {
             arch_name = gcnArchName
         );
         assert_layout!(AllocationProperties, amd::hipMemAllocationProp, kind = type_, location = location);
+        assert_layout!(
+            KernelNode,
+            amd::hipKernelNodeParams,
+            function = func,
+            grid = gridDim,
+            arguments = kernelParams,
+            shared_bytes = sharedMemBytes
+        );
         assert_layout!(AccessDescriptor, amd::hipMemAccessDesc, location = location, flags = flags);
     }
 
@@ -314,6 +347,8 @@ mod tests {
         assert_eq!(ERROR_NO_DEVICE, amd::hipError_t_hipErrorNoDevice);
         assert_eq!(ERROR_NOT_READY, amd::hipError_t_hipErrorNotReady);
         assert_eq!(ERRORS_OF_KERNELS, amd::hipError_t_hipErrorIllegalAddress..=amd::hipError_t_hipErrorLaunchFailure);
+        assert_eq!(ERROR_OPERATING_SYSTEM, amd::hipError_t_hipErrorOperatingSystem);
+        assert_eq!(SCHEDULE_BLOCKING_SYNC, amd::hipDeviceScheduleBlockingSync);
         assert_eq!(LIMIT_STACK_SIZE, amd::hipLimit_t_hipLimitStackSize);
         assert_eq!(COPY_DEFAULT, amd::hipMemcpyKind_hipMemcpyDefault);
         assert_eq!(ATTACH_GLOBAL, amd::hipMemAttachGlobal);

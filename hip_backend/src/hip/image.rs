@@ -89,7 +89,7 @@ impl Array {
         };
         let size = [width, height, if shape == Shape::Plane { 0 } else { depth }];
         let flags = if shape == Shape::Layers { ffi::ARRAY_LAYERED } else { 0 };
-        device.select()?;
+        device.select_with_queues()?;
         // SAFETY: both pointers are to locals.
         let handle = unsafe { query!(hipArray3DCreate(&ffi::ArrayDescriptor { size, format, channels, flags })) }?;
         Ok(Self { handle, device })
@@ -191,7 +191,7 @@ impl Texture {
             has_normalised_coordinates: sampling.has_normalised_coordinates.into(),
             ..ffi::TextureDescription::default()
         };
-        device.select()?;
+        device.select_with_queues()?;
         // SAFETY: the pointers are to locals. The object is host memory that starts with these words, since HIP's
         // headers compile that layout into programs.
         let (handle, ffi::TextureObject { descriptor, sampler, .. }) = unsafe {

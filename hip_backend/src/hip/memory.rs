@@ -1,4 +1,4 @@
-//! Allocations. Dropping one waits for the GPU.
+//! Allocations. Dropping one waits for every stream of its device.
 
 use super::{Device, Result, call, ffi, query, release};
 
@@ -61,6 +61,12 @@ impl Memory {
     pub fn device_address(&self) -> u64 {
         self.device_address
     }
+}
+
+/// Tells where managed memory is used: on a device, or else on the host. `advice` is numbered as `hipMemoryAdvise`.
+pub fn advise(address: u64, bytes: u64, advice: u32, place: Option<Device>) -> Result<()> {
+    // SAFETY: HIP checks the range, and no byte of it changes.
+    unsafe { call!(hipMemAdvise(address, bytes, advice, Device::number_or_host(place))) }
 }
 
 impl Drop for Memory {

@@ -2,15 +2,21 @@
 
 mod device;
 mod environment;
+mod event;
 mod faults;
 mod ffi;
+mod graph;
 mod image;
 mod memory;
 mod module;
 #[cfg(unix)]
 mod queue_errors;
 mod shutdown;
+#[cfg(unix)]
+mod signals;
 mod stream;
+#[cfg(unix)]
+mod thread_exit;
 mod virtual_memory;
 
 use std::ffi::CStr;
@@ -19,17 +25,21 @@ use std::path::Path;
 use once_cell::sync::OnceCell;
 
 pub use device::{Device, Properties};
+pub use environment::Settings;
+pub use event::Event;
 pub use faults::{Fault, fault, give_up, on_fault};
+pub use graph::KernelChain;
 pub use image::{Array, Border, Edge, End, Format, Number, Sampling, Shape, Source, Texture};
-pub use memory::Memory;
-pub use module::{Function, Geometry, Module};
-pub use shutdown::{EXIT_PATIENCE, abandon, close};
-pub use stream::{Event, Rows, Stream, Width};
+pub use memory::{Memory, advise};
+pub use module::{Function, FunctionHandle, Geometry, Module};
+pub use shutdown::{abandon, close};
+pub use stream::{Rows, Stream, Width};
 pub use virtual_memory::{Mapping, PhysicalMemory, Reservation};
 
 use crate::{Gpu, Rocm, SetupError, load_error, platform};
 
 static API: OnceCell<ffi::Api> = OnceCell::new();
+static SETTINGS: OnceCell<Settings> = OnceCell::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{function} failed with {} ({code})", self.name())]
@@ -39,6 +49,8 @@ pub struct Error {
 }
 
 impl Error {
+    pub const NO_TEMPORARY_FOLDER: Self = Self { function: "making a queue", code: ffi::ERROR_OPERATING_SYSTEM };
+
     /// After an error that only HIP 7 has heard of, it fails every call alike, even one that cannot go wrong.
     #[cold]
     fn of_call(function: &'static str, code: u32) -> Self {
@@ -95,19 +107,34 @@ pub struct Runtime {
     pub devices: Vec<Device>,
 }
 
+/// An address in HIP's library.
+#[cfg(unix)]
+fn inside_hip() -> *const () {
+    API.wait().hipInit as *const ()
+}
+
 /// Loads HIP, over the HSA runtime in `software_gpu` if that is the choice.
-pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Result<Runtime, SetupError> {
+pub fn initialise(
+    rocm: &Rocm,
+    gpu: Gpu,
+    software_gpu: &Path,
+    settings: Settings,
+) -> std::result::Result<Runtime, SetupError> {
     API.get_or_try_init(|| {
         if gpu == Gpu::Software {
             platform::load_software_gpu(software_gpu)?;
         }
+        platform::load_compiler_apart(&rocm.comgr);
         let hip = Box::leak(Box::new(platform::open(&rocm.hip)?));
         ffi::Api::load(hip).map_err(|cause| load_error(&rocm.hip, cause))
     })?;
     #[cfg(unix)]
-    queue_errors::catch(API.wait().hipInit as *const ());
+    {
+        queue_errors::catch(inside_hip());
+        thread_exit::take_over(inside_hip());
+    }
     // SAFETY: these calls take only numbers and pointers to locals.
-    let (count, version) = environment::with_our_settings(gpu, || unsafe {
+    let (count, version) = environment::with_settings(SETTINGS.get_or_init(|| settings), || unsafe {
         call!(hipInit(0))?;
         Ok((query!(hipGetDeviceCount())?, query!(hipRuntimeGetVersion())?))
     })
@@ -115,6 +142,8 @@ pub fn initialise(rocm: &Rocm, gpu: Gpu, software_gpu: &Path) -> std::result::Re
     if let Some(hsa) = platform::hsa_runtime()? {
         faults::watch(&hsa)?;
     }
+    #[cfg(unix)]
+    signals::intercept(inside_hip());
     Ok(Runtime {
         version: (version / 10_000_000, version / 100_000 % 100),
         devices: (0..count).map(|ordinal| Device::new(ordinal, count)).collect(),

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ptr::null;
 
-use super::shutdown::unless_closed;
+use super::shutdown::{unless_closed, unless_closed_uncounted};
 use super::{API, Device, Error, Result, Stream, ffi, query, release};
 
 #[derive(Debug)]
@@ -54,11 +54,15 @@ pub struct Geometry {
 }
 
 impl Function {
+    pub(super) fn selected(&self) -> Result<ffi::Handle> {
+        self.module.device.select().map(|()| self.handle)
+    }
+
     pub fn resident_blocks_per_multiprocessor(&self, block_threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
-        self.module.device.select()?;
+        let kernel = self.selected()?;
         // SAFETY: the function is live, and the result goes to a local.
         unsafe {
-            query!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(self.handle, block_threads, dynamic_shared_bytes))
+            query!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(kernel, block_threads, dynamic_shared_bytes))
         }
     }
 
@@ -66,24 +70,34 @@ impl Function {
     /// The kernel must have one explicit argument, no larger than `argument`. It may write whatever it can reach.
     pub unsafe fn launch(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
         // SAFETY: the same contract, and `close` waits for this.
-        let status = unless_closed(|| unsafe { self.launch_status(stream, geometry, argument) });
+        let status = unless_closed(|| unsafe { self.handle().launch_status(stream, geometry, argument) });
         launch_outcome(status)
     }
 
-    /// The same without counting the call, which takes a twentieth of a launch's time.
+    pub fn handle(&self) -> FunctionHandle {
+        FunctionHandle(self.handle)
+    }
+}
+
+/// Spares a launch the cache miss of reading its [`Function`].
+#[derive(Clone, Copy)]
+pub struct FunctionHandle(ffi::Handle);
+
+impl FunctionHandle {
+    /// A launch that is not counted as a call in progress, which takes a twentieth of its time.
     ///
     /// # Safety
-    /// As [`Self::launch`], and [`super::close`] must wait until this returns.
+    /// As [`Function::launch`]. The function must be alive, and [`super::close`] must wait until this returns.
     #[inline]
-    pub unsafe fn launch_uncounted(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
+    pub unsafe fn launch_uncounted(self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> Result<()> {
         // SAFETY: the same contract.
-        launch_outcome(unsafe { self.launch_status(stream, geometry, argument) })
+        launch_outcome(unless_closed_uncounted(|| unsafe { self.launch_status(stream, geometry, argument) }))
     }
 
     #[inline(always)]
-    unsafe fn launch_status(&self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> u32 {
+    unsafe fn launch_status(self, stream: &Stream, geometry: &Geometry, argument: &[u8]) -> u32 {
         let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes: shared, cooperative } = *geometry;
-        let (api, kernel, arguments) = (API.wait(), self.handle, &argument.as_ptr());
+        let (api, kernel, arguments) = (API.wait(), self.0, &argument.as_ptr());
         match stream.selected() {
             Err(error) => error.code,
             // SAFETY: the caller vouches for the argument, which HIP copies before it returns.

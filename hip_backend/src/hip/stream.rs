@@ -1,25 +1,16 @@
-//! Streams, events, and the work other than kernels that a stream can take.
-//!
-//! Nothing here waits for the GPU, since a faulted queue would never finish. Callers poll.
+//! Streams, and the work other than kernels that a stream can take.
 
 use std::ffi::c_void;
 
-use parking_lot::Mutex;
+use super::{Device, Event, Result, call, ffi, query};
 
-use super::shutdown::{is_abandoned, note_null_stream};
-use super::{Device, Fault, Result, call, faults, ffi, query, release};
-
+/// It is ordered with no other stream, and is never destroyed: HIP 6 reaches a destroyed stream through its events,
+/// and crashes.
 #[derive(Debug)]
 pub struct Stream {
     handle: ffi::Handle,
     device: Device,
-    /// Whether it is blocking, and its priority.
-    kind: (bool, i32),
 }
-
-/// Streams are reused and never destroyed. HIP 6 reaches a destroyed stream through its events and through
-/// another thread's work in the null stream, and crashes.
-static SPARE_STREAMS: Mutex<Vec<Stream>> = Mutex::new(Vec::new());
 
 /// The start of a run of rows, and the bytes from one row to the next.
 #[derive(Clone, Copy, Debug)]
@@ -37,59 +28,23 @@ pub enum Width {
     Eight = 8,
 }
 
-fn readiness(status: Result<()>) -> Result<bool> {
-    match status {
-        Err(error) if error.code == ffi::ERROR_NOT_READY => Ok(false),
-        // HIP 7 reports a queue's error in this way, as does HIP on Windows.
-        Err(error) if ffi::ERRORS_OF_KERNELS.contains(&error.code) => {
-            faults::record(Fault::reported_as(error.code));
-            Ok(false)
-        }
-        other => other.map(|()| true),
-    }
-}
-
 impl Stream {
-    /// The stream that waits for every blocking stream of its device, and that they wait for.
-    pub fn null(device: Device) -> Self {
-        Self { handle: 0, device, kind: (true, 0) }
-    }
-
-    pub fn new(device: Device, blocking: bool, priority: i32) -> Result<Self> {
-        let kind = (blocking, priority);
-        if let Some(spare) =
-            SPARE_STREAMS.lock().extract_if(.., |spare| spare.device == device && spare.kind == kind).next()
-        {
-            return Ok(spare);
-        }
-        device.select()?;
-        let flags = if blocking { 0 } else { ffi::STREAM_NON_BLOCKING };
+    pub fn new(device: Device, priority: i32) -> Result<Self> {
+        device.select_with_queues()?;
         // SAFETY: the result goes to a local.
-        Ok(Self { handle: unsafe { query!(hipStreamCreateWithPriority(flags, priority)) }?, device, kind })
+        Ok(Self { handle: unsafe { query!(hipStreamCreateWithPriority(ffi::STREAM_NON_BLOCKING, priority)) }?, device })
     }
 
     #[inline]
     pub(super) fn selected(&self) -> Result<ffi::Handle> {
-        if self.handle == 0 {
-            note_null_stream(self.device);
-        }
         self.device.select().map(|()| self.handle)
     }
 
-    pub fn is_idle(&self) -> Result<bool> {
+    /// Makes `event`, which must be of this device, complete with all work so far.
+    pub fn record(&self, event: &mut Event) -> Result<()> {
         let stream = self.selected()?;
-        // SAFETY: the stream is live.
-        readiness(unsafe { call!(hipStreamQuery(stream)) })
-    }
-
-    /// An event that completes with all work so far.
-    pub fn mark(&self, timed: bool) -> Result<Event> {
-        let stream = self.selected()?;
-        // SAFETY: the stream is live, and the event is new.
-        unsafe {
-            let event = Event(query!(hipEventCreateWithFlags(if timed { 0 } else { ffi::EVENT_DISABLE_TIMING }))?);
-            call!(hipEventRecord(event.0, stream)).map(|()| event)
-        }
+        // SAFETY: both are live.
+        unsafe { call!(hipEventRecord(event.0, stream)) }
     }
 
     pub fn wait_for(&self, event: &Event) -> Result<()> {
@@ -109,7 +64,7 @@ impl Stream {
         unsafe { call!(hipLaunchHostFunc(stream, run::<F>, Box::into_raw(Box::new(function)).cast())) }
     }
 
-    /// Blocks until earlier work is done if either side is pageable host memory.
+    /// Blocks until earlier work is done if either side is pageable, or both are in host memory.
     ///
     /// # Safety
     /// Both ranges must stay valid until the copy is done.
@@ -125,24 +80,53 @@ impl Stream {
         }
     }
 
-    /// Stores `value` in `count` elements of each row. Elements have at most four bytes.
+    /// # Safety
+    /// As [`Self::copy`].
+    pub unsafe fn copy_bytes(&self, to: u64, from: u64, bytes: u64) -> Result<()> {
+        let row = |address| Rows { address, pitch: bytes };
+        // SAFETY: the same contract.
+        unsafe { self.copy(row(to), row(from), bytes, 1) }
+    }
+
+    /// Returns when the copy is done, and with it all earlier work. It does not watch for faults.
+    ///
+    /// # Safety
+    /// Both ranges must be valid.
+    pub unsafe fn copy_and_wait(&self, to: u64, from: u64, bytes: u64) -> Result<()> {
+        let stream = self.selected()?;
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { call!(hipMemcpyWithStream(to, from, bytes, ffi::COPY_DEFAULT, stream)) }
+    }
+
+    /// Stores `value` in `count` elements of at most four bytes. Blocks until earlier work is done if the memory is pinned.
     ///
     /// # Safety
     /// The range must stay valid until the fill is done.
-    pub unsafe fn fill(&self, to: Rows, value: u32, width: Width, count: u64, rows: u64) -> Result<()> {
+    pub unsafe fn fill(&self, address: u64, value: u32, width: Width, count: u64) -> Result<()> {
         let stream = self.selected()?;
-        let (count, rows) = if to.pitch == count * width as u64 { (count * rows, 1) } else { (count, rows) };
         // SAFETY: the caller vouches for the range.
         unsafe {
-            if width == Width::One && rows > 1 {
-                return call!(hipMemset2DAsync(to.address, to.pitch, value, count, rows, stream));
-            }
-            (0..rows).map(|row| to.address + row * to.pitch).try_for_each(|address| match width {
+            match width {
                 Width::One => call!(hipMemsetD8Async(address, value as u8, count, stream)),
                 Width::Two => call!(hipMemsetD16Async(address, value as u16, count, stream)),
                 Width::Four | Width::Eight => call!(hipMemsetD32Async(address, value, count, stream)),
-            })
+            }
         }
+    }
+
+    /// # Safety
+    /// As [`Self::fill`].
+    pub unsafe fn fill_rows(&self, to: Rows, value: u8, row_bytes: u64, rows: u64) -> Result<()> {
+        let stream = self.selected()?;
+        // SAFETY: the caller vouches for the range.
+        unsafe { call!(hipMemset2DAsync(to.address, to.pitch, value.into(), row_bytes, rows, stream)) }
+    }
+
+    /// Moves managed memory to a device, or else to the host. Blocks until that and earlier work is done.
+    pub fn prefetch(&self, address: u64, bytes: u64, to: Option<Device>) -> Result<()> {
+        let stream = self.selected()?;
+        // SAFETY: HIP checks the range, and no byte of it changes.
+        unsafe { call!(hipMemPrefetchAsync(address, bytes, Device::number_or_host(to), stream)) }
     }
 
     /// # Safety
@@ -171,37 +155,5 @@ impl Stream {
                 _ => call!(hipStreamWaitValue32(stream, address, value as u32, condition, u32::MAX)),
             }
         }
-    }
-}
-
-/// Drop a stream only when it is idle, or its next user will wait for its work.
-impl Drop for Stream {
-    fn drop(&mut self) {
-        if self.handle != 0 && !is_abandoned() {
-            SPARE_STREAMS.lock().push(Self { ..*self });
-        }
-    }
-}
-
-/// A point in a stream. It is recorded once, when it is made.
-#[derive(Debug)]
-pub struct Event(ffi::Handle);
-
-impl Event {
-    pub fn is_complete(&self) -> Result<bool> {
-        // SAFETY: the event is live.
-        readiness(unsafe { call!(hipEventQuery(self.0)) })
-    }
-
-    pub fn milliseconds_since(&self, start: &Event) -> Result<f32> {
-        // SAFETY: both are live, and the result goes to a local.
-        unsafe { query!(hipEventElapsedTime(start.0, self.0)) }
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: this is the event's only owner. HIP keeps what pending work still needs.
-        unsafe { release!(hipEventDestroy(self.0)) }
     }
 }

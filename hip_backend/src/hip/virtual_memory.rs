@@ -54,7 +54,8 @@ pub struct PhysicalMemory(ffi::Handle);
 
 impl PhysicalMemory {
     pub fn new(device: Device, bytes: u64) -> Result<Self> {
-        device.select()?;
+        // Mapping it takes the null stream.
+        device.select_with_queues()?;
         // SAFETY: the pointers are to locals.
         unsafe { query!(hipMemCreate(bytes, &device.allocation_properties(), 0)) }.map(Self)
     }

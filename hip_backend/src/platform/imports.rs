@@ -17,18 +17,18 @@ struct Redirection<'a> {
     to: usize,
 }
 
-/// Does nothing if the library that holds the address `inside` has no such import.
+/// Returns whether the library that holds the address `inside` has such an import.
 ///
 /// # Safety
 /// `to` must be a function of the import's type.
-pub unsafe fn redirect_import(inside: *const (), name: &CStr, to: *const ()) {
+pub unsafe fn redirect_import(inside: *const (), name: &CStr, to: *const ()) -> bool {
     unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, redirection: *mut c_void) -> c_int {
         // SAFETY: the loader passes a loaded library, and the pointer from below.
         unsafe { (*redirection.cast::<Redirection>()).apply(&*library) }.is_some().into()
     }
     let mut redirection = Redirection { inside: inside as usize, name, to: to as usize };
     // SAFETY: the pointer outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut redirection).cast()) };
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut redirection).cast()) != 0 }
 }
 
 impl Redirection<'_> {
@@ -65,6 +65,7 @@ impl Redirection<'_> {
                 .into_iter()
                 .filter_map(table)
                 .flatten();
+            let mut found = None;
             for slot in relocations.filter(is_wanted).map(|relocation| base + relocation.r_offset.get(NE) as usize) {
                 let page = slot / PAGE * PAGE;
                 (libc::mprotect(page as *mut c_void, PAGE, libc::PROT_READ | libc::PROT_WRITE) == 0).then_some(())?;
@@ -72,8 +73,9 @@ impl Redirection<'_> {
                 if segments(elf::PT_GNU_RELRO).any(|sealed| sealed.start <= slot && page + PAGE <= sealed.end) {
                     libc::mprotect(page as *mut c_void, PAGE, libc::PROT_READ);
                 }
+                found = Some(());
             }
+            found
         }
-        Some(())
     }
 }

@@ -55,6 +55,19 @@ pub fn open(path: &Path) -> Result<Library, SetupError> {
     open_with(path, 0)
 }
 
+/// Binds comgr's symbols before HIP loads it lazily, so that an LLVM which the program loads later cannot supply them.
+///
+/// If the program exports one already, comgr's own libraries come first. That also hides the program's `malloc` from
+/// them, so it is done only then.
+pub fn load_compiler_apart(comgr: &Path) {
+    // LLVM's C interface, and a function that every C++ user of LLVM links.
+    let signs: [&[u8]; 2] = [b"LLVMContextCreate\0", b"_ZN4llvm11raw_ostream5writeEPKcm\0"];
+    // SAFETY: the symbols serve only as addresses.
+    let has_llvm = signs.iter().any(|name| unsafe { unix::Library::this().get::<*const ()>(name) }.is_ok());
+    // Whoever needs comgr reports a failure.
+    std::mem::forget(open_with(comgr, if has_llvm { libc::RTLD_DEEPBIND } else { 0 }));
+}
+
 /// The loader satisfies HIP's need of an HSA runtime with any loaded library of that SONAME.
 pub fn load_software_gpu(path: &Path) -> Result<(), SetupError> {
     open_with(Path::new(HSA_NAME), libc::RTLD_NOLOAD).or_else(|_| open_with(path, RTLD_GLOBAL)).map(std::mem::forget)

@@ -62,8 +62,15 @@ impl<'a> Image<'a> {
         Ok(images)
     }
 
-    /// The ways to run this image, best first: the highest PTX target up to `capability` (80 for 8.0),
-    /// then the lower ones, then the higher ones. Never empty.
+    /// The target that a lower capability would choose next, if the image has one.
+    pub fn lower_target(&self, capability: u32) -> Option<u32> {
+        let entries = self.files.iter().filter(|file| fatbin::is_fatbin(file)).flat_map(|file| fatbin::entries(file));
+        let targets: BTreeSet<_> = entries.flatten().filter(fatbin::Entry::is_ptx).map(|entry| entry.arch).collect();
+        targets.range(..=capability).nth_back(1).copied()
+    }
+
+    /// The ways to run this image, all of one PTX target: the highest up to `capability` (80 for 8.0), or else the
+    /// lowest above it. Never empty.
     pub fn choices(&self, capability: u32) -> Result<Vec<PtxSet>, Error> {
         let mut machine_code = BTreeSet::new();
         let mut files = Vec::new();
@@ -93,7 +100,11 @@ fn file_choices(file: &[u8], capability: u32, machine_code: &mut BTreeSet<u32>) 
         let (mut ptx, others): (Vec<_>, Vec<_>) = fatbin::entries(file)?.into_iter().partition(fatbin::Entry::is_ptx);
         machine_code.extend(others.iter().map(|entry| entry.arch));
         ptx.sort_by_key(|entry| (entry.arch > capability, entry.arch.abs_diff(capability)));
-        Ok(ptx.iter().map(|entry| PtxSet::new(vec![entry.to_ptx()])).collect())
+        Ok(ptx
+            .iter()
+            .take_while(|entry| entry.arch == ptx[0].arch)
+            .map(|entry| PtxSet::new(vec![entry.to_ptx()]))
+            .collect())
     } else if file.starts_with(cubin::MAGIC) {
         Ok(cubin::source(file)?.map(|text| PtxSet::from_text(&text)).into_iter().collect())
     } else if matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {

@@ -20,6 +20,7 @@ pub(crate) use backend::Backend;
 pub use platform::main;
 pub(crate) use pool::Pool;
 pub(crate) use protocol::{Job, Settings};
+pub use workspace::temporary_folder;
 
 /// The argument that makes `cuda-shim` a worker.
 pub const SUBCOMMAND: &str = "worker";

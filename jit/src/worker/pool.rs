@@ -1,9 +1,10 @@
-//! The host's side: starts workers when they are needed, at most one for each core, and reuses them.
+//! The host's side: starts workers when they are needed, at most one for each core, and reuses them for a while.
 
 use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
@@ -15,25 +16,30 @@ use crate::{Caution, Error, ErrorKind, PtxSet};
 
 /// For a supervisor to end its compiler and send the log.
 const LAST_WORDS_WITHIN: Duration = Duration::from_secs(5);
+/// A worker holds a hundred megabytes or more, and a new one starts within a tenth of a second.
+const LONGEST_IDLE: Duration = Duration::from_secs(3);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub struct Pool {
     command: PathBuf,
     settings: Settings,
     timeout: Duration,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
     worker_returned: Condvar,
 }
 
 struct State {
     idle: Vec<Worker>,
     free_cores: usize,
+    /// Whether a thread is there to dismiss the idle workers.
+    is_watched: bool,
 }
 
 /// Dropping it ends the worker.
 struct Worker {
     connection: Connection,
     loaded_ptx: Option<Key>,
+    idle_since: Instant,
 }
 
 impl Pool {
@@ -43,10 +49,11 @@ impl Pool {
             command,
             settings,
             timeout: timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
-            state: Mutex::new(State {
+            state: Arc::new(Mutex::new(State {
                 idle: Vec::new(),
                 free_cores: std::thread::available_parallelism().map_or(1, usize::from),
-            }),
+                is_watched: false,
+            })),
             worker_returned: Condvar::new(),
         }
     }
@@ -64,7 +71,7 @@ impl Pool {
                     Err(Error { cause: format!("{job} failed: {}", error.cause), ..error })
                 }
                 outcome => {
-                    survivor = Some(worker);
+                    survivor = Some(Worker { idle_since: Instant::now(), ..worker });
                     outcome
                 }
             }
@@ -72,6 +79,10 @@ impl Pool {
         let mut state = self.state.lock();
         state.free_cores += 1;
         state.idle.extend(survivor);
+        if !state.is_watched {
+            let watched = Arc::downgrade(&self.state);
+            state.is_watched = std::thread::Builder::new().spawn(move || dismiss_idle_workers(&watched)).is_ok();
+        }
         self.worker_returned.notify_one();
         outcome
     }
@@ -94,10 +105,25 @@ impl Pool {
             // A worker that has hung up already says why when the first answer is read.
             protocol::send(&connection.channel, &env!("TRANSLATOR_ID")).ok();
             protocol::send(&connection.channel, &self.settings).ok();
-            Ok(Worker { connection, loaded_ptx: None })
+            Ok(Worker { connection, loaded_ptx: None, idle_since: Instant::now() })
         };
         start()
             .map_err(|cause| ErrorKind::NoCompiler.because(format!("cannot start {}: {cause}", self.command.display())))
+    }
+}
+
+/// Returns when there are none left.
+fn dismiss_idle_workers(state: &Weak<Mutex<State>>) {
+    while let Some(state) = state.upgrade() {
+        let mut locked = state.lock();
+        let dismissed: Vec<_> =
+            locked.idle.extract_if(.., |worker| worker.idle_since.elapsed() >= LONGEST_IDLE).collect();
+        let longest = locked.idle.iter().map(|worker| worker.idle_since.elapsed()).max();
+        locked.is_watched = longest.is_some();
+        drop(locked);
+        drop((dismissed, state));
+        let Some(longest) = longest else { return };
+        std::thread::sleep(LONGEST_IDLE.saturating_sub(longest));
     }
 }
 

@@ -45,26 +45,26 @@ pub fn supervise_in_workspace(host: &Channel, supervise: impl FnOnce(&Workspace)
     protocol::send(host, &Err::<(), _>(error)).ok();
 }
 
-/// A full disk may still take a folder.
-fn create_folder_in(parent: &Path) -> io::Result<PathBuf> {
-    tempfile::tempfile_in(parent)?.write_all(&vec![
-        0;
-        LEAST_ROOM_BYTES.min(private_files::largest_file_bytes())
-            as usize
-    ])?;
-    let mut names = tempfile::Builder::new();
-    let folder = names.prefix(FOLDER_PREFIX).disable_cleanup(true).make_in(parent, private_files::create_folder)?;
-    Ok(folder.path().to_owned())
+/// The first of the usual folder and the spare ones that has room. comgr needs one even if the environment names none.
+pub fn temporary_folder() -> io::Result<PathBuf> {
+    // A full disk may still take an empty file.
+    let zeroes = vec![0; LEAST_ROOM_BYTES.min(private_files::largest_file_bytes()) as usize];
+    let tried = |folder: PathBuf| tempfile::tempfile_in(&folder)?.write_all(&zeroes).map(|()| folder);
+    let usual = std::env::temp_dir();
+    tried(usual.clone()).or_else(|cause| {
+        let spare = platform::spare_folders().into_iter().find_map(|folder| tried(folder).ok());
+        spare.ok_or_else(|| io::Error::other(format!("cannot write to {}: {cause}", usual.display())))
+    })
 }
 
 impl Workspace {
     fn create() -> io::Result<Self> {
-        // comgr writes temporary files, and needs a folder even if the environment names none that works.
-        let usual = std::env::temp_dir();
-        let folder = create_folder_in(&usual).or_else(|cause| {
-            let spare = platform::spare_folders().iter().find_map(|parent| create_folder_in(parent).ok());
-            spare.ok_or_else(|| io::Error::other(format!("cannot write to {}: {cause}", usual.display())))
-        })?;
+        let mut names = tempfile::Builder::new();
+        let folder = names
+            .prefix(FOLDER_PREFIX)
+            .disable_cleanup(true)
+            .make_in(temporary_folder()?, private_files::create_folder)?;
+        let folder = folder.path().to_owned();
         let chosen_mib = std::env::var(MEMORY_VARIABLE).ok().and_then(|mib| mib.parse().ok());
         let memory_mib = chosen_mib.unwrap_or_else(|| (platform::machine_memory_bytes() >> 21).max(4096));
         let mut workspace = Self { folder, lock: None, memory_mib };

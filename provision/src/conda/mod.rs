@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rattler_conda_types::{Channel, ChannelConfig};
 
 use crate::download::Repository;
-use crate::{Staging, libstdcxx, staging};
+use crate::{Staging, private_names, staging};
 
 pub struct Component {
     pub title: &'static str,
@@ -30,7 +30,7 @@ impl Component {
     /// For a caller that examines the installation before it commits it.
     pub fn stage(&self, staging: &Staging) -> Result<()> {
         self.stage_unchanged(staging)?;
-        libstdcxx::make_private(&staging.path().join("lib"))
+        private_names::make_private(&staging.path().join("lib"))
     }
 
     fn stage_unchanged(&self, staging: &Staging) -> Result<()> {

@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail};
 
 pub use archive::{Archive, MIRROR_VARIABLE, Trust};
 
-use crate::{Staging, libstdcxx, staging};
+use crate::{Staging, private_names, staging};
 
 /// A package moves through the suites from `experimental` to `stable`, and a newer one may push it out of any. These are
 /// searched in turn. `experimental` is incomplete, and lends only what `sid` lacks.
@@ -81,7 +81,7 @@ impl Selection<'_> {
         staging.fill(&title, &self.archive.repository, &self.record, unpack)?;
         let libraries = root.join("lib");
         fs::create_dir_all(root.join(LIBRARIES)).and_then(|()| symlink(LIBRARIES, &libraries))?;
-        libstdcxx::make_private(&libraries)?;
+        private_names::make_private(&libraries)?;
         backport::backport_all(&libraries)?;
         link_plain_names(&libraries)
     }

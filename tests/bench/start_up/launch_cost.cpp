@@ -79,7 +79,7 @@ int main(int, char **arguments) {
     };
     // More shapes than the shim keeps ready.
     Way first = shimmed("first stream", function, stream);
-    first.launch = [&, shape = 0u]() mutable { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, shape++ % 4096, stream, parameters, nullptr); };
+    first.launch = [&, shape = 0u]() mutable { return cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, shape++ % 32768, stream, parameters, nullptr); };
     Way ways[] = {
         direct("hip stream", hip_stream),  shimmed("function stream", function, stream),   shimmed("kernel stream", (CUfunction)kernel, stream),
         direct("hip default", nullptr), shimmed("function default", function, nullptr), shimmed("kernel default", (CUfunction)kernel, nullptr),

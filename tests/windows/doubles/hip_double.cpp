@@ -79,6 +79,8 @@ EXPORT int hipMemcpyAsync(void *to, const void *from, size_t size) {
     return called(__func__);
 }
 
+EXPORT int hipMemcpyWithStream(void *to, const void *from, size_t size) { return hipMemcpyAsync(to, from, size); }
+
 EXPORT int hipMemsetD8Async(void *to, unsigned char value, size_t size) {
     std::memset(to, value, size);
     return called(__func__);

@@ -124,7 +124,7 @@ fn time(mut program: Command) -> Result<Vec<(String, f64)>> {
 }
 
 fn compare_times() -> Result<Vec<String>> {
-    let runtime = hip_backend::hip::initialise(&Rocm::find()?, Gpu::Hardware, &soft_gpu())?;
+    let runtime = hip_backend::hip::initialise(&Rocm::find()?, Gpu::Hardware, &soft_gpu(), Default::default())?;
     let arch = runtime.devices.first().context("HIP finds no GPU")?.properties()?.arch;
     kernel_set::translated(1).succeed();
     kernel_set::native(1, &arch).succeed();

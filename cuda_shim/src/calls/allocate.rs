@@ -1,0 +1,41 @@
+//! The calls that allocate and free in a stream's order.
+
+use std::sync::Arc;
+
+use crate::abi::Out;
+use crate::abi::error::Result;
+use crate::context::Stream;
+use crate::graph::Operation;
+use crate::graph::capture::{self, Capturing};
+use crate::memory::allocate::free_after;
+use crate::memory::graph_block::GraphBlock;
+use crate::memory::pool::Pool;
+use crate::memory::registry::{Allocation, Kind};
+
+pub fn allocate(address: Out<u64>, bytes: u64, stream: Stream) -> Result {
+    allocate_from(address, bytes, Pool::current_of(stream.context.device), stream)
+}
+
+pub fn allocate_from(address: Out<u64>, bytes: u64, pool: Arc<Pool>, stream: Stream) -> Result {
+    let device = pool.device;
+    if bytes == 0 {
+        return address.set(0);
+    }
+    if let Some(capture) = stream.capture_for_work()? {
+        let block = capture.graph.allocate(device, bytes, &capture::tips_of(&stream))?;
+        address.set(block.address)?;
+        return capture.add(&stream, Operation::Allocate(block));
+    }
+    let lease = pool.lease(bytes, &stream.queue)?;
+    address.set(Allocation::at(lease.address, bytes, device, Kind::Pooled(lease)).register().device_address)
+}
+
+pub fn free(address: u64, stream: Stream) -> Result {
+    if address == 0 {
+        return Ok(());
+    }
+    match stream.capture_for_work()? {
+        Some(capture) => capture.add(&stream, Operation::Free(GraphBlock::at(address)?)),
+        None => free_after(address, || stream.queue.position()),
+    }
+}

@@ -1,0 +1,86 @@
+//! The launch calls.
+
+use hip_backend::hip::Geometry;
+
+use super::event;
+use super::recent::Request;
+use crate::abi::constants::launch_attribute;
+use crate::abi::error::Result;
+use crate::abi::handles::Handle;
+use crate::abi::{Array, Code, In, LaunchAttribute, LaunchConfig};
+use crate::context::Stream;
+use crate::graph::Operation;
+use crate::graph::capture::Capturing;
+use crate::module::function::Function;
+use crate::work::event::EVENTS;
+use crate::work::launch::{Launch, apply_attribute};
+
+type Pointers = Array<Array<u8>>;
+
+#[inline(always)]
+fn submit(function: Handle, geometry: Geometry, stream: Handle, parameters: Pointers, extra: Pointers) -> Result {
+    let request = Request::new(function, stream, &geometry);
+    if request.repeat(&geometry, parameters, extra) {
+        return Ok(());
+    }
+    submit_new(request, function, geometry, stream, parameters, extra)
+}
+
+#[cold]
+fn submit_new(
+    request: Request,
+    function: Handle,
+    geometry: Geometry,
+    stream: Handle,
+    parameters: Pointers,
+    extra: Pointers,
+) -> Result {
+    let stream = Stream::from_handle(stream)?;
+    let function = Function::from_handle(function, || Ok(stream.context.clone()))?;
+    Code::INVALID_HANDLE.unless(function.module.context.id == stream.context.id)?;
+    let launch = Launch::new(function, geometry, parameters, extra)?;
+    if let Some(capture) = stream.capture_for_work()? {
+        return capture.add(&stream, Operation::Kernel(launch));
+    }
+    launch.run(&stream)?;
+    if launch.is_plain() { request.remember(launch, stream) } else { Ok(()) }
+}
+
+#[rustfmt::skip]
+#[inline]
+pub fn launch(
+    function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, dynamic_shared_bytes: u32,
+    stream: Handle, parameters: Pointers, extra: Pointers,
+) -> Result {
+    let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, cooperative: false };
+    submit(function, geometry, stream, parameters, extra)
+}
+
+#[rustfmt::skip]
+pub fn launch_cooperative(
+    function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, dynamic_shared_bytes: u32,
+    stream: Handle, parameters: Pointers,
+) -> Result {
+    let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared_bytes, cooperative: true };
+    submit(function, geometry, stream, parameters, Array::NULL)
+}
+
+pub fn launch_with_config(
+    In(config): In<LaunchConfig>,
+    function: Handle,
+    parameters: Pointers,
+    extra: Pointers,
+) -> Result {
+    let LaunchConfig { grid, block, shared_bytes, .. } = config;
+    let mut geometry = Geometry { grid, block, dynamic_shared_bytes: shared_bytes, cooperative: false };
+    let attributes = config.attributes.slice(config.attribute_count as usize)?;
+    attributes.iter().try_for_each(|attribute| apply_attribute(&mut geometry, attribute))?;
+    submit(function, geometry, config.stream, parameters, extra)?;
+    // These events may fire early, and at the kernel's end at the latest.
+    for LaunchAttribute { id, value: [low, high, ..], .. } in attributes {
+        if matches!(*id, launch_attribute::PROGRAMMATIC_EVENT | launch_attribute::LAUNCH_COMPLETION_EVENT) {
+            event::record(EVENTS.get((*high as usize) << 32 | *low as usize)?, Stream::from_handle(config.stream)?)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! The calls that start work, capture it, or wait for it.
+
+pub mod allocate;
+pub mod copy;
+pub mod copy_arrays;
+pub mod copy_batch;
+pub mod event;
+pub mod fill;
+pub mod launch;
+pub mod process;
+mod recent;
+pub mod stream;
+pub mod values;

@@ -1,0 +1,24 @@
+//! `cuInit`, and the end of the process.
+
+use hip_backend::hip;
+
+use crate::abi::error::{Result, require};
+use crate::context::{CONTEXTS, callbacks};
+use crate::device::driver;
+use crate::{platform, queue};
+
+pub fn init(flags: u32) -> Result {
+    require(flags == 0)?;
+    driver::start_once(|| {
+        // Registered after HIP's own handlers, it runs before them.
+        platform::at_exit(begin_exit);
+        hip::on_fault(callbacks::deliver_after);
+    })
+}
+
+extern "C" fn begin_exit() {
+    if driver::begin_exit() {
+        queue::close();
+        CONTEXTS.all().iter().for_each(|context| context.services.flush_output());
+    }
+}

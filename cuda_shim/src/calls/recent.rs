@@ -1,0 +1,141 @@
+//! Each thread's recent launches. Repeating one needs no look-up in a shared table and no reference count, which
+//! together would cost half as much again as HIP's own launch. Only [`OwnMemory`] looks anything up.
+//!
+//! Nothing has to tell this cache of a change. An entry asks its own queue and kernel whether they are still there.
+
+use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use hip_backend::hip::{self, Geometry};
+use jit::Parameter;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::abi::Array;
+use crate::abi::error::Result;
+use crate::abi::handles::Handle;
+use crate::context::{Stream, stack, stream};
+use crate::graph::capture;
+use crate::module::loaded::Loaded;
+use crate::queue::Queue;
+use crate::work::launch::{Arguments, Launch, OwnMemory, is_grid_valid};
+
+const ALWAYS_SWEPT: usize = 32;
+const MOST_REMEMBERED: usize = 14 << 10;
+
+thread_local!(static RECENT: RefCell<FxHashMap<Key, Ready>> = RefCell::default());
+
+/// All that decides where a launch goes and whether it is valid, except for its grid.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Key {
+    function: Handle,
+    stream: Handle,
+    context: Handle,
+    /// The block and the dynamic shared memory.
+    shape: u128,
+}
+
+impl Hash for Key {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let handles = self.function ^ self.stream.rotate_left(21) ^ self.context.rotate_left(42);
+        hasher.write_u64(handles as u64 ^ self.shape as u64 ^ (self.shape >> 68) as u64);
+    }
+}
+
+/// It holds neither the context nor the module, whose memory must not outlast them.
+struct Ready {
+    _code: Arc<Loaded>,
+    kernel: hip::FunctionHandle,
+    is_unloaded: Arc<AtomicBool>,
+    queue: Arc<Queue>,
+    max_dynamic_shared_bytes: Arc<AtomicU32>,
+    own_memory: Option<OwnMemory>,
+    parameters: SmallVec<[Parameter; 8]>,
+    arguments: Arguments,
+}
+
+/// A launch as the program names it, at the time of its call.
+#[derive(Clone, Copy)]
+pub struct Request(Key);
+
+impl Request {
+    #[inline(always)]
+    pub fn new(function: Handle, stream: Handle, geometry: &Geometry) -> Self {
+        let (stream, [x, y, z]) = (stream::explicit_handle(stream), geometry.block);
+        let context = if stream::is_of_current_context(stream) { stack::top().unwrap_or(0) } else { 0 };
+        let shape =
+            [geometry.dynamic_shared_bytes, z, y, x].into_iter().fold(0, |shape, size| shape << 32 | u128::from(size));
+        Self(Key { function, stream, context, shape })
+    }
+
+    /// Whether the kernel was launched. If not, the long way launches it or says why it cannot.
+    #[inline(always)]
+    pub fn repeat(&self, geometry: &Geometry, parameters: Array<Array<u8>>, extra: Array<Array<u8>>) -> bool {
+        if geometry.cooperative || capture::is_any_open() || hip::fault().is_some() {
+            return false;
+        }
+        let run = |recent: &RefCell<FxHashMap<Key, Ready>>| {
+            recent.borrow_mut().get_mut(&self.0).is_some_and(|ready| ready.run(geometry, parameters, extra))
+        };
+        RECENT.try_with(run).unwrap_or(false)
+    }
+
+    /// The launch must be a plain one.
+    pub fn remember(&self, launch: Launch, stream: Stream) -> Result {
+        let Launch { function, arguments, code, own_memory, .. } = launch;
+        let ready = Ready {
+            kernel: code.hip.handle(),
+            _code: code,
+            is_unloaded: function.module.is_unloaded.clone(),
+            queue: stream.queue,
+            max_dynamic_shared_bytes: function.compiled()?.max_dynamic_shared_bytes.clone(),
+            own_memory,
+            parameters: SmallVec::from_slice(&function.interface().parameters),
+            arguments,
+        };
+        let remember = |recent: &RefCell<FxHashMap<Key, Ready>>| {
+            let mut recent = recent.borrow_mut();
+            // Stale entries keep their code loaded. A large table is swept only when it is full.
+            if recent.capacity() < ALWAYS_SWEPT {
+                recent.retain(|_, ready| ready.is_valid());
+            }
+            if recent.len() == recent.capacity() {
+                recent.retain(|_, ready| ready.is_valid());
+                let count = recent.len();
+                if count < MOST_REMEMBERED { recent.reserve(count) } else { recent.clear() }
+            }
+            recent.insert(self.0, ready);
+        };
+        // An exiting thread has nowhere to keep it.
+        RECENT.try_with(remember).ok();
+        Ok(())
+    }
+}
+
+impl Ready {
+    #[inline(always)]
+    fn is_valid(&self) -> bool {
+        self.queue.is_open() && !self.is_unloaded.load(Ordering::Acquire)
+    }
+
+    #[inline(always)]
+    fn run(&mut self, geometry: &Geometry, parameters: Array<Array<u8>>, extra: Array<Array<u8>>) -> bool {
+        let shared_bytes = geometry.dynamic_shared_bytes;
+        let fits = shared_bytes == 0 || shared_bytes <= self.max_dynamic_shared_bytes.load(Ordering::Relaxed);
+        if !(self.is_valid() && fits && is_grid_valid(geometry))
+            || self.arguments.set_parameters(&self.parameters, parameters, extra).is_err()
+        {
+            return false;
+        }
+        if let Some(own_memory) = &self.own_memory {
+            own_memory.describe(&mut self.arguments);
+        }
+        let Ok(submission) = self.queue.begin() else { return false };
+        // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out. This entry holds
+        // the kernel, and at exit `queue::close` waits for the submission.
+        unsafe { self.kernel.launch_uncounted(&submission, geometry, self.arguments.bytes()) }.is_ok()
+    }
+}

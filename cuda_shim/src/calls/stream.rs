@@ -1,0 +1,132 @@
+//! The calls that make, query and wait for streams.
+
+use std::sync::Arc;
+
+use crate::abi::constants::{launch_attribute, stream_flag};
+use crate::abi::error::{Result, require};
+use crate::abi::handles::{Handle, new_handle};
+use crate::abi::{AttributeValue, Code, HostFunction, In, Out, StreamCallback};
+use crate::context::stream::STREAMS;
+use crate::context::{self, Context, Stream};
+use crate::graph::Operation;
+use crate::graph::capture::{self, Capturing};
+use crate::memory;
+use crate::queue::{Kind, PRIORITIES};
+
+pub fn create(handle: Out<Handle>, flags: u32) -> Result {
+    create_with_priority(handle, flags, 0)
+}
+
+pub fn create_with_priority(handle: Out<Handle>, flags: u32, priority: i32) -> Result {
+    require(flags <= stream_flag::NON_BLOCKING)?;
+    let kind = if flags == stream_flag::NON_BLOCKING { Kind::NonBlocking } else { Kind::Blocking };
+    let stream = Stream::new(context::current()?, kind, priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()));
+    handle.set(STREAMS.insert(stream.context.own(new_handle(), |handle| drop(destroy(handle))), stream))
+}
+
+pub fn destroy(handle: Handle) -> Result {
+    let stream = STREAMS.remove(handle)?;
+    stream.context.disown(handle);
+    stream.close();
+    capture::leave(&stream);
+    Ok(())
+}
+
+pub fn synchronize(stream: Stream) -> Result {
+    stream.forbid_capture()?;
+    stream.wait().map(|()| memory::settle())
+}
+
+pub fn synchronize_current_context() -> Result {
+    synchronize_context(None)
+}
+
+pub fn synchronize_context(context: Option<Arc<Context>>) -> Result {
+    let context = Context::or_current(context)?;
+    context.check()?;
+    capture::forbid_in_context(&context)?;
+    context.wait_for_all().map(|()| memory::settle())
+}
+
+pub fn query(stream: Stream) -> Result {
+    stream.forbid_capture()?;
+    let mut is_idle = true;
+    for point in stream.queue.unfinished() {
+        is_idle &= point.is_finished()?;
+    }
+    stream.context.notice()?;
+    Code::NOT_READY.unless(is_idle)
+}
+
+pub fn get_flags(stream: Stream, flags: Out<u32>) -> Result {
+    flags.set(if stream.queue.is_blocking() { 0 } else { stream_flag::NON_BLOCKING })
+}
+
+pub fn get_priority(stream: Stream, priority: Out<i32>) -> Result {
+    priority.set(stream.queue.priority)
+}
+
+pub fn get_id(stream: Stream, id: Out<u64>) -> Result {
+    id.set(stream.queue.id)
+}
+
+pub fn get_device(stream: Stream, ordinal: Out<i32>) -> Result {
+    ordinal.set(stream.context.device.ordinal)
+}
+
+pub fn get_context(stream: Stream, context: Out<Handle>) -> Result {
+    context.set(stream.context.handle)
+}
+
+pub fn get_contexts(stream: Stream, context: Option<Out<Handle>>, green_context: Option<Out<Handle>>) -> Result {
+    Out::set_if_wanted(context, stream.context.handle)?;
+    Out::set_if_wanted(green_context, 0)
+}
+
+pub fn get_green_context(_stream: Stream, green_context: Out<Handle>) -> Result {
+    green_context.set(0)
+}
+
+fn check_attribute(attribute: u32) -> Result {
+    use launch_attribute::*;
+    require(matches!(
+        attribute,
+        ACCESS_POLICY_WINDOW | SYNCHRONIZATION_POLICY | PRIORITY | MEM_SYNC_DOMAIN_MAP | MEM_SYNC_DOMAIN
+    ))
+}
+
+pub fn get_attribute(stream: Stream, attribute: u32, value: Out<AttributeValue>) -> Result {
+    check_attribute(attribute)?;
+    let mut unset = AttributeValue::default();
+    if attribute == launch_attribute::PRIORITY {
+        unset[0] = stream.queue.priority as u32;
+    }
+    value.set(stream.attributes().get(&attribute).copied().unwrap_or(unset))
+}
+
+pub fn set_attribute(stream: Stream, attribute: u32, In(value): In<AttributeValue>) -> Result {
+    check_attribute(attribute)?;
+    let mut attributes = stream.attributes();
+    attributes.insert(attribute, value);
+    stream.set_attributes(attributes)
+}
+
+pub fn copy_attributes(to: Stream, from: Stream) -> Result {
+    to.set_attributes(from.attributes())
+}
+
+pub fn launch_host_function(stream: Stream, function: HostFunction, data: usize) -> Result {
+    stream.submit(Operation::Host { function, data })
+}
+
+/// The mode says only how the calling thread of the driver's would wait.
+pub fn launch_host_function_with_mode(stream: Stream, function: HostFunction, data: usize, _mode: u32) -> Result {
+    launch_host_function(stream, function, data)
+}
+
+pub fn add_callback(handle: Handle, callback: StreamCallback, data: usize, flags: u32) -> Result {
+    require(flags == 0)?;
+    let stream = Stream::from_handle(handle)?;
+    stream.forbid_capture()?;
+    stream.call(move |state| callback(handle, state as u32, data))
+}

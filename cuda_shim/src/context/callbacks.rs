@@ -1,0 +1,56 @@
+//! Host code in a stream. Each piece is called exactly once, even if the work before it never ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hip_backend::hip;
+use parking_lot::Mutex;
+
+use super::Stream;
+use crate::abi::Code;
+use crate::abi::error::{Error, Result, explain};
+use crate::abi::handles::{Handle, new_handle};
+use crate::queue::{IS_IN_CALLBACK, Submission};
+
+type Callback = Box<dyn FnOnce(Code) + Send>;
+
+static PENDING: Mutex<BTreeMap<Handle, Callback>> = Mutex::new(BTreeMap::new());
+
+impl Stream {
+    /// Runs `function` when the work so far is done, and gives it the context's state.
+    pub fn call(&self, function: impl FnOnce(Code) + Send + 'static) -> Result {
+        self.call_in(&self.queue.begin()?, function)
+    }
+
+    /// The same as part of a submission to this stream.
+    pub fn call_in(&self, submission: &Submission, function: impl FnOnce(Code) + Send + 'static) -> Result {
+        let (id, context) = (new_handle(), Arc::downgrade(&self.context));
+        submission.note_hold();
+        PENDING.lock().insert(id, Box::new(|state| as_callback(|| function(state))));
+        let queued = submission.call(move || {
+            let function = PENDING.lock().remove(&id);
+            if let Some(function) = function {
+                let error = as_callback(|| context.upgrade().and_then(|context| context.notice().err()));
+                function(error.map_or(Code::SUCCESS, Error::tell));
+            }
+        });
+        // A fault just now may have come too early to see this one.
+        hip::fault().inspect(|&fault| deliver_after(fault));
+        Ok(queued.inspect_err(|_| drop(PENDING.lock().remove(&id)))?)
+    }
+}
+
+/// Runs `function` where calls of the driver are not permitted.
+pub fn as_callback<T>(function: impl FnOnce() -> T) -> T {
+    let outer = IS_IN_CALLBACK.replace(true);
+    let result = function();
+    IS_IN_CALLBACK.set(outer);
+    result
+}
+
+/// A faulted queue never reaches its callbacks. They get a thread, since this one may be HSA's.
+pub fn deliver_after(fault: hip::Fault) {
+    let pending = std::mem::take(&mut *PENDING.lock());
+    let deliver = move || pending.into_values().for_each(|function| function(explain(fault).0));
+    std::thread::Builder::new().spawn(deliver).ok();
+}

@@ -1,0 +1,119 @@
+//! The process-wide state: made by `cuInit`, and never torn down.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use hip_backend::{Gpu, Rocm, hip};
+use jit::{Cache, Compiler, Installation};
+use once_cell::sync::OnceCell;
+
+use super::{Device, visibility};
+use crate::abi::error::{Error, Result};
+use crate::abi::{Code, Out};
+use crate::{platform, report};
+
+/// Above every toolkit: clients compare it with their own version, and some send PTX only if it is not lower.
+pub const VERSION: u32 = 13990;
+
+/// CUDA's numbers of hardware queues.
+const DEFAULT_CONNECTIONS: usize = 8;
+pub const MOST_CONNECTIONS: usize = 32;
+
+pub struct Driver {
+    pub devices: Vec<Device>,
+    pub compiler: Compiler,
+    /// 80 for 8.0.
+    pub compute_capability: u32,
+    /// How many hardware queues a device has for each priority.
+    pub connections: usize,
+    pub launches_block: bool,
+    pub loads_eagerly: bool,
+    /// Major and minor.
+    pub hip_version: (u32, u32),
+}
+
+static DRIVER: OnceCell<Result<Driver>> = OnceCell::new();
+static PHASE: AtomicU8 = AtomicU8::new(RUNNING);
+const RUNNING: u8 = 0;
+const EXITING: u8 = 1;
+const FORKED: u8 = 2;
+
+#[inline]
+pub fn get() -> Result<&'static Driver> {
+    require_running()?;
+    DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or_else(|| Code::NOT_INITIALIZED.into())
+}
+
+pub fn require_running() -> Result {
+    match PHASE.load(Ordering::Relaxed) {
+        RUNNING if !hip_backend::is_process_ending() => Ok(()),
+        RUNNING | EXITING => Err(Code::DEINITIALIZED.into()),
+        _ => Err(Code::NOT_INITIALIZED.into()),
+    }
+}
+
+/// `connect` runs once, after HIP has started.
+pub fn start_once(connect: impl FnOnce()) -> Result {
+    require_running()?;
+    DRIVER.get_or_init(|| start().inspect(|_| connect())).as_ref().map(drop).map_err(Error::clone)
+}
+
+/// Also while the process exits.
+pub fn devices() -> &'static [Device] {
+    DRIVER.get().and_then(|driver| driver.as_ref().ok()).map_or(&[], |driver| &driver.devices)
+}
+
+/// Returns whether the driver was running until now.
+pub fn begin_exit() -> bool {
+    PHASE.compare_exchange(RUNNING, EXITING, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+}
+
+pub fn get_version(version: Out<u32>) -> Result {
+    version.set(VERSION)
+}
+
+pub fn loads_eagerly() -> bool {
+    std::env::var_os("CUDA_MODULE_LOADING").is_some_and(|mode| mode == "EAGER")
+}
+
+/// No profiler can attach to the shim, and without one these calls do nothing in CUDA either.
+pub fn toggle_profiler() -> Result {
+    Ok(())
+}
+
+fn start() -> Result<Driver> {
+    let compute_capability = jit::compute_capability().map_err(|cause| Code::INVALID_VALUE.because(cause))?;
+    let own_file = hip_backend::library_containing(start as *const ()).unwrap_or_default();
+    let installation = Installation::around(&own_file)
+        .map_err(|cause| Code::NO_DEVICE.because(format!("cannot find {} again: {cause}", own_file.display())))?;
+    let (rocm, gpu) = (Rocm::find()?, Gpu::choose()?);
+    if let Some(warning) = rocm.warning() {
+        report::tell_once(&warning);
+    }
+    platform::in_forked_child(enter_forked_child);
+    let wanted = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|count| count.parse().ok());
+    let connections = wanted.unwrap_or(DEFAULT_CONNECTIONS).clamp(1, MOST_CONNECTIONS);
+    let settings =
+        hip::Settings { independent_streams: connections as u32, temporary_folder: jit::worker::temporary_folder };
+    let runtime = hip::initialise(&rocm, gpu, &installation.software_gpu(), settings)?;
+    tracing::info!("HIP {}.{} from {}", runtime.version.0, runtime.version.1, rocm.hip.display());
+
+    let devices = visibility::visible(&runtime.devices)?;
+    if gpu == Gpu::Software {
+        report::tell_once("kernels run on the software GPU, which uses the CPU");
+    }
+    Ok(Driver {
+        devices,
+        compiler: Compiler::new(installation.command(), &rocm.comgr, Cache::from_environment()),
+        compute_capability,
+        connections,
+        launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+        loads_eagerly: loads_eagerly(),
+        hip_version: runtime.version,
+    })
+}
+
+/// The child has none of HIP's threads. CUDA cannot be used after `fork` either.
+extern "C" fn enter_forked_child() {
+    PHASE.store(FORKED, Ordering::Relaxed);
+    hip::abandon();
+}

@@ -1,0 +1,60 @@
+//! Has the C++ compiler check every number, layout and declaration against NVIDIA's headers.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use testkit::{CUDA_13, RunExt};
+
+use crate::abi::{Code, constants, layouts, side_layouts};
+use crate::exports::Support;
+use crate::exports::table::EXPORTS;
+
+fn assert_in_c(name: &str, facts: impl IntoIterator<Item = (String, usize)>) {
+    let mut source =
+        "#define __CUDA_API_VERSION_INTERNAL\n#include <cstddef>\n#include <type_traits>\n#include <cudaTypedefs.h>\n\
+        template <class... A> constexpr int words(CUresult (*)(A...)) {\n\
+            return ((sizeof(A) <= 8 && !std::is_floating_point_v<A> ? 1 : 1000) + ... + 0);\n}\n"
+            .to_owned();
+    let length_before = source.len();
+    source.extend(facts.into_iter().map(|(expression, value)| format!("static_assert({expression} == {value});\n")));
+    assert!(source.len() > length_before);
+    let path = testkit::scratch("headers").join(name).with_extension("cpp");
+    std::fs::write(&path, source).unwrap();
+    Command::new("c++").args(["-std=c++17", "-fsyntax-only", "-w", "-I"]).arg(CUDA_13.include()).arg(path).succeed();
+}
+
+#[test]
+fn constants_and_codes_match_the_header() {
+    let codes =
+        (0..1000).filter_map(Code::from_number).map(|code| (code.name().to_str().unwrap().to_owned(), code as usize));
+    assert_in_c(
+        "constants",
+        constants::ALL.iter().map(|&(name, value)| (name.to_owned(), value as usize)).chain(codes),
+    );
+}
+
+#[test]
+fn layouts_match_the_header() {
+    assert_in_c("layouts", layouts().into_iter().chain(side_layouts()));
+}
+
+#[test]
+fn versions_and_argument_counts_match_the_header() {
+    let declared =
+        EXPORTS.iter().filter(|export| export.name() != "cuProfilerStart" && export.name() != "cuProfilerStop");
+    let facts = declared.filter_map(|export| {
+        let Support::Implemented { arguments } = export.support else { return None };
+        let (symbol, typedef) = (export.symbol, format!("PFN_{}_v{}", export.name(), export.version));
+        Some([(format!("words(&{symbol})"), arguments), (format!("words({typedef}())"), arguments)])
+    });
+    assert_in_c("functions", facts.flatten());
+}
+
+#[test]
+fn every_symbol_of_nvidias_stub_library_is_exported() {
+    let stub = CUDA_13.root().join("targets/x86_64-linux/lib/stubs/libcuda.so");
+    let listing = Command::new("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(stub).succeed().stdout;
+    let theirs: BTreeSet<_> = listing.lines().filter(|symbol| symbol.starts_with("cu")).collect();
+    let variants = EXPORTS.iter().filter_map(|export| Some(export.per_thread?.0));
+    assert_eq!(EXPORTS.iter().map(|export| export.symbol).chain(variants).collect::<BTreeSet<_>>(), theirs);
+}

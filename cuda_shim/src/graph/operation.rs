@@ -1,0 +1,55 @@
+//! One piece of work, already checked. A stream runs it at once; a graph keeps it and runs it at each launch.
+
+use std::sync::Arc;
+
+use super::Graph;
+use super::program::Program;
+use crate::abi::error::Result;
+use crate::abi::{Code, HostFunction};
+use crate::context::Stream;
+use crate::memory::graph_block::GraphBlock;
+use crate::work::copy::Copy;
+use crate::work::event::Event;
+use crate::work::fill::Fill;
+use crate::work::launch::Launch;
+use crate::work::values::Values;
+
+#[derive(Clone)]
+pub enum Operation {
+    Kernel(Launch),
+    Copy(Copy),
+    Fill(Fill),
+    Host { function: HostFunction, data: usize },
+    Values(Values),
+    Record(Arc<Event>),
+    Wait(Arc<Event>),
+    Child(Arc<Graph>),
+    Allocate(Arc<GraphBlock>),
+    Free(Arc<GraphBlock>),
+    Empty,
+}
+
+impl Operation {
+    pub fn run(&self, stream: &Stream) -> Result {
+        match self {
+            Self::Kernel(launch) => launch.run(stream),
+            Self::Copy(copy) => copy.replay(stream),
+            Self::Fill(fill) => fill.run(stream),
+            &Self::Host { function, data } => stream.call(move |state| {
+                if state == Code::SUCCESS {
+                    function(data);
+                }
+            }),
+            Self::Values(values) => values.run(stream),
+            Self::Record(event) => event.record(stream),
+            Self::Wait(event) => event.hold_up(stream),
+            Self::Child(graph) => Program::new(graph)?.run(stream),
+            Self::Allocate(memory) => {
+                memory.allocate();
+                Ok(())
+            }
+            Self::Free(memory) => memory.free(),
+            Self::Empty => Ok(()),
+        }
+    }
+}

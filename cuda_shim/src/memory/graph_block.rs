@@ -1,0 +1,69 @@
+//! Memory that a graph allocates. It keeps one address for all launches, so it is backed for as long as a node names it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::allocate::device_memory;
+use super::registry::{self, Allocation, Kind, Registration};
+use crate::abi::Code;
+use crate::abi::error::{Result, require};
+use crate::device::Device;
+
+/// The blocks of a chunk. Of those that have had an address, this has the latest.
+#[derive(Default)]
+pub struct GraphBlocks(Mutex<BTreeMap<u64, Weak<GraphBlock>>>);
+
+impl GraphBlocks {
+    pub fn range_around(&self, address: u64) -> Option<Range<u64>> {
+        let block = self.0.lock().range(..=address).next_back()?.1.upgrade()?;
+        Some(block.address..block.address + block.bytes).filter(|range| range.contains(&address))
+    }
+}
+
+pub struct GraphBlock {
+    pub address: u64,
+    pub bytes: u64,
+    pub chunk: Arc<Registration>,
+    /// From the launch of its node until it is freed it holds itself, and so outlives its graph.
+    while_allocated: Mutex<Option<Arc<Self>>>,
+}
+
+impl GraphBlock {
+    pub fn new_chunk(device: &'static Device, bytes: u64) -> Result<Arc<Registration>> {
+        let allocation =
+            Allocation::of(device_memory(device, bytes)?, bytes, device, Kind::Graph(GraphBlocks::default()));
+        Ok(Arc::new(Registration::new(allocation)))
+    }
+
+    pub fn new(chunk: Arc<Registration>, address: u64, bytes: u64) -> Arc<Self> {
+        let block = Arc::new(Self { address, bytes, chunk, while_allocated: Mutex::new(None) });
+        if let Kind::Graph(GraphBlocks(blocks)) = &block.chunk.kind {
+            let mut blocks = blocks.lock();
+            blocks.extract_if(address..address + bytes, |_, _| true).for_each(drop);
+            blocks.insert(address, Arc::downgrade(&block));
+        }
+        block
+    }
+
+    pub fn at(address: u64) -> Result<Arc<Self>> {
+        let Kind::Graph(GraphBlocks(blocks)) = &registry::place(address)?.allocation.kind else {
+            return Err(Code::INVALID_VALUE.into());
+        };
+        blocks.lock().get(&address).and_then(Weak::upgrade).ok_or_else(|| Code::INVALID_VALUE.into())
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        self.while_allocated.lock().is_some()
+    }
+
+    pub fn allocate(self: &Arc<Self>) {
+        *self.while_allocated.lock() = Some(self.clone());
+    }
+
+    pub fn free(self: &Arc<Self>) -> Result {
+        require(self.while_allocated.lock().take().is_some())
+    }
+}

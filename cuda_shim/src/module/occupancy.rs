@@ -1,0 +1,83 @@
+//! How many blocks of a kernel fit on a multiprocessor at once.
+
+use super::function::Function;
+use crate::abi::error::{Result, require};
+use crate::abi::{Out, SharedBytesForBlock};
+use crate::device::attributes::{MAX_RESIDENT_BLOCKS, WARP_THREADS};
+
+/// Flags concern caching on NVIDIA's GPUs only.
+const HIGHEST_FLAGS: u32 = 1;
+
+pub fn resident_blocks(function: &Function, block_threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
+    let compiled = function.compiled()?;
+    if block_threads > compiled.max_block_threads
+        || dynamic_shared_bytes > compiled.dynamic_shared_room(function.device()) as usize
+    {
+        return Ok(0);
+    }
+    let blocks = function
+        .loaded(block_threads)?
+        .0
+        .hip
+        .resident_blocks_per_multiprocessor(block_threads, dynamic_shared_bytes)?;
+    // A block that can be launched is resident, whatever HIP's estimate.
+    Ok(blocks.clamp(1, MAX_RESIDENT_BLOCKS))
+}
+
+pub fn get_resident_blocks(blocks: Out<i32>, function: Function, block_threads: i32, shared_bytes: usize) -> Result {
+    get_resident_blocks_with_flags(blocks, function, block_threads, shared_bytes, 0)
+}
+
+pub fn get_resident_blocks_with_flags(
+    blocks: Out<i32>,
+    function: Function,
+    block_threads: i32,
+    shared_bytes: usize,
+    flags: u32,
+) -> Result {
+    require(block_threads > 0 && flags <= HIGHEST_FLAGS)?;
+    blocks.set(resident_blocks(&function, block_threads as u32, shared_bytes)? as i32)
+}
+
+pub fn suggest_block(
+    min_grid: Out<i32>,
+    block_threads: Out<i32>,
+    function: Function,
+    shared_bytes_for: Option<SharedBytesForBlock>,
+    shared_bytes: usize,
+    limit: i32,
+) -> Result {
+    suggest_block_with_flags(min_grid, block_threads, function, shared_bytes_for, shared_bytes, limit, 0)
+}
+
+/// The largest block among those that keep the most threads resident.
+pub fn suggest_block_with_flags(
+    min_grid: Out<i32>,
+    block_threads: Out<i32>,
+    function: Function,
+    shared_bytes_for: Option<SharedBytesForBlock>,
+    shared_bytes: usize,
+    limit: i32,
+    flags: u32,
+) -> Result {
+    require(limit >= 0 && flags <= HIGHEST_FLAGS)?;
+    let largest = function.compiled()?.max_block_threads.min(if limit == 0 { u32::MAX } else { limit as u32 });
+    let (mut best_threads, mut best_blocks) = (0, 0);
+    for threads in (1..=largest.div_ceil(WARP_THREADS)).rev().map(|warps| largest.min(warps * WARP_THREADS)) {
+        let blocks =
+            resident_blocks(&function, threads, shared_bytes_for.map_or(shared_bytes, |bytes| bytes(threads as i32)))?;
+        if threads * blocks > best_threads * best_blocks {
+            (best_threads, best_blocks) = (threads, blocks);
+        }
+    }
+    min_grid.set((best_blocks * function.device().properties.multiprocessors) as i32)?;
+    block_threads.set(best_threads as i32)
+}
+
+pub fn get_available_shared_bytes(bytes: Out<usize>, function: Function, blocks: i32, block_threads: i32) -> Result {
+    require(blocks > 0 && block_threads > 0 && resident_blocks(&function, block_threads as u32, 0)? >= blocks as u32)?;
+    let compiled = function.compiled()?;
+    let share = function.device().properties.shared_memory_per_block / blocks as u32;
+    let allowed = compiled.max_dynamic_shared_bytes.load(std::sync::atomic::Ordering::Relaxed);
+    bytes.set(share.saturating_sub(compiled.general.resources.static_shared_bytes).min(allowed) as usize)
+}

@@ -1,0 +1,140 @@
+//! The queues of one context, and the order between them that no call asks for.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use parking_lot::Mutex;
+
+use super::lanes::{Lanes, MOST_LANES};
+use super::{Kind, Point, Points, Queue};
+use crate::abi::error::Result;
+use crate::device::Device;
+
+pub struct Schedule {
+    pub(super) device: &'static Device,
+    pub(super) lanes: &'static Lanes,
+    is_closed: AtomicBool,
+    /// As [`Point::packed`].
+    legacy_tail: AtomicU64,
+    /// A bit for each lane with work of blocking queues that the legacy queue has not waited for.
+    unjoined: AtomicU64,
+    /// How many barriers there have been, and those that may not be finished.
+    barrier_count: AtomicU64,
+    barriers: Mutex<Points>,
+    /// For each lane, the last submission of any of its queues, and of a blocking one.
+    last: [[AtomicU64; 2]; MOST_LANES],
+}
+
+impl Schedule {
+    pub fn new(device: &'static Device) -> Self {
+        Self {
+            device,
+            lanes: Lanes::of(device),
+            is_closed: false.into(),
+            legacy_tail: 0.into(),
+            unjoined: 0.into(),
+            barrier_count: 0.into(),
+            barriers: Mutex::default(),
+            last: std::array::from_fn(|_| Default::default()),
+        }
+    }
+
+    /// Closes all its queues.
+    pub fn close(&self) {
+        self.is_closed.store(true, Release);
+    }
+
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        !self.is_closed.load(Acquire)
+    }
+
+    /// The ends of all its work that is not known to be finished. This takes no longer for having many queues.
+    pub fn unfinished(&self) -> Points {
+        let ends = self.lanes.all().map(|lane| lane.point(self.last[lane.index][0].load(Acquire)));
+        ends.chain(self.barriers()).filter(|point| !point.is_known_finished()).collect()
+    }
+
+    /// Makes all later work of all its queues wait for `point`.
+    pub fn add_barrier(&self, point: Point) {
+        let mut barriers = self.barriers.lock();
+        barriers.retain(|earlier| !point.implies(*earlier) && !earlier.is_known_finished());
+        barriers.push(point);
+        self.barrier_count.fetch_add(1, Release);
+    }
+
+    fn barriers(&self) -> Points {
+        if self.barrier_count.load(Acquire) == 0 { Points::new() } else { self.barriers.lock().clone() }
+    }
+
+    fn unjoined(&self) -> impl Iterator<Item = Point> {
+        let bits = self.unjoined.load(Acquire);
+        let lanes = self.lanes.all().filter(move |lane| bits >> lane.index & 1 == 1);
+        lanes.map(|lane| lane.point(self.last[lane.index][1].load(Acquire)))
+    }
+
+    /// The caller holds the lane's entry.
+    #[inline]
+    pub(super) fn note(&self, kind: Kind, point: Point) {
+        let ([any, blocking], bit) = (&self.last[point.lane.index], 1 << point.lane.index);
+        any.store(point.number, Release);
+        match kind {
+            Kind::Legacy => self.legacy_tail.store(point.packed(), Release),
+            Kind::Blocking => {
+                blocking.store(point.number, Release);
+                if self.unjoined.load(Relaxed) & bit == 0 {
+                    self.unjoined.fetch_or(bit, AcqRel);
+                }
+            }
+            Kind::NonBlocking => {}
+        }
+    }
+}
+
+impl Queue {
+    /// What its next work must wait for, though it is not its own.
+    pub(super) fn implicit_dependencies(&self) -> Points {
+        let mut points = self.schedule.barriers();
+        match self.kind {
+            Kind::Legacy => points.extend(self.schedule.unjoined()),
+            Kind::Blocking => points.extend(self.schedule.lanes.unpack(self.schedule.legacy_tail.load(Acquire))),
+            Kind::NonBlocking => {}
+        }
+        points
+    }
+
+    /// Has it wait for its implicit dependencies.
+    #[inline]
+    pub(super) fn catch_up(&self) -> Result {
+        let schedule = &*self.schedule;
+        let is_behind = match self.kind {
+            Kind::Legacy => schedule.unjoined.load(Acquire) != 0,
+            Kind::Blocking => schedule.legacy_tail.load(Acquire) != self.seen_legacy.load(Acquire),
+            Kind::NonBlocking => false,
+        };
+        if is_behind || schedule.barrier_count.load(Acquire) != self.seen_barriers.load(Acquire) {
+            self.wait_for_implicit_dependencies()?;
+        }
+        Ok(())
+    }
+
+    /// Each is noted as seen only after its wait is in the queue, so that no other thread's work can slip in before it.
+    #[cold]
+    fn wait_for_implicit_dependencies(&self) -> Result {
+        let schedule = &*self.schedule;
+        let (legacy_tail, barrier_count) = (schedule.legacy_tail.load(Acquire), schedule.barrier_count.load(Acquire));
+        for point in self.implicit_dependencies() {
+            self.wait_for(point)?;
+            if self.kind == Kind::Legacy
+                && let Some(_entry) = point.lane.entry.try_lock()
+                && std::ptr::eq(point.lane.device, schedule.device)
+                && schedule.last[point.lane.index][1].load(Acquire) == point.number
+            {
+                schedule.unjoined.fetch_and(!(1 << point.lane.index), AcqRel);
+            }
+        }
+        self.seen_legacy.store(legacy_tail, Release);
+        self.seen_barriers.store(barrier_count, Release);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! The means by which a copy is made.
+//!
+//! HIP blocks on pageable memory and between two kinds of host memory. Where the host must not wait, a host function or
+//! a kernel of ours does that part. What no single step can copy goes in pieces through the lane's bounce buffer.
+
+use hip_backend::hip::{self, Rows};
+
+use super::end::{End, Extent, Memory, Side};
+use crate::abi::Code;
+use crate::abi::error::Result;
+use crate::context::{Stream, peers};
+use crate::queue::{BOUNCE_BYTES, Submission, service};
+use crate::work::{kernels, pieces};
+
+pub struct Transfer<'a> {
+    stream: &'a Stream,
+    submission: Submission,
+}
+
+/// Whether one step can copy between them.
+fn are_in_reach(to: &End, from: &End, extent: Extent) -> bool {
+    match (to, from) {
+        (End::Array(corner), other) | (other, End::Array(corner)) => corner.reaches(other, extent),
+        _ => to.is_on_host() && from.is_on_host() || !to.is_pageable() && !from.is_pageable(),
+    }
+}
+
+impl<'a> Transfer<'a> {
+    pub fn begin(stream: &'a Stream) -> Result<Self> {
+        Ok(Self { stream, submission: stream.queue.begin()? })
+    }
+
+    /// Copies `from` now, to pinned memory that lasts as long as the transfer.
+    pub fn stage(&mut self, from: &Side, extent: Extent) -> Result<Side> {
+        let staged = Side::packed(self.submission.stage(extent.iter().product())?, extent);
+        // SAFETY: the stage has that size, and the caller vouches for pageable memory.
+        unsafe { staged.copy_on_host(from, extent) };
+        Ok(staged)
+    }
+
+    /// Never blocks. Arrays must be of the stream's device.
+    pub fn start(mut self, to: &End, from: &End, extent: Extent) -> Result {
+        if are_in_reach(to, from, extent) {
+            self.step(to, from, extent)
+        } else {
+            self.bounce(to, from, extent, Self::step)
+        }
+    }
+
+    /// May block, so the stream must be idle.
+    pub fn start_or_finish(mut self, to: &End, from: &End, extent: Extent) -> Result {
+        match (to, from, extent) {
+            (End::Memory(to), End::Memory(from), [bytes, 1, 1]) if !to.is_mapped && !from.is_mapped => {
+                // SAFETY: CUDA's memory was checked against the registry. The caller vouches for pageable memory.
+                unsafe { self.submission.copy_and_wait(to.rows().address, from.rows().address, bytes) }?;
+                self.submission.end_finished();
+                Ok(())
+            }
+            (End::Memory(_), End::Memory(_), _) => self.by_hip(&self.submission, to, from, extent),
+            _ if are_in_reach(to, from, extent) => self.finish_step(to, from, extent),
+            _ => self.bounce(to, from, extent, Self::finish_step),
+        }
+    }
+
+    fn bounce(
+        &mut self,
+        to: &End,
+        from: &End,
+        extent: Extent,
+        step: fn(&Self, &End, &End, Extent) -> Result,
+    ) -> Result {
+        let (buffer, [row_bytes, rows, slices]) = (self.submission.bounce_buffer()?, extent);
+        let most = [BOUNCE_BYTES, BOUNCE_BYTES / row_bytes, BOUNCE_BYTES / (row_bytes * rows)].map(|most| most.max(1));
+        let starts = |axis: usize, size: u64| (0..size).step_by(most[axis] as usize);
+        for slice in starts(2, slices) {
+            for place in starts(1, rows).flat_map(|row| starts(0, row_bytes).map(move |byte| [byte, row, slice])) {
+                let piece = std::array::from_fn(|axis| most[axis].min(extent[axis] - place[axis]));
+                let between = End::Memory(Side::packed(buffer, piece));
+                step(self, &between, &from.at(place), piece)?;
+                step(self, &to.at(place), &between, piece)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&self, to: &End, from: &End, extent: Extent) -> Result {
+        let (target, source) = match (to, from) {
+            (End::Memory(target), End::Memory(source)) if to.is_on_host() && from.is_on_host() => (*target, *source),
+            _ => return self.by_hip(&self.submission, to, from, extent),
+        };
+        if to.is_pageable() || from.is_pageable() {
+            return self.stream.call_in(&self.submission, move |state| {
+                if state == Code::SUCCESS {
+                    // SAFETY: the caller vouches for pageable memory. The release of any other waits for this.
+                    unsafe { target.copy_on_host(&source, extent) };
+                }
+            });
+        }
+        (0..extent[2]).try_for_each(|slice| {
+            let [to, from] = [target, source].map(|side| side.at([0, 0, slice]).rows_on_device());
+            // SAFETY: both ranges were checked, and the release of either waits for this.
+            unsafe { kernels::copy((self.stream.context.device, &self.submission), to, from, extent[0], extent[1]) }
+        })
+    }
+
+    /// Runs on the array's own device.
+    fn finish_step(&self, to: &End, from: &End, extent: Extent) -> Result {
+        let device = match (to, from) {
+            (End::Array(corner), _) | (_, End::Array(corner)) => corner.array.device,
+            _ => self.stream.context.device,
+        };
+        service::finish(device, |stream| self.by_hip(stream, to, from, extent))
+    }
+
+    fn by_hip(&self, stream: &hip::Stream, to: &End, from: &End, extent: Extent) -> Result {
+        let (End::Memory(to), End::Memory(from)) = (to, from) else {
+            // SAFETY: both ends were checked, and the release of either waits for this.
+            return Ok(unsafe { stream.copy_texels(to.for_texels(extent), from.for_texels(extent), extent) }?);
+        };
+        let [row_bytes, rows, slices] = extent;
+        // SAFETY: CUDA's memory was checked against the registry. The caller vouches for pageable memory.
+        let copy = |[to, from]: [Rows; 2], bytes, rows| Ok(unsafe { stream.copy(to, from, bytes, rows) }?);
+        let is_mapped = to.is_mapped || from.is_mapped;
+        if rows * slices == 1 && !is_mapped {
+            return copy([to.rows(), from.rows()], row_bytes, 1);
+        }
+        // Only a linear copy gets a way round through the host where one device cannot reach another.
+        let is_linear = rows == 1 || [to, from].iter().all(|side| side.rows().pitch == row_bytes);
+        let is_far = |side: &&Side| matches!(side.memory, Memory::Device(owner) if !peers::reaches(self.stream.context.device, owner));
+        let rows_at_once = if !is_linear && [to, from].iter().any(is_far) { 1 } else { rows };
+        for place in (0..slices).flat_map(|slice| (0..rows / rows_at_once).map(move |row| [0, row, slice])) {
+            let sides = [to, from].map(|side| side.at(place).rows());
+            if is_mapped {
+                pieces::for_each(sides, row_bytes, rows_at_once, copy)?;
+            } else {
+                copy(sides, row_bytes, rows_at_once)?;
+            }
+        }
+        Ok(())
+    }
+}

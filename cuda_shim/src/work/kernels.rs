@@ -1,0 +1,136 @@
+//! The driver's own kernels, for work that HIP would block on, or do differently. They are compiled like a program's.
+
+use hip_backend::hip::{self, Geometry, Rows, Width};
+use jit::Image;
+use once_cell::sync::OnceCell;
+
+use super::launch::Arguments;
+use crate::abi::error::Result;
+use crate::device::{Device, PerDevice};
+use crate::module::code::Code;
+use crate::module::loaded;
+use crate::queue::Deferred;
+
+const BLOCK_THREADS: u64 = 256;
+const MOST_BLOCKS: u64 = 1024;
+
+/// Visits each element of each row. `SOURCE` sets `%value`.
+const EACH_ELEMENT: &str = "
+.entry NAME(.param .u64 to, .param .u64 to_pitch, .param .u64 from, .param .u64 from_pitch, .param .u64 count,
+            .param .u64 rows) .maxntid 256
+{
+    .reg .u64 %to, %to_pitch, %from, %from_pitch, %count, %rows, %row, %row_step, %first, %step, %index, %address, %value;
+    .reg .u32 %a, %b;
+    .reg .pred %more;
+    ld.param.u64 %to, [to]; ld.param.u64 %to_pitch, [to_pitch];
+    ld.param.u64 %from, [from]; ld.param.u64 %from_pitch, [from_pitch];
+    ld.param.u64 %count, [count]; ld.param.u64 %rows, [rows];
+    mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mad.lo.u32 %a, %a, 256, %b; cvt.u64.u32 %first, %a;
+    mov.u32 %a, %nctaid.x; mul.wide.u32 %step, %a, 256;
+    mov.u32 %a, %ctaid.y; cvt.u64.u32 %row, %a;
+    mov.u32 %a, %nctaid.y; cvt.u64.u32 %row_step, %a;
+    setp.lt.u64 %more, %first, %count; @!%more ret;
+next_row:
+    mov.u64 %index, %first;
+next_element:
+    SOURCE
+    mad.lo.u64 %address, %row, %to_pitch, %to; mad.lo.u64 %address, %index, BYTES, %address;
+    st.global.uBITS [%address], %value;
+    add.u64 %index, %index, %step; setp.lt.u64 %more, %index, %count; @%more bra next_element;
+    add.u64 %row, %row, %row_step; setp.lt.u64 %more, %row, %rows; @%more bra next_row;
+}";
+const FILL_SOURCE: &str = "mov.u64 %value, %from;";
+const COPY_SOURCE: &str = "mad.lo.u64 %address, %row, %from_pitch, %from; mad.lo.u64 %address, %index, BYTES, %address;
+    ld.global.uBITS %value, [%address];";
+
+/// The difference is signed, so the count may wrap around. HIP's own wait compares without a sign.
+const WAIT: &str = "
+.entry NAME(.param .u64 address, .param .u64 least) .maxntid 1
+{
+    .reg .u64 %address;
+    .reg .bBITS %least, %value;
+    .reg .pred %has_come;
+    ld.param.u64 %address, [address]; ld.param.bBITS %least, [least];
+again:
+    ld.acquire.sys.global.bBITS %value, [%address];
+    sub.sBITS %value, %value, %least; setp.ge.sBITS %has_come, %value, 0; @%has_come ret;
+    nanosleep.u32 500;
+    bra again;
+}";
+
+const WIDTHS: [Width; 4] = [Width::One, Width::Two, Width::Four, Width::Eight];
+
+#[derive(Clone, Copy)]
+enum Kernel {
+    Fill,
+    Copy,
+    Wait,
+}
+
+/// By kernel and width.
+static LOADED: PerDevice<[[OnceCell<Deferred<hip::Function>>; WIDTHS.len()]; 3]> = PerDevice::new();
+
+impl Kernel {
+    fn ptx(self, width: Width) -> String {
+        let (name, body) = match self {
+            Self::Fill => ("cuda_shim_fill", EACH_ELEMENT.replace("SOURCE", FILL_SOURCE)),
+            Self::Copy => ("cuda_shim_copy", EACH_ELEMENT.replace("SOURCE", COPY_SOURCE)),
+            Self::Wait => ("cuda_shim_wait", WAIT.to_owned()),
+        };
+        let (bytes, bits) = ((width as u32).to_string(), (8 * width as u32).to_string());
+        let body = body.replace("NAME", name).replace("BYTES", &bytes).replace("BITS", &bits);
+        format!(".version 7.0\n.target sm_70\n.address_size 64\n{body}\n")
+    }
+
+    /// # Safety
+    /// The memory that the words name must stay valid until the kernel is done.
+    unsafe fn launch(self, width: Width, (device, stream): On, geometry: Geometry, words: &[u64]) -> Result {
+        let function = LOADED.of(device)[self as usize][(width as u32).ilog2() as usize].get_or_try_init(|| {
+            let code = Code::from_image(&Image::from(self.ptx(width).as_bytes()))?;
+            loaded::load(device, &code.compiled(0, device)?.general, &[])
+        })?;
+        // SAFETY: the kernel's parameters are these words, and the caller vouches for the memory.
+        Ok(unsafe { function.launch(stream, &geometry, Arguments::of_words(words).bytes()) }?)
+    }
+
+    /// Works in the widest elements that the addresses and the size allow. `from` is a fill's value, with no pitch.
+    unsafe fn each_element(self, on: On, to: Rows, from: Rows, row_bytes: u64, rows: u64) -> Result {
+        let from_bits = if let Self::Copy = self { from.address } else { 0 };
+        let bits = to.address | from_bits | row_bytes | if rows > 1 { to.pitch | from.pitch } else { 0 };
+        let width = WIDTHS[(bits.trailing_zeros() as usize).min(WIDTHS.len() - 1)];
+        let count = row_bytes / width as u64;
+        let across = count.div_ceil(BLOCK_THREADS).min(MOST_BLOCKS);
+        let grid = [across, rows.min(MOST_BLOCKS / across), 1].map(|blocks| blocks as u32);
+        let block = [count.min(BLOCK_THREADS) as u32, 1, 1];
+        let geometry = Geometry { grid, block, dynamic_shared_bytes: 0, cooperative: false };
+        // SAFETY: the callers' contract.
+        unsafe { self.launch(width, on, geometry, &[to.address, to.pitch, from.address, from.pitch, count, rows]) }
+    }
+}
+
+/// Where a kernel runs.
+pub type On<'a> = (&'static Device, &'a hip::Stream);
+
+/// `pattern` has the element's value in each of its parts.
+///
+/// # Safety
+/// The device must be able to reach the range until the fill is done.
+pub unsafe fn fill(on: On, to: Rows, pattern: u64, row_bytes: u64, rows: u64) -> Result {
+    // SAFETY: the same contract.
+    unsafe { Kernel::Fill.each_element(on, to, Rows { address: pattern, pitch: 0 }, row_bytes, rows) }
+}
+
+/// # Safety
+/// The device must be able to reach both ranges until the copy is done.
+pub unsafe fn copy(on: On, to: Rows, from: Rows, row_bytes: u64, rows: u64) -> Result {
+    // SAFETY: the same contract.
+    unsafe { Kernel::Copy.each_element(on, to, from, row_bytes, rows) }
+}
+
+/// # Safety
+/// The device must be able to reach the address until the wait is over.
+pub unsafe fn wait_for_at_least(on: On, address: u64, least: u64, width: Width) -> Result {
+    let geometry = Geometry { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, cooperative: false };
+    // SAFETY: the same contract.
+    unsafe { Kernel::Wait.launch(width, on, geometry, &[address, least]) }
+}

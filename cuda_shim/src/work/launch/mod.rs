@@ -1,0 +1,193 @@
+//! A kernel launch: checked as CUDA checks it, since HIP lets much through, and packed into one argument.
+
+mod arguments;
+mod own_memory;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+pub use arguments::Arguments;
+use hip_backend::hip::{self, Geometry};
+use jit::abi::Trailer;
+pub use own_memory::OwnMemory;
+
+use crate::abi::constants::launch_attribute;
+use crate::abi::error::{Result, require, unsupported};
+use crate::abi::{Array, Code, LaunchAttribute};
+use crate::context::Stream;
+use crate::context::services::DEFAULT_STACK_BYTES;
+use crate::device::attributes::{MAX_BLOCK, MAX_GRID};
+use crate::device::driver;
+use crate::memory::internal::zeroed_device_memory;
+use crate::module::function::Function;
+use crate::module::loaded::{Bindings, Loaded};
+use crate::module::occupancy;
+
+/// HIP 6.3 cuts a larger stack to this without a word.
+const MAX_STACK_BYTES: u64 = 16 << 10;
+/// The same source needs larger frames on AMD, whose calls save whole vector registers.
+const STACK_GROWTH: u64 = 4;
+
+#[derive(Clone)]
+pub struct Launch {
+    pub function: Function,
+    pub geometry: Geometry,
+    pub arguments: Arguments,
+    pub code: Arc<Loaded>,
+    pub own_memory: Option<OwnMemory>,
+    /// Those of the time when it was made, which in a graph may be long before it runs.
+    bindings: Option<Bindings>,
+    /// That of the kernel itself, if it needs a stack beyond that.
+    frame_bytes: Option<u32>,
+}
+
+fn volume(sizes: [u32; 3]) -> u64 {
+    sizes.into_iter().map(u64::from).product()
+}
+
+fn block_threads(geometry: &Geometry) -> u32 {
+    volume(geometry.block) as u32
+}
+
+#[inline]
+fn is_within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
+    (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
+}
+
+#[inline]
+pub fn is_grid_valid(geometry: &Geometry) -> bool {
+    is_within(geometry.grid, MAX_GRID) && geometry.grid[0].checked_mul(geometry.block[0]).is_some()
+}
+
+impl Launch {
+    pub fn new(
+        function: Function,
+        geometry: Geometry,
+        parameters: Array<Array<u8>>,
+        extra: Array<Array<u8>>,
+    ) -> Result<Self> {
+        let arguments = Arguments::pack(function.interface(), parameters, extra)?;
+        Self::with_arguments(function, geometry, arguments)
+    }
+
+    fn with_arguments(function: Function, geometry: Geometry, mut arguments: Arguments) -> Result<Self> {
+        Self::check_geometry(&function, &geometry)?;
+        let ((loaded, code), module, device) =
+            (function.loaded(block_threads(&geometry))?, &function.module, function.device());
+        let of_context =
+            module.context.services.trailer(&code.linkage, &geometry, |bytes| zeroed_device_memory(device, bytes))?;
+        arguments.set_trailer(Trailer { variables: module.variables.range_on_device(), ..of_context });
+        Ok(Self {
+            code: loaded.clone(),
+            own_memory: OwnMemory::wanted_by(&code.linkage, device),
+            bindings: loaded.bindings(module),
+            frame_bytes: code.resources.dynamic_stack.then_some(code.resources.scratch_bytes),
+            function,
+            geometry,
+            arguments,
+        })
+    }
+
+    pub fn with_cooperation(&self, cooperative: bool) -> Result<Self> {
+        let geometry = Geometry { cooperative, ..self.geometry };
+        let launch = Self::with_arguments(self.function.clone(), geometry, self.arguments.clone())?;
+        Ok(Self { bindings: self.bindings.clone(), ..launch })
+    }
+
+    fn check_geometry(function: &Function, geometry: &Geometry) -> Result {
+        let Geometry { grid, block, dynamic_shared_bytes, cooperative } = *geometry;
+        require(is_within(grid, MAX_GRID) && is_within(block, MAX_BLOCK))?;
+        let compiled = function.compiled()?;
+        require(volume(block) <= compiled.max_block_threads.into())?;
+        require(function.interface().required_block.is_none_or(|required| required == block))?;
+        require(dynamic_shared_bytes <= compiled.max_dynamic_shared_bytes.load(Ordering::Relaxed))?;
+        if !is_grid_valid(geometry) {
+            return Err(unsupported("a launch with 2^32 or more threads along x"));
+        }
+        if cooperative {
+            let resident =
+                occupancy::resident_blocks(function, block_threads(geometry), dynamic_shared_bytes as usize)?;
+            let room = u64::from(resident) * u64::from(function.device().properties.multiprocessors);
+            Code::COOPERATIVE_LAUNCH_TOO_LARGE.unless(volume(grid) <= room)?;
+        }
+        Ok(())
+    }
+
+    pub fn require_device_of(&self, stream: &Stream) -> Result {
+        if self.function.device() != stream.context.device {
+            return Err(unsupported("a graph with kernels of another device than its stream's"));
+        }
+        Ok(())
+    }
+
+    /// The arguments, with the memory that they point to described as it is now.
+    pub fn current_arguments(&self) -> Cow<'_, Arguments> {
+        let mut arguments = Cow::Borrowed(&self.arguments);
+        if let Some(own_memory) = &self.own_memory {
+            own_memory.describe(arguments.to_mut());
+        }
+        arguments
+    }
+
+    pub fn run(&self, stream: &Stream) -> Result {
+        self.require_device_of(stream)?;
+        self.frame_bytes.map_or(Ok(()), |frame_bytes| self.provide_stack(frame_bytes.into()))?;
+        let (arguments, mut submission) = (self.current_arguments(), stream.queue.begin()?);
+        let launch = |kernel: &hip::Function, stream: &hip::Stream| {
+            // SAFETY: every translated kernel takes one argument, laid out as `Arguments` lays it out.
+            Ok(unsafe { kernel.launch(stream, &self.geometry, arguments.bytes()) }?)
+        };
+        match &self.bindings {
+            Some(bindings) if bindings.iter().any(Option::is_some) => {
+                let code = self.function.loaded(block_threads(&self.geometry))?.1;
+                self.code.with_bindings((&self.function.module, code), bindings, &mut submission, launch)?;
+            }
+            _ => launch(&self.code.hip, &submission)?,
+        }
+        drop(submission);
+        if driver::get()?.launches_block { stream.wait() } else { Ok(()) }
+    }
+
+    /// Whether [`Self::run`] does nothing but hand [`Self::current_arguments`] to HIP.
+    pub fn is_plain(&self) -> bool {
+        let blocks = driver::get().is_ok_and(|driver| driver.launches_block);
+        !self.geometry.cooperative && self.frame_bytes.is_none() && self.bindings.is_none() && !blocks
+    }
+
+    /// Whether both are plain, and do the same.
+    pub fn is_same_plain(&self, other: &Self) -> bool {
+        let is_same = Arc::ptr_eq(&self.code, &other.code) && self.geometry == other.geometry;
+        is_same && self.is_plain() && self.arguments.bytes() == other.arguments.bytes()
+    }
+
+    /// HIP takes its limit for the whole stack, the kernel's own frame included.
+    fn provide_stack(&self, frame_bytes: u64) -> Result {
+        let wanted = self.function.module.context.services.stack_bytes.load(Ordering::Relaxed);
+        if wanted > MAX_STACK_BYTES || frame_bytes + DEFAULT_STACK_BYTES > MAX_STACK_BYTES {
+            return Err(Code::LAUNCH_OUT_OF_RESOURCES.because(format!(
+                "kernel `{}` recurses or calls through pointers, with a frame of {frame_bytes} bytes and a stack limit \
+                 of {wanted}, and such a thread gets at most {MAX_STACK_BYTES}. Lower the limit, or use \
+                 smaller local arrays.",
+                self.function.interface().name
+            )));
+        }
+        let bytes = (frame_bytes + wanted.max(DEFAULT_STACK_BYTES) * STACK_GROWTH).min(MAX_STACK_BYTES);
+        self.function.device().raise_stack_to(bytes)
+    }
+}
+
+/// The attributes that are not named here are hints, or allow an overlap that need not happen.
+pub fn apply_attribute(geometry: &mut Geometry, attribute: &LaunchAttribute) -> Result {
+    match (attribute.id, attribute.value) {
+        (launch_attribute::COOPERATIVE, [value, ..]) => geometry.cooperative = value != 0,
+        (launch_attribute::CLUSTER_DIMENSION, [x, y, z, ..]) if x.max(y).max(z) > 1 => {
+            return Err(unsupported("a cluster of more than one block"));
+        }
+        (launch_attribute::DEVICE_UPDATABLE_KERNEL_NODE, [value, ..]) if value != 0 => {
+            return Err(unsupported("updating a graph from a kernel"));
+        }
+        (id, _) => require(id < launch_attribute::MAX)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The kinds of work that a stream takes. Each is checked once, and can then be run any number of times.
+
+pub mod copy;
+pub mod event;
+pub mod fill;
+mod kernels;
+pub mod launch;
+mod pieces;
+pub mod values;
