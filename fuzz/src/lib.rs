@@ -3,7 +3,7 @@
 //! Each function returns whether its input got all the way through.
 
 use jit::{CodeObject, Error, Image, Key, ModuleInterface, cache_entry};
-use ptx_translate::{Dialect, ErrorKind, Generation, Options, Program, Source};
+use ptx_translate::{BlockShape, Dialect, ErrorKind, Generation, Options, Program, Source};
 
 pub type Target = fn(&[u8]) -> bool;
 
@@ -56,6 +56,7 @@ fn translate(texts: &[String]) -> bool {
         generation,
         dialect: Dialect::DenormalAttribute,
         max_block_threads: 1024,
+        block_shape: BlockShape::Any,
         uses_matrix_units: true,
         guards: ptx_translate::Guards::all(),
     };

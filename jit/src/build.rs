@@ -1,6 +1,6 @@
 //! What to compile.
 
-use ptx_translate::{Dialect, Guards, Options};
+use ptx_translate::{BlockShape, Dialect, Guards, KernelLinkage, Options};
 use serde::{Deserialize, Serialize};
 
 use crate::{Resources, Target};
@@ -11,6 +11,7 @@ pub struct Build {
     pub kernel: String,
     pub target: Target,
     pub max_block_threads: u32,
+    pub block_shape: BlockShape,
     pub uses_matrix_units: bool,
 }
 
@@ -34,8 +35,20 @@ impl Build {
             .then(|| Self { max_block_threads: SMALL_BLOCK_THREADS, ..self.clone() })
     }
 
+    /// If this build counts on the block's width being a multiple of 32, here is one for the other blocks.
+    pub fn for_any_shape(&self, linkage: &KernelLinkage) -> Option<Self> {
+        linkage.needs_whole_warp_rows.then(|| Self { block_shape: BlockShape::Any, ..self.clone() })
+    }
+
     pub(crate) fn options(&self, dialect: Dialect, guards: Guards) -> Options {
-        let Self { max_block_threads, uses_matrix_units, .. } = *self;
-        Options { generation: self.target.generation, dialect, max_block_threads, uses_matrix_units, guards }
+        let Self { max_block_threads, block_shape, uses_matrix_units, .. } = *self;
+        Options {
+            generation: self.target.generation,
+            dialect,
+            max_block_threads,
+            block_shape,
+            uses_matrix_units,
+            guards,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use ptx_translate::{Guards, ModuleInterface};
+use ptx_translate::{BlockShape, Guards, ModuleInterface};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// The build of a kernel that serves every block size that the kernel allows.
+    /// The build of a kernel that serves every block size that the kernel allows. Its linkage tells whether it serves
+    /// every shape.
     pub fn build(&self, kernel: usize, target: &Target) -> Build {
         let kernel = &self.interface.kernels[kernel];
         let max_block_threads = kernel.max_block_threads.unwrap_or(MAX_BLOCK_THREADS).min(MAX_BLOCK_THREADS);
@@ -43,6 +44,7 @@ impl Module {
             kernel: kernel.name.clone(),
             target: target.clone(),
             max_block_threads,
+            block_shape: BlockShape::WholeWarpRows,
             uses_matrix_units: *USES_MATRIX_UNITS,
         }
     }

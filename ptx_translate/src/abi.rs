@@ -16,7 +16,7 @@ pub const fn trailer_offset(parameter_bytes: u32) -> u32 {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trailer {
-    /// A `u32` in host memory, where a kernel stores a [`Status`] before it ends its wave.
+    /// A [`Report`] in host memory, which a kernel fills before it ends its wave.
     pub status: u64,
     /// A [`PrintHeader`] in host memory, followed by the records.
     pub print_buffer: u64,
@@ -51,6 +51,25 @@ pub enum Status {
     OutsideSurface = 3,
     /// A store or a reduction on a surface needs an atomic operation of a width that the GPU lacks.
     PartOfTexel = 4,
+    /// The threads of a warp wait for each other at collectives that can never meet.
+    Deadlock = 5,
+    /// A recursion in which threads meet or wait has filled its stack.
+    StackOverflow = 6,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Report {
+    /// A [`Status`], or 0. It is stored last, with release order.
+    pub status: u32,
+    /// Only [`Status::Deadlock`] and [`Status::StackOverflow`] come with a line of PTX and the kernel's name.
+    pub line: u32,
+    /// It ends with a NUL.
+    pub kernel: [u8; Self::NAME_BYTES],
+}
+
+impl Report {
+    pub const NAME_BYTES: usize = 1016;
 }
 
 /// The start of the print buffer.

@@ -89,6 +89,8 @@ pub struct KernelLinkage {
     pub prints: bool,
     /// Whether [`crate::abi::Trailer::heap`] must be set.
     pub allocates: bool,
+    /// Whether other blocks than [`crate::BlockShape::WholeWarpRows`] need another build.
+    pub needs_whole_warp_rows: bool,
     /// The offsets of the pointers that [`crate::abi::Trailer::own_memory`] describes.
     pub atomic_parameters: Vec<u32>,
 }

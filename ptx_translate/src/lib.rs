@@ -60,6 +60,7 @@ impl<'a> Program<'a> {
         linkage.symbol = llvm::kernel_symbol(kernel);
         linkage.flushes_f32_denormals = module.flushes_f32_denormals;
         let llvm_ir = llvm::write(&module, options).map_err(|_| internal(kernel, "an operation was not expanded"))?;
+        linkage.needs_whole_warp_rows = module.needs_whole_warp_rows;
         linkage.atomic_parameters = module.atomic_parameters;
         Ok(Translation { llvm_ir, linkage, has_dispatcher: module.has_dispatcher })
     }

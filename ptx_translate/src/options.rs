@@ -10,9 +10,24 @@ pub struct Options {
     pub dialect: Dialect,
     /// The largest block that this build may be launched with. Smaller blocks allow more registers.
     pub max_block_threads: u32,
+    pub block_shape: BlockShape,
     /// If false, matrix products take the portable lowering on every GPU.
     pub uses_matrix_units: bool,
     pub guards: Guards,
+}
+
+/// The blocks that a build may be launched with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BlockShape {
+    /// The width is a multiple of 32, so that the threads of a warp differ only in the low bits of `%tid.x`.
+    WholeWarpRows,
+    Any,
+}
+
+impl BlockShape {
+    pub fn of_width(width: u32) -> Self {
+        if width.is_multiple_of(crate::ir::WARP_SIZE) { Self::WholeWarpRows } else { Self::Any }
+    }
 }
 
 /// The GPU families that are translated for, all in wave32.

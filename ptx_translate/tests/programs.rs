@@ -7,6 +7,7 @@ const OPTIONS: Options = Options {
     generation: Generation::Rdna3,
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
+    block_shape: BlockShape::WholeWarpRows,
     uses_matrix_units: true,
     guards: ptx_translate::Guards::USUAL,
 };
@@ -23,10 +24,14 @@ fn translate(modules: &[&str], kernel: &str) -> Result<Translation, Error> {
 
 /// The IR of a kernel that has a global pointer in `%d0` and the thread's number in `%r0`.
 fn ir_of(body: &str) -> String {
+    translation_of(body).llvm_ir
+}
+
+fn translation_of(body: &str) -> Translation {
     let registers = ".reg .pred %p<4>; .reg .b32 %r<8>; .reg .b64 %d<4>;";
     let kernel =
         format!(".entry k(.param .u64 p) {{ {registers} ld.param.u64 %d0, [p]; mov.u32 %r0, %tid.x; {body} }}");
-    translate(&[&kernel], "k").unwrap().llvm_ir
+    translate(&[&kernel], "k").unwrap()
 }
 
 #[test]
@@ -123,7 +128,7 @@ fn generic_accesses_take_the_space_of_their_origin() {
 
 #[test]
 fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
-    let has_dispatcher = |body: &str| ir_of(body).contains("switch");
+    let has_dispatcher = |body: &str| translation_of(body).has_dispatcher;
     let lock = "L: atom.global.cas.b32 %r1, [%d0], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra L; st.volatile.global.u32 [%d0], 0;";
     assert!(has_dispatcher(lock));
     let retry = "L: mov.b32 %r2, %r1; mul.lo.u32 %r3, %r2, 3; atom.global.cas.b32 %r1, [%d0], %r2, %r3;
@@ -154,6 +159,7 @@ fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
         L: ld.volatile.global.u32 %r1, [%d0]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L; E: bar.sync 0;";
     assert!(has_dispatcher(flag));
     assert!(!has_dispatcher(&arms(32)));
+    assert_eq!([16, 32].map(|bound| translation_of(&arms(bound)).linkage.needs_whole_warp_rows), [false, true]);
 }
 
 #[test]

@@ -1,7 +1,16 @@
 //! Seeded random numbers. The algorithm is fixed, so that a seed names the same case on every machine and for ever.
 
+use std::ops::Range;
+
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+/// The seeds of a long run, which `cargo xtask` puts in a variable as `FIRST..END`.
+pub fn seeds_in(variable: &str) -> Option<Range<u64>> {
+    let range = std::env::var(variable).ok()?;
+    let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    Some(ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds")))
+}
 
 pub struct Random(SplitMix64);
 

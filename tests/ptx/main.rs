@@ -11,7 +11,6 @@ mod programs;
 mod random;
 mod sweep;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use testkit::{CUDA_12, CUDA_13, Finished, RunExt};
@@ -22,13 +21,6 @@ fn data(path: &str) -> PathBuf {
 
 fn read(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
-}
-
-/// The seeds of a long run, which `cargo xtask` puts in a variable as `FIRST..END`.
-fn seeds_in(variable: &str) -> Option<Range<u64>> {
-    let range = std::env::var(variable).ok()?;
-    let ends = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    Some(ends.unwrap_or_else(|| panic!("`{range}` is no range of seeds")))
 }
 
 /// Builds C++ that uses the driver API alone. `more` names further sources and headers in the data folder.

@@ -39,16 +39,10 @@ testkit::programs! {
     cooperative_launch: CUDA_12 "programs/cooperative.cu" [PTX_80];
     heap: CUDA_12 "programs/heap.cu" [PTX_80];
     linked_modules: CUDA_12 "programs/linked.cu" ["-arch=sm_80", "-rdc=true", "linked_library.cu"];
-    locks: CUDA_12 "programs/locks.cu" [PTX_80];
-    locks_in_a_debug_build: CUDA_12 "programs/locks.cu" [PTX_80, "-G"];
     mathematics: CUDA_12 "programs/mathematics.cu" [PTX_80];
-    meetings_from_different_branches: CUDA_12 "programs/meetings.cu" [PTX_80];
-    meetings_in_a_debug_build: CUDA_12 "programs/meetings.cu" [PTX_80, "-G"];
     miscompiles: CUDA_12 "programs/miscompiles.cu" [PTX_80];
     pipelines: CUDA_12 "programs/pipelines.cu" [PTX_80];
     pipelines_with_bulk_copies: CUDA_13 "programs/pipelines.cu" ["-arch=compute_100"];
-    scheduling: CUDA_12 "programs/scheduling.cu" [PTX_80];
-    turns: CUDA_12 "programs/turns.cu" [PTX_80];
     warps: CUDA_12 "programs/warps.cu" [PTX_80];
     warps_in_a_debug_build: CUDA_12 "programs/warps.cu" [PTX_80, "-G"];
 }

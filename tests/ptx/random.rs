@@ -5,7 +5,7 @@ use std::ops::Range;
 use testkit::{CUDA_12, CUDA_13, RunExt};
 
 use crate::programs::PTX_80;
-use crate::{data, generator, seeds_in};
+use crate::{data, generator};
 
 /// Starting nvcc and the driver costs as much as several programs.
 const PROGRAMS_PER_FILE: u64 = 20;
@@ -42,7 +42,7 @@ fn compare(seeds: Range<u64>) -> Option<String> {
 
 #[test]
 fn programs_agree_with_the_host() {
-    let seeds = seeds_in("CUDA_SHIM_TEST_SEEDS").unwrap_or(0..12);
+    let seeds = testkit::seeds_in("CUDA_SHIM_TEST_SEEDS").unwrap_or(0..12);
     let files = seeds.clone().step_by(PROGRAMS_PER_FILE as usize);
     let faults: Vec<_> = files.filter_map(|first| compare(first..seeds.end.min(first + PROGRAMS_PER_FILE))).collect();
     assert!(!seeds.is_empty() && faults.is_empty(), "{}", faults.join("\n"));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use ptx_translate::{Dialect, Error, Generation, Options, Program, Source};
+use ptx_translate::{BlockShape, Dialect, Error, Generation, Options, Program, Source};
 use testkit::{CUDA_13, RunExt, scratch};
 
 use crate::cases::{self, Case, LEGACY_VERSION, VERSION};
@@ -12,6 +12,7 @@ pub const OPTIONS: Options = Options {
     generation: Generation::Rdna3,
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
+    block_shape: BlockShape::WholeWarpRows,
     uses_matrix_units: true,
     guards: ptx_translate::Guards::USUAL,
 };

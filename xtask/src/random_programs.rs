@@ -12,13 +12,17 @@ pub struct RandomPrograms {
     /// The first program's seed
     #[arg(long, default_value_t = 0)]
     first: u32,
+    /// Programs whose threads wait for each other, instead of C++ that computes
+    #[arg(long)]
+    scheduling: bool,
 }
 
 impl RandomPrograms {
     pub fn run(self) -> Result<()> {
         crate::prepare()?;
         let seeds = format!("{}..{}", self.first, u64::from(self.first) + u64::from(self.count));
-        let test = ["test", "--release", "--workspace", "--test", "ptx", "--", "random::", "--nocapture"];
+        let suite = if self.scheduling { "scheduling" } else { "ptx" };
+        let test = ["test", "--release", "--workspace", "--test", suite, "--", "random::", "--nocapture"];
         run(cargo().args(test).env("CUDA_SHIM_TEST_SEEDS", seeds))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use hip_backend::hip;
 use jit::KernelLinkage;
-use jit::abi::{Status, Trailer};
+use jit::abi::{Report, Status, Trailer};
 use once_cell::sync::OnceCell;
 
 use super::print_buffer::PrintBuffer;
@@ -31,7 +31,7 @@ impl Services {
     pub fn new(device: &'static Device) -> Result<Self> {
         let services = Self {
             device,
-            status: Deferred::new(device, hip::Memory::pinned(device.hip, size_of::<u32>() as u64)?),
+            status: Deferred::new(device, hip::Memory::pinned(device.hip, size_of::<Report>() as u64)?),
             print_buffer: OnceCell::new(),
             heap: OnceCell::new(),
             grid_sync: OnceCell::new(),
@@ -52,10 +52,24 @@ impl Services {
         match self.status_word().load(Ordering::Acquire) {
             0 => None,
             word => {
-                let named = [Status::AssertionFailed, Status::OutsideSurface, Status::PartOfTexel];
+                let named = [
+                    Status::AssertionFailed,
+                    Status::OutsideSurface,
+                    Status::PartOfTexel,
+                    Status::Deadlock,
+                    Status::StackOverflow,
+                ];
                 named.into_iter().find(|&status| status as u32 == word).or(Some(Status::Trapped))
             }
         }
+    }
+
+    /// The kernel and the line, for a status that comes with them.
+    pub fn place(&self) -> String {
+        // SAFETY: the allocation holds a report, for which any bytes are valid.
+        let report = unsafe { (self.status.host_address() as *const Report).read_volatile() };
+        let name = std::ffi::CStr::from_bytes_until_nul(&report.kernel).unwrap_or_default();
+        format!("kernel `{}`, at line {} of its PTX", name.to_string_lossy(), report.line)
     }
 
     pub fn has_printed(&self) -> bool {

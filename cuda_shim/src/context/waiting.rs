@@ -49,6 +49,16 @@ impl Context {
                 "a kernel made a store narrower than a surface's texel, or a reduction on one, \
                  which is supported only within a texel of 4 or 8 bytes",
             )),
+            Some(Status::Deadlock) => Err(self.fail(
+                Code::LAUNCH_FAILED,
+                &format!(
+                    "a warp cannot go on in {}: threads wait at a collective for members of its mask that wait at another",
+                    self.services.place()
+                ),
+            )),
+            Some(Status::StackOverflow) => {
+                Err(self.fail(Code::ILLEGAL_ADDRESS, &format!("the stack overflowed in {}", self.services.place())))
+            }
             None => self.check(),
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
-use jit::{Build, CodeObject, Image, KernelInterface, ModuleInterface, PtxSet};
+use jit::{BlockShape, Build, CodeObject, Image, KernelInterface, ModuleInterface, PtxSet};
 use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
 
@@ -36,6 +36,9 @@ pub struct Compiled {
     /// Present if small blocks would gain from a build of their own.
     small_build: Option<Build>,
     small: OnceCell<CodeObject>,
+    /// Present if blocks whose width is no multiple of 32 need one.
+    any_shape_build: Option<Build>,
+    any_shape: OnceCell<CodeObject>,
     pub max_block_threads: u32,
     pub max_dynamic_shared_bytes: Arc<AtomicU32>,
     /// Only a hint.
@@ -53,6 +56,13 @@ impl Compiled {
 
     pub fn small(&self, build: &Build) -> Result<&CodeObject> {
         self.small.get_or_try_init(|| Ok(driver::get()?.compiler.compile(&self.module, build.clone())?))
+    }
+
+    /// `None` if the other builds serve blocks of this width.
+    pub fn any_shape_for(&self, width: u32) -> Result<Option<&CodeObject>> {
+        let build = self.any_shape_build.as_ref().filter(|build| build.block_shape == BlockShape::of_width(width));
+        let compile = |build: &Build| Ok(driver::get()?.compiler.compile(&self.module, build.clone())?);
+        build.map(|build| self.any_shape.get_or_try_init(|| compile(build))).transpose()
     }
 
     /// The most that a block can have, beside the static part.
@@ -159,6 +169,8 @@ fn compile(module: Arc<jit::Module>, index: usize, device: &Device) -> Result<Co
     let compiled = Compiled {
         module,
         small_build: build.for_small_blocks(&general.resources),
+        any_shape_build: build.for_any_shape(&general.linkage),
+        any_shape: OnceCell::new(),
         general,
         small: OnceCell::new(),
         max_block_threads: build.max_block_threads,

@@ -33,6 +33,7 @@ pub struct LoadedKernel {
     pub(super) handle: OnceCell<Handle>,
     general: OnceCell<Arc<Loaded>>,
     small: OnceCell<Arc<Loaded>>,
+    any_shape: OnceCell<Arc<Loaded>>,
 }
 
 impl Function {
@@ -66,12 +67,13 @@ impl Function {
         self.module.code.compiled(self.index, self.device())
     }
 
-    /// The build that serves blocks of this size, on the device.
-    pub fn loaded(&self, block_threads: u32) -> Result<(&Arc<Loaded>, &CodeObject)> {
+    /// The build that serves blocks of this size and width, on the device.
+    pub fn loaded(&self, block_threads: u32, width: u32) -> Result<(&Arc<Loaded>, &CodeObject)> {
         let (compiled, loaded) = (self.compiled()?, &self.module.kernels[self.index]);
-        let (slot, code) = match compiled.small_build_for(block_threads) {
-            Some(build) => (&loaded.small, compiled.small(build)?),
-            None => (&loaded.general, &compiled.general),
+        let (slot, code) = match (compiled.any_shape_for(width)?, compiled.small_build_for(block_threads)) {
+            (Some(code), _) => (&loaded.any_shape, code),
+            (None, Some(build)) => (&loaded.small, compiled.small(build)?),
+            (None, None) => (&loaded.general, &compiled.general),
         };
         Ok((slot.get_or_try_init(|| Loaded::new(&self.module, code).map(Arc::new))?, code))
     }
@@ -190,5 +192,5 @@ pub fn is_loaded(state: Out<u32>, function: Function) -> Result {
 }
 
 pub fn load(function: Function) -> Result {
-    function.loaded(jit::MAX_BLOCK_THREADS).map(drop)
+    function.loaded(jit::MAX_BLOCK_THREADS, jit::MAX_BLOCK_THREADS).map(drop)
 }

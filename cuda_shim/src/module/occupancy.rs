@@ -16,7 +16,7 @@ pub fn resident_blocks(function: &Function, block_threads: u32, dynamic_shared_b
         return Ok(0);
     }
     let blocks = function
-        .loaded(block_threads)?
+        .loaded(block_threads, block_threads)?
         .0
         .hip
         .resident_blocks_per_multiprocessor(block_threads, dynamic_shared_bytes)?;

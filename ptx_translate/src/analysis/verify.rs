@@ -69,6 +69,7 @@ fn is_well_typed(module: &Module, function: &Function, node: &Node, operands: &[
         }
         (Op::HiddenCopy | Op::HiddenUniform, &[value]) => value == ty,
         (Op::HiddenConstant(_), []) => matches!(ty, I32 | I64),
+        (Op::Sleep, [I32]) => ty == I32,
         (Op::FlushedSum, [F32, F32]) => ty == F32,
         (Op::Intrinsic(_), _) => !operands.contains(&VOID),
         (Op::Lane(LaneOp::Number | LaneOp::Rank | LaneOp::ActiveMask), []) => ty == I32,

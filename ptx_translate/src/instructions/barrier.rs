@@ -18,10 +18,12 @@ pub const FORMS: &[Form] = &[
     effect("barrier cluster wait [acquire] [aligned]", "", |s| cluster(s, Collective::ClusterWait)),
 ];
 
-/// Whether the program promises that a warp's threads are all at this one instruction. Then no lane need wait for
-/// another, which an empty mask says.
+/// Before Volta, a warp's threads must all be at this one instruction. Then no lane need wait for another, which an
+/// empty mask says.
 fn mask(s: &Site) -> Value {
-    s.word(if s.has("aligned") || s.opcode() == "bar" || s.header().architecture < 70 { 0 } else { -1 })
+    // It makes the same promise, but NVIDIA's later GPUs do not depend on it, and programs break it.
+    s.ignore(&["aligned"]);
+    s.word(if s.header().architecture < 70 { 0 } else { -1 })
 }
 
 /// The mask, the barrier's number and its thread count. The number is operand `first`.

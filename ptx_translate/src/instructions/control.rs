@@ -50,14 +50,8 @@ fn label(s: &Site, operand: &Operand) -> Result<Block> {
     s.label(name(operand)?, operand.span)
 }
 
-/// Reports to the host, and ends the whole wave. The hardware's own trap would make HIP abort the program.
 fn trap(s: &Site, cause: Status) {
-    let status = s.pointer(s.kernel.trailer(s, offset_of!(Trailer, status), I64), Space::Global);
-    // An earlier status stays. Some machines' buses carry no atomics, and either status is true if two race.
-    let earlier = s.load(status, I32, AccessKind::Atomic(Order::Relaxed, Scope::System));
-    let first = s.select(s.eq(earlier, 0), s.word(cause as u32), earlier);
-    s.store(status, first, AccessKind::Atomic(Order::Release, Scope::System));
-    s.call(END_WAVE, VOID, &[]);
+    s.end_wave_with(s.pointer(s.kernel.trailer(s, offset_of!(Trailer, status), I64), Space::Global), cause);
     s.terminate(Terminator::default());
 }
 
@@ -87,7 +81,12 @@ fn sleep(s: &Site) -> Result<()> {
     match s.as_constant(pauses) {
         Some(0) => {}
         Some(count @ ..128) => _ = s.call(SLEEP, VOID, &[s.word(count)]),
-        _ => s.count_up(s.lshr(pauses, 2), 1, |_| _ = s.call(SLEEP, VOID, &[s.word(4)])),
+        // The threads of a warp may wake together. LLVM would drop the read from a vector register that it knows to be
+        // uniform, and then fail to make it a scalar.
+        _ => {
+            let count = s.emit(Op::HiddenCopy, I32, &[s.lshr(pauses, 2)]);
+            s.emit(Op::Sleep, I32, &[s.read_lane(count, s.total(TRAILING_ZEROS, s.active_lanes()))]);
+        }
     }
     Ok(())
 }

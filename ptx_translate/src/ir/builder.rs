@@ -208,6 +208,7 @@ impl<'f> Builder<'f> {
         ne = Unsigned Ne;
         ult = Unsigned Lt;
         ugt = Unsigned Gt;
+        uge = Unsigned Ge;
         slt = Signed Lt;
         sgt = Signed Gt;
         flt = Ordered Lt;

@@ -1,5 +1,9 @@
 //! The order and the predecessors of a function's reachable blocks.
 
+use std::hash::Hash;
+
+use rustc_hash::FxHashSet;
+
 use super::*;
 
 pub struct Cfg {
@@ -46,8 +50,31 @@ impl Cfg {
         self.position[block].is_some()
     }
 
+    /// Marks the targets, and the blocks from which one can be reached through blocks that `pass`.
+    pub fn reaching(&self, is_target: impl Fn(Block) -> bool, passes: impl Fn(Block) -> bool) -> Arena<Block, bool> {
+        let mut marked = self.position.table(false);
+        let targets = self.order.iter().copied().filter(|&block| is_target(block));
+        let before = |block: Block| self.predecessors[block].iter().copied().filter(|&from| passes(from));
+        closure(targets, before).into_iter().for_each(|block| marked[block] = true);
+        marked
+    }
+
     /// Every cycle has such an edge.
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position[to] <= self.position[from]
     }
+}
+
+/// `starts`, and all that `next` leads to from them in any number of steps.
+pub fn closure<T: Copy + Eq + Hash, Next: IntoIterator<Item = T>>(
+    starts: impl IntoIterator<Item = T>,
+    mut next: impl FnMut(T) -> Next,
+) -> FxHashSet<T> {
+    let (mut found, mut work) = (FxHashSet::default(), Vec::from_iter(starts));
+    while let Some(item) = work.pop() {
+        if found.insert(item) {
+            work.extend(next(item));
+        }
+    }
+    found
 }

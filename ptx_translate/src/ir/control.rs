@@ -30,6 +30,15 @@ impl Builder<'_> {
         self.terminate(Terminator { kind, operand: Some(operand), edges });
     }
 
+    /// The last of the `targets` also takes any larger index.
+    pub fn switch_by_index(&self, index: Value, targets: &[Block]) {
+        match targets {
+            [] => self.terminate(Terminator::default()),
+            &[only] => self.jump(only),
+            [others @ .., last] => self.switch(index, &(0..).zip(others.iter().copied()).collect::<Vec<_>>(), *last),
+        }
+    }
+
     /// `if condition { body }`. What `body` computes is not available afterwards.
     pub fn when<R>(&self, condition: Value, body: impl FnOnce() -> R) -> R {
         let (inside, after) = (self.new_block(), self.new_block());

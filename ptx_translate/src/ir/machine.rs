@@ -2,8 +2,22 @@
 
 use super::intrinsic::*;
 use super::*;
+use crate::abi::Status;
 
 pub const WARP_SIZE: u32 = 32;
+
+/// Where the hidden arguments of code object version 5 have the block's size.
+const BLOCK_SIZE: usize = 12;
+
+impl Function {
+    /// Whether a load is that of `%ntid.x`.
+    pub fn is_block_width(&self, load: Value) -> bool {
+        let Node { op, ref operands, .. } = self.nodes[self.nodes[load].operands[0]];
+        op == Op::Offset
+            && self.nodes[operands[0]].op == Op::Intrinsic(HIDDEN_ARGUMENTS)
+            && self.constant(operands[1]) == Some(BLOCK_SIZE as u64)
+    }
+}
 
 impl Builder<'_> {
     pub fn lane(&self) -> Value {
@@ -49,7 +63,7 @@ impl Builder<'_> {
     }
 
     pub fn block_size(&self, axis: usize) -> Value {
-        self.hidden_argument(12 + 2 * axis, I16)
+        self.hidden_argument(BLOCK_SIZE + 2 * axis, I16)
     }
 
     /// The row-major index of a three-dimensional position.
@@ -67,6 +81,21 @@ impl Builder<'_> {
 
     pub fn warps_in_block(&self) -> Value {
         self.lshr(self.add(self.threads_in_block(), WARP_SIZE - 1), WARP_SIZE.ilog2())
+    }
+
+    /// Tells the host through `report`, and ends the whole wave. The hardware's own trap would make HIP abort the program.
+    pub fn end_wave_with(&self, report: Value, cause: Status) {
+        // An earlier status stays. Some machines' buses carry no atomics, and either status is true if two race.
+        let earlier = self.load(report, I32, AccessKind::Atomic(Order::Relaxed, Scope::System));
+        let first = self.select(self.eq(earlier, 0), self.word(cause as u32), earlier);
+        self.store(report, first, AccessKind::Atomic(Order::Release, Scope::System));
+        self.call(END_WAVE, VOID, &[]);
+    }
+
+    /// A copy of a divergent word that LLVM cannot follow. For each such word that passes between blocks, its instruction
+    /// selection visits all the words that derive from it, which takes quadratic time on long chains.
+    pub fn cut_chain(&self, word: Value) -> Value {
+        self.bits(self.emit(Op::HiddenCopy, F32, &[self.bitcast(word, F32)]))
     }
 
     /// Lets other waves run, for about 64 cycles.

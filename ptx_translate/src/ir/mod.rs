@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub(crate) use arena::handles;
 pub use arena::{Arena, Handle};
 pub use builder::{Builder, IntoValue};
-pub use cfg::Cfg;
+pub use cfg::{Cfg, closure};
 pub use intrinsic::Intrinsic;
 pub use machine::WARP_SIZE;
 pub use matrix::*;
@@ -51,6 +51,8 @@ pub struct Module {
     /// Whether the kernel runs in the hardware mode that flushes them.
     pub flushes_f32_denormals: bool,
     pub has_dispatcher: bool,
+    /// For [`crate::KernelLinkage::needs_whole_warp_rows`].
+    pub needs_whole_warp_rows: bool,
     /// For [`crate::KernelLinkage::atomic_parameters`].
     pub atomic_parameters: Vec<u32>,
 }
@@ -114,6 +116,8 @@ pub struct Function {
     pub result: Type,
     /// Written for lockstep execution: its loops need no help to make progress.
     pub is_lockstep_safe: bool,
+    /// Whether LLVM must not inline it.
+    pub stays_out_of_line: bool,
     pub nodes: Arena<Value, Node>,
     pub blocks: Arena<Block, BlockData>,
     pub variables: Arena<Variable, Type>,
@@ -215,6 +219,7 @@ impl Function {
             inputs,
             result,
             is_lockstep_safe: false,
+            stays_out_of_line: false,
             nodes: Arena::default(),
             blocks,
             variables: Arena::default(),
@@ -259,6 +264,10 @@ impl Function {
         self.blocks.items().flat_map(|block| &block.nodes).map(|&value| &self.nodes[value])
     }
 
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.blocks[block].terminator.successors()
+    }
+
     pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
         self.placed().filter_map(|node| if let Op::Call(callee) = node.op { Some(callee) } else { None })
     }
@@ -273,6 +282,22 @@ impl Function {
 
     pub fn contains(&self, wanted: impl Fn(Op) -> bool) -> bool {
         self.placed().any(|node| wanted(node.op))
+    }
+
+    pub fn used_slots(&self) -> Arena<Slot, bool> {
+        let mut is_used = self.slots.table(false);
+        for value in self.uses() {
+            if let Op::Slot(slot) = self.nodes[value].op {
+                is_used[slot] = true;
+            }
+        }
+        is_used
+    }
+
+    /// The operands of all nodes and terminators.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        let by_nodes = self.placed().flat_map(|node| node.operands.iter().copied());
+        by_nodes.chain(self.blocks.items().flat_map(|block| block.terminator.uses()))
     }
 
     /// The block of each value that is in one.
@@ -332,6 +357,16 @@ impl Module {
             }
         }
         order
+    }
+
+    /// Marks at least one function of each recursion.
+    pub fn recursive_functions(&self) -> Arena<FunctionId, bool> {
+        let (mut is_recursive, mut is_done) = (self.functions.table(false), self.functions.table(false));
+        for id in self.callees_first() {
+            self.functions[id].callees().for_each(|callee| is_recursive[callee] |= !is_done[callee]);
+            is_done[id] = true;
+        }
+        is_recursive
     }
 
     /// Marks the functions for which `holds` is true, and all that call them at any depth.

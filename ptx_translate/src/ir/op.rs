@@ -65,6 +65,8 @@ pub enum Op {
     CompareExchange(Order, Scope),
     Fence(Order, Scope),
     Call(FunctionId),
+    /// `count`, which is the same in all lanes. Pauses the wave so many times, for about 256 cycles each. Gives nothing of use.
+    Sleep,
 
     /// `value`. Flushes a subnormal f32 that an `.ftz` instruction reads. The `denormals` pass removes these.
     FlushInput,
@@ -99,7 +101,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Self::Set(_) | Self::Store(_) | Self::Atomic(..) | Self::CompareExchange(..) => true,
-            Self::Fence(..) | Self::Call(_) | Self::Collective(_) | Self::StoreSums => true,
+            Self::Fence(..) | Self::Call(_) | Self::Sleep | Self::Collective(_) | Self::StoreSums => true,
             Self::Load(access) => access.kind.is_coherent(),
             Self::Intrinsic(intrinsic) => intrinsic.has_effect,
             _ => false,

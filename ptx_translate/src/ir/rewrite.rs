@@ -40,6 +40,35 @@ impl Function {
         }
     }
 
+    /// Gives each node that `is_wanted` a block of its own, which ends in a jump to a block that nothing else leads to.
+    pub fn isolate(&mut self, is_wanted: impl Fn(Value, &Node) -> bool) -> Vec<(Block, Value)> {
+        let mut isolated = Vec::new();
+        let order = Cfg::new(self).order;
+        let b = Builder::new(self);
+        let start_block = || {
+            let next = b.new_block();
+            b.jump(next);
+            b.switch_to(next);
+        };
+        for block in order {
+            let nodes = std::mem::take(&mut b.function().blocks[block].nodes);
+            let terminator = std::mem::take(&mut b.function().blocks[block].terminator);
+            b.switch_to(block);
+            for value in nodes {
+                if is_wanted(value, &b.node(value)) {
+                    start_block();
+                    isolated.push((b.block(), value));
+                    b.place(value);
+                    start_block();
+                } else {
+                    b.place(value);
+                }
+            }
+            b.terminate(terminator);
+        }
+        isolated
+    }
+
     /// Builds code that runs before everything else.
     pub fn prepend(&mut self, build: impl FnOnce(&Builder)) {
         let entry = std::mem::take(&mut self.blocks[Block::ENTRY]);

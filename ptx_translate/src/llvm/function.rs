@@ -13,6 +13,7 @@ pub struct FunctionWriter<'a> {
     pub id: FunctionId,
     pub function: &'a Function,
     pub has_thread_state: bool,
+    pub may_recurse: bool,
     pub out: &'a mut String,
     pub declarations: &'a mut BTreeSet<String>,
 }
@@ -100,20 +101,17 @@ impl<'a> FunctionWriter<'a> {
                 .enumerate()
                 .try_for_each(|(index, ty)| write!(self.out, ", {ty} %in{index}"))?;
         }
-        writeln!(self.out, ") #0 {{")
+        let inlining = if self.function.stays_out_of_line { "noinline " } else { "" };
+        // LLVM does not infer this past a statement of assembly, and would then ask for a stack of unknown size.
+        let recursion = if self.may_recurse { "" } else { "norecurse " };
+        writeln!(self.out, ") {inlining}{recursion}#0 {{")
     }
 
     fn write_frame(&mut self) -> fmt::Result {
         if self.id == FunctionId::KERNEL && self.has_thread_state {
             writeln!(self.out, "  %thread = alloca [{} x i32], align 4, addrspace(5)", ThreadState::WORDS)?;
         }
-        let mut is_used = self.function.slots.table(false);
-        let operands = self.function.placed().flat_map(|node| node.operands.iter().copied());
-        for operand in operands.chain(self.function.blocks.items().flat_map(|block| block.terminator.uses())) {
-            if let Op::Slot(slot) = self.function.nodes[operand].op {
-                is_used[slot] = true;
-            }
-        }
+        let is_used = self.function.used_slots();
         for (slot, &SlotData { layout: Layout { size, align }, element }) in self.function.slots.iter() {
             if !is_used[slot] {
                 continue;

@@ -19,11 +19,23 @@ pub fn write(module: &Module, options: &Options) -> Result<String, fmt::Error> {
         write_global(&mut out, module, global)?;
     }
     let has_thread_state = module.functions.items().any(|f| f.nodes.items().any(|node| node.op == Op::ThreadState));
+    let is_recursive = module.recursive_functions();
+    let may_recurse = module.reaching(|id, _| is_recursive[id]);
     let mut declarations = BTreeSet::new();
     for id in module.callees_first() {
         let function = &module.functions[id];
         let (out, declarations) = (&mut out, &mut declarations);
-        FunctionWriter { module, options, id, function, has_thread_state, out, declarations }.write()?;
+        FunctionWriter {
+            module,
+            options,
+            id,
+            function,
+            has_thread_state,
+            may_recurse: may_recurse[id],
+            out,
+            declarations,
+        }
+        .write()?;
     }
     writeln!(out)?;
     declarations.iter().try_for_each(|declaration| writeln!(out, "declare {declaration}"))?;

@@ -59,6 +59,11 @@ impl FunctionWriter<'_> {
             Op::FlushedSum => {
                 self.write_assembly("s_denorm_mode 12\\0Av_add_f32 $0, $1, $2\\0As_denorm_mode 15", ty, operands)
             }
+            // As blocks, this loop would be most of the control flow of each wait with a back-off.
+            Op::Sleep => {
+                let text = r"s_sub_u32 $0, $0, 1\0As_cbranch_scc1 2\0As_sleep 4\0As_branch -4";
+                write!(self.out, "call i32 asm sideeffect \"{text}\", \"=s,0,~{{scc}}\"({a:#}) convergent")
+            }
             Op::Load(access) => self.write_access("load", access, format_args!("{ty}, {a:#}")),
             Op::Store(access) => self.write_access("store", access, format_args!("{b:#}, {a:#}")),
             Op::Atomic(op, order, scope) => {

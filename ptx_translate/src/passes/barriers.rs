@@ -1,8 +1,10 @@
 //! Turns a block's barriers into the hardware's one barrier, or into counters in shared memory.
 //!
 //! The hardware barrier waits for every wave that has not ended, so it serves each PTX barrier that is never given a
-//! thread count. Any other has a word of shared memory: its phase in the high half, and its arrived warps in the low.
+//! thread count. Any other has a word of shared memory: its phase in the high half, then a byte each for the warps that wait
+//! at it and for those that have arrived.
 
+use super::routines::Routines;
 use crate::ir::intrinsic::*;
 use crate::ir::*;
 
@@ -10,8 +12,12 @@ use crate::ir::*;
 const CLUSTER_BARRIER: u32 = 16;
 const LIVE_WARPS: u32 = 17;
 const PHASE: u32 = 1 << 16;
+const WAITING: u32 = 1 << 8;
+const ARRIVED: u32 = 1;
 const NO_PHASE: u32 = 1;
 const RELAXED: AccessKind = AccessKind::Atomic(Order::Relaxed, Scope::Block);
+/// Each barrier with a counter has two loops.
+const MOST_COUNTED_IN_PLACE: usize = 24;
 
 #[derive(Default)]
 struct Needs {
@@ -27,6 +33,8 @@ struct Barriers {
     needs: Needs,
     counters: Option<Global>,
     sums: Option<Global>,
+    /// By what they add to a counter.
+    routines: Routines<u32>,
 }
 
 pub fn run(module: &mut Module) {
@@ -37,7 +45,12 @@ pub fn run(module: &mut Module) {
     };
     let counters = (needs.counted != 0).then(|| words("barrier_counters", LIVE_WARPS + 1));
     let sums = (needs.summed != 0).then(|| words("barrier_sums", needs.summed.ilog2() + 1));
-    let barriers = Barriers { needs, counters, sums };
+    let uses_counter = |function: &Function, node: &Node| {
+        matches!(node.op, Op::Collective(Collective::Barrier | Collective::BarrierArrive | Collective::BarrierCount))
+            && needs.has_counter(function.constant(node.operands[1]))
+    };
+    let routines = Routines::new(module, uses_counter, MOST_COUNTED_IN_PLACE);
+    let mut barriers = Barriers { needs, counters, sums, routines };
     for function in module
         .functions
         .items_mut()
@@ -48,10 +61,9 @@ pub fn run(module: &mut Module) {
     if counters.is_some() {
         let kernel = &mut module.functions[FunctionId::KERNEL];
         kernel.prepend(|b| barriers.initialize(b));
-        if barriers.needs.counted & barriers.needs.whole_block != 0 {
-            barriers.count_ended_warps(kernel);
-        }
+        barriers.count_ended_warps(kernel);
     }
+    barriers.routines.add_to(module);
 }
 
 fn possible_ids(constant: Option<u64>) -> u32 {
@@ -87,15 +99,22 @@ fn survey(module: &Module) -> Needs {
     needs
 }
 
-fn word(b: &Builder, array: Option<Global>, index: impl IntoValue) -> Value {
-    let base = b.emit(array.map_or(Op::Undefined, Op::Global), Type::pointer(Space::Shared), &[]);
-    b.offset(base, b.shl(b.word(index), 2))
+fn address_of(b: &Builder, array: Option<Global>) -> Value {
+    b.emit(array.map_or(Op::Undefined, Op::Global), Type::pointer(Space::Shared), &[])
+}
+
+fn word(b: &Builder, array: Value, index: impl IntoValue) -> Value {
+    b.offset(array, b.shl(b.word(index), 2))
 }
 
 pub fn hardware_barrier(b: &Builder) {
     b.fence(Order::Release, Scope::Block);
     b.call(BLOCK_BARRIER, VOID, &[]);
     b.fence(Order::Acquire, Scope::Block);
+}
+
+fn next_phase(b: &Builder, state: Value) -> Value {
+    b.add(b.and(state, !(PHASE - 1)), PHASE)
 }
 
 /// Runs `body` in one lane, and gives its result to all.
@@ -105,41 +124,63 @@ fn once_per_warp(b: &Builder, body: impl FnOnce() -> Value) -> Value {
     b.read_lane(result, first)
 }
 
+impl Needs {
+    fn has_counter(&self, id: Option<u64>) -> bool {
+        self.counted & possible_ids(id) != 0
+    }
+}
+
 impl Barriers {
-    fn expand(&self, b: &Builder, node: &Node) -> Option<Value> {
+    fn counters<'a, 'f>(&self, b: &'a Builder<'f>) -> Counters<'a, 'f> {
+        Counters { b, array: address_of(b, self.counters) }
+    }
+
+    fn expand(&mut self, b: &Builder, node: &Node) -> Option<Value> {
         if node.op == Op::Intrinsic(END_WAVE) && self.counters.is_some() {
             // A trap tells the waves that wait at a counter to end too.
-            b.store(word(b, self.counters, LIVE_WARPS), b.word(0), RELAXED);
+            b.store(self.counters(b).word(LIVE_WARPS), b.word(0), RELAXED);
         }
         let Op::Collective(collective) = node.op else { return None };
         let number = |id| b.and(id, CLUSTER_BARRIER - 1);
         let (cluster, all) = (b.word(CLUSTER_BARRIER), b.word(0));
         match (collective, &node.operands[..]) {
             (Collective::Barrier, &[_, id, threads]) => self.synchronize(b, number(id), threads),
-            (Collective::BarrierArrive, &[_, id, threads]) => _ = self.arrive(b, number(id), threads),
+            (Collective::BarrierArrive, &[_, id, threads]) => self.use_counter(b, number(id), threads, ARRIVED),
             (Collective::BarrierCount, &[_, id, threads, condition]) => {
                 return Some(self.count(b, number(id), threads, condition));
             }
             (Collective::ClusterArrive, _) => {
-                b.store(b.thread_state(ThreadState::ClusterPhase), self.arrive(b, cluster, all), AccessKind::Plain);
+                let phase = self.counters(b).arrive(cluster, all, ARRIVED);
+                b.store(b.thread_state(ThreadState::ClusterPhase), phase, AccessKind::Plain);
             }
-            (Collective::ClusterWait, _) => self.wait_for_cluster(b),
+            (Collective::ClusterWait, _) => self.counters(b).wait_for_cluster(),
             _ => return None,
         }
         Some(all)
     }
 
-    fn synchronize(&self, b: &Builder, id: Value, threads: Value) {
-        if self.needs.counted & possible_ids(b.as_constant(id)) == 0 {
-            hardware_barrier(b);
+    fn synchronize(&mut self, b: &Builder, id: Value, threads: Value) {
+        if self.needs.has_counter(b.as_constant(id)) {
+            self.use_counter(b, id, threads, ARRIVED + WAITING);
         } else {
-            self.wait(b, id, threads, self.arrive(b, id, threads));
+            hardware_barrier(b);
         }
     }
 
+    fn use_counter(&mut self, b: &Builder, id: Value, threads: Value, change: u32) {
+        self.routines.build(b, change, [address_of(b, self.counters), id, threads], |b, [array, id, threads]| {
+            let counters = Counters { b, array };
+            let phase = counters.arrive(id, threads, change);
+            if change & WAITING != 0 {
+                counters.wait(id, threads, phase);
+            }
+            phase
+        });
+    }
+
     /// The sum is never reset: each thread takes the difference that this round made.
-    fn count(&self, b: &Builder, id: Value, threads: Value, condition: Value) -> Value {
-        let sum = word(b, self.sums, id);
+    fn count(&mut self, b: &Builder, id: Value, threads: Value, condition: Value) -> Value {
+        let sum = word(b, address_of(b, self.sums), id);
         let before = b.load(sum, I32, RELAXED);
         self.synchronize(b, id, threads);
         let votes = b.unary(POPCOUNT, b.ballot(condition));
@@ -148,56 +189,13 @@ impl Barriers {
         b.sub(b.load(sum, I32, RELAXED), before)
     }
 
-    /// `state`, or the start of the next phase if all its warps have arrived.
-    fn completed(&self, b: &Builder, state: Value, threads: Value) -> Value {
-        let live = || b.load(word(b, self.counters, LIVE_WARPS), I32, RELAXED);
-        let expected = b.choose(b.eq(threads, 0), live, || b.lshr(b.add(threads, WARP_SIZE - 1), WARP_SIZE.ilog2()));
-        b.select(b.ult(b.and(state, PHASE - 1), expected), state, b.add(b.and(state, !(PHASE - 1)), PHASE))
-    }
-
-    /// Gives the phase in which the warp arrived.
-    fn arrive(&self, b: &Builder, id: Value, threads: Value) -> Value {
-        b.fence(Order::Release, Scope::Block);
-        let old = once_per_warp(b, || {
-            let arrive = |state| self.completed(b, b.add(state, 1), threads);
-            b.update_atomically(word(b, self.counters, id), I32, (Order::AcquireRelease, Scope::Block), arrive)
-        });
-        b.and(old, !(PHASE - 1))
-    }
-
-    fn wait(&self, b: &Builder, id: Value, threads: Value, phase: Value) {
-        let counter = word(b, self.counters, id);
-        b.repeat([], |[]| {
-            let state = b.load(counter, I32, RELAXED);
-            let is_waiting = b.eq(b.and(state, !(PHASE - 1)), phase);
-            b.when(is_waiting, || {
-                // The last warp that was missing may have ended instead.
-                if b.as_constant(threads).unwrap_or(0) == 0 {
-                    let next = self.completed(b, state, threads);
-                    let complete = Op::CompareExchange(Order::Relaxed, Scope::Block);
-                    b.when(b.ne(next, state), || b.emit(complete, I32, &[counter, state, next]));
-                }
-                b.when(b.slt(b.load(word(b, self.counters, LIVE_WARPS), I32, RELAXED), 1), || {
-                    b.call(END_WAVE, VOID, &[])
-                });
-                b.pause();
-            });
-            (is_waiting, [])
-        });
-        b.fence(Order::Acquire, Scope::Block);
-    }
-
-    fn wait_for_cluster(&self, b: &Builder) {
-        let phase = b.load(b.thread_state(ThreadState::ClusterPhase), I32, AccessKind::Plain);
-        self.wait(b, b.word(CLUSTER_BARRIER), b.word(0), phase);
-    }
-
     fn initialize(&self, b: &Builder) {
+        let counters = self.counters(b);
         b.when(b.eq(b.thread_in_block(), 0), || {
             for id in (0..LIVE_WARPS).filter(|id| self.needs.counted >> id & 1 == 1) {
-                b.store(word(b, self.counters, id), b.word(0), RELAXED);
+                b.store(counters.word(id), b.word(0), RELAXED);
             }
-            b.store(word(b, self.counters, LIVE_WARPS), b.warps_in_block(), RELAXED);
+            b.store(counters.word(LIVE_WARPS), b.warps_in_block(), RELAXED);
         });
         if self.needs.counted >> CLUSTER_BARRIER & 1 == 1 {
             b.store(b.thread_state(ThreadState::ClusterPhase), b.word(NO_PHASE), AccessKind::Plain);
@@ -215,10 +213,68 @@ impl Barriers {
         b.switch_to(last);
         // A warp must not count both as arrived and as ended.
         if self.needs.counted >> CLUSTER_BARRIER & 1 == 1 {
-            self.wait_for_cluster(&b);
+            self.counters(&b).wait_for_cluster();
         }
-        let live = word(&b, self.counters, LIVE_WARPS);
+        let live = self.counters(&b).word(LIVE_WARPS);
         b.when(b.is_first_lane(), || b.atomic(AtomicOp::ADD, live, b.word(-1), Order::Release, Scope::Block));
         b.leave(TerminatorKind::Return, None);
+    }
+}
+
+/// Builds the operations on the array of counters.
+struct Counters<'a, 'f> {
+    b: &'a Builder<'f>,
+    array: Value,
+}
+
+impl Counters<'_, '_> {
+    fn word(&self, index: impl IntoValue) -> Value {
+        word(self.b, self.array, index)
+    }
+
+    fn live_warps(&self) -> Value {
+        self.b.load(self.word(LIVE_WARPS), I32, RELAXED)
+    }
+
+    /// Gives the phase in which the warp arrived.
+    fn arrive(&self, id: Value, threads: Value, change: u32) -> Value {
+        let b = self.b;
+        let counted = || b.lshr(b.add(threads, WARP_SIZE - 1), WARP_SIZE.ilog2());
+        let arrive = |state| {
+            let (state, expected) = (b.add(state, change), b.choose(b.eq(threads, 0), || self.live_warps(), counted));
+            b.select(b.ult(b.and(state, WAITING - 1), expected), state, next_phase(b, state))
+        };
+        b.fence(Order::Release, Scope::Block);
+        let old =
+            once_per_warp(b, || b.update_atomically(self.word(id), I32, (Order::AcquireRelease, Scope::Block), arrive));
+        b.and(old, !(PHASE - 1))
+    }
+
+    fn wait(&self, id: Value, threads: Value, phase: Value) {
+        let (b, counter) = (self.b, self.word(id));
+        b.repeat([], |[]| {
+            let state = b.load(counter, I32, RELAXED);
+            let is_waiting = b.eq(b.and(state, !(PHASE - 1)), phase);
+            b.when(is_waiting, || {
+                // The warps that were missing may have ended instead. An arrival that does not wait proves nothing here,
+                // since its warp may have ended too.
+                let (live, waiting) = (self.live_warps(), b.field(state, WAITING.ilog2(), 8, false));
+                let present = b.select(b.eq(threads, 0), b.and(state, WAITING - 1), waiting);
+                b.when(b.not(b.slt(present, live)), || {
+                    b.when(b.slt(live, 1), || b.call(END_WAVE, VOID, &[]));
+                    let complete = Op::CompareExchange(Order::Relaxed, Scope::Block);
+                    b.emit(complete, I32, &[counter, state, next_phase(b, state)])
+                });
+                b.pause();
+            });
+            (is_waiting, [])
+        });
+        b.fence(Order::Acquire, Scope::Block);
+    }
+
+    fn wait_for_cluster(&self) {
+        let b = self.b;
+        let phase = b.load(b.thread_state(ThreadState::ClusterPhase), I32, AccessKind::Plain);
+        self.wait(b.word(CLUSTER_BARRIER), b.word(0), phase);
     }
 }

@@ -6,12 +6,13 @@ use std::path::Path;
 use super::PIPELINE;
 use crate::analysis::verify;
 use crate::ir::text::{parse, print};
-use crate::{Dialect, Generation, Options};
+use crate::{BlockShape, Dialect, Generation, Options};
 
 const OPTIONS: Options = Options {
     generation: Generation::Rdna3,
     dialect: Dialect::DenormalAttribute,
     max_block_threads: 256,
+    block_shape: BlockShape::WholeWarpRows,
     uses_matrix_units: true,
     guards: crate::Guards::USUAL,
 };

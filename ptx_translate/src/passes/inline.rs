@@ -6,36 +6,61 @@ use rustc_hash::FxHashMap;
 use super::schedule::communicates;
 use crate::ir::*;
 
-/// Inlining can grow a program exponentially. It stops when the copies are this many times the original, or this small.
-const MAX_GROWTH: usize = 32;
-const MIN_BUDGET: usize = 100_000;
+/// Inlining can grow a program exponentially. It is worth this factor, or this size, since the `flatten` pass must make
+/// slower code of whatever is left. With a recursion, some is left in any case.
+const MOST_GROWTH: Allowance = Allowance { factor: 32, nodes: 100_000 };
+const MOST_GROWTH_WITH_RECURSION: Allowance = Allowance { factor: 2, nodes: 3000 };
+
+struct Allowance {
+    factor: usize,
+    nodes: usize,
+}
+
+fn size(function: &Function) -> usize {
+    function.placed().count() + function.blocks.len()
+}
+
+/// All that communicate and do not close a recursion, if the kernel stays small enough. Else only those with a single call.
+fn choose(module: &Module, order: &[FunctionId]) -> Arena<FunctionId, bool> {
+    let (mut chosen, is_recursive) =
+        (module.reaching(|_, function| communicates(function)), module.recursive_functions());
+    let has_recursion = order.iter().any(|&id| chosen[id] && is_recursive[id]);
+    let (mut inlined_size, mut calls) = (module.functions.table(0), module.functions.table(0));
+    let (mut before, mut after) = (0, 0usize);
+    for &id in order {
+        let function = &module.functions[id];
+        chosen[id] &= !is_recursive[id] && id != FunctionId::KERNEL;
+        function.callees().for_each(|callee| calls[callee] += 1);
+        let whole = function.callees().map(|callee| inlined_size[callee]).fold(size(function), usize::saturating_add);
+        before += size(function);
+        if chosen[id] { inlined_size[id] = whole } else { after = after.saturating_add(whole) }
+    }
+    let Allowance { factor, nodes } = if has_recursion { MOST_GROWTH_WITH_RECURSION } else { MOST_GROWTH };
+    if after > nodes.max(factor * before) {
+        order.iter().for_each(|&id| chosen[id] &= calls[id] == 1);
+    }
+    chosen
+}
 
 pub fn run(module: &mut Module) {
     if module.functions.len() == 1 {
         return;
     }
-    let wanted = module.reaching(|_, function| communicates(function));
-    let size = |function: &Function| function.placed().count() + function.blocks.len();
-    let mut budget = (MAX_GROWTH * module.functions.items().map(size).sum::<usize>()).max(MIN_BUDGET);
-    // The size of each function that may be inlined. One that is in a recursion never gets one.
-    let mut ready = module.functions.table(None);
-    let mut is_recursive = module.functions.table(false);
-    let mut is_done = module.functions.table(false);
-    for id in module.callees_first() {
-        module.functions[id].callees().for_each(|callee| is_recursive[callee] |= !is_done[callee]);
-        is_done[id] = true;
-        if module.functions[id].callees().any(|callee| ready[callee].is_some()) {
+    let order = module.callees_first();
+    let chosen = choose(module, &order);
+    for id in order {
+        if module.functions[id].callees().any(|callee| chosen[callee]) {
             let mut caller = std::mem::replace(&mut module.functions[id], Function::new("", Vec::new(), VOID));
             let mut slots = FxHashMap::default();
-            caller.rewrite(|b, _, node| {
-                let Op::Call(callee) = node.op else { return None };
-                budget = budget.checked_sub(ready[callee]?)?;
-                Some(copy(b, &module.functions[callee], &node.operands, slots.entry(callee).or_default()))
+            caller.rewrite(|b, _, node| match node.op {
+                Op::Call(callee) if chosen[callee] => {
+                    Some(copy(b, &module.functions[callee], &node.operands, slots.entry(callee).or_default()))
+                }
+                _ => None,
             });
             super::cleanup::run(&mut caller);
             module.functions[id] = caller;
         }
-        ready[id] = (wanted[id] && !is_recursive[id]).then(|| size(&module.functions[id]));
     }
 
     let mut is_called = module.functions.table(false);

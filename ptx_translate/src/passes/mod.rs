@@ -4,7 +4,6 @@ mod atomics;
 mod barriers;
 mod cleanup;
 mod denormals;
-mod divergence;
 mod divisions;
 mod exits;
 #[cfg(test)]
@@ -15,6 +14,7 @@ mod lanes;
 mod long_blocks;
 mod matrices;
 mod origins;
+mod routines;
 mod schedule;
 mod selection;
 mod shuffles;
@@ -22,6 +22,7 @@ mod slots;
 mod ssa;
 mod warpgroups;
 mod warps;
+mod wide_joins;
 
 use crate::analysis::verify;
 use crate::ir::{Function, Module};
@@ -58,7 +59,8 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("needless waits", Pass::Module(warpgroups::remove_needless_waits)),
     ("matrices", Pass::ForTarget(matrices::run)),
     ("exits", Pass::Module(exits::run)),
-    ("schedule", Pass::Module(schedule::run)),
+    ("flatten", Pass::Module(schedule::flatten_calls)),
+    ("schedule", Pass::ModuleForTarget(schedule::run)),
     ("early guards", Pass::ModuleForTarget(guards::early)),
     ("denormals", Pass::Module(denormals::run)),
     ("divisions", Pass::ForTarget(divisions::run)),
@@ -67,8 +69,10 @@ const PIPELINE: &[(&str, Pass)] = &[
     ("warps", Pass::ForTarget(warps::run)),
     ("barriers", Pass::Module(barriers::run)),
     ("warpgroups", Pass::Module(warpgroups::run)),
+    ("wide joins", Pass::EachFunction(wide_joins::run)),
     ("lanes", Pass::EachFunction(lanes::run)),
     ("cleanup", Pass::EachFunction(cleanup::run)),
+    ("limit copies", Pass::Module(routines::limit_copies)),
     ("late guards", Pass::ForTarget(guards::late)),
     ("long blocks", Pass::EachFunction(long_blocks::run)),
 ];

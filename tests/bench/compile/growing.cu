@@ -1,13 +1,6 @@
 // Kernels of several shapes, whose length is in proportion to SIZE. At 1 each has several hundred instructions.
 
-#define KERNEL extern "C" __global__ void
-
-template <int COUNT, class Body> __device__ void unrolled(Body body) {
-#pragma unroll
-    for (int i = 0; i < COUNT * SIZE; i++) body(i);
-}
-
-KERNEL empty() {}
+#include "unrolled.h"
 
 KERNEL straight(const float *in, float *out) {
     float a = in[threadIdx.x], b = 1, c = 2;

@@ -15,7 +15,7 @@ use testkit::RunExt;
 
 use self::kernel::{EXPRESSIONS, HEADER, Kernel};
 use self::tree::{BLOCK_THREADS, BLOCKS, THREADS};
-use crate::{assemble, kernels, seeds_in};
+use crate::{assemble, kernels};
 
 const KERNELS_PER_MODULE: usize = 100;
 
@@ -71,7 +71,7 @@ fn faults_in(kernel: &Kernel, line: &str, messages: &str) -> Vec<String> {
 
 /// `cargo xtask expressions` chooses more.
 fn seeds() -> Range<u64> {
-    seeds_in("CUDA_SHIM_TEST_EXPRESSION_SEEDS").unwrap_or(0..100)
+    testkit::seeds_in("CUDA_SHIM_TEST_EXPRESSION_SEEDS").unwrap_or(0..100)
 }
 
 #[test]

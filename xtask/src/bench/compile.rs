@@ -10,6 +10,9 @@ use testkit::{CUDA_12, preloaded, scratch, source};
 use super::{GROWTH, MOST_GROWTH};
 
 const MOST_RATIO: f64 = 1.5;
+/// For a single kernel, unless it is quick anyway.
+const MOST_KERNEL_RATIO: f64 = 5.0;
+const QUICK_SECONDS: f64 = 1.0;
 /// A smaller difference between two peaks is noise.
 const LEAST_BYTES: f64 = 4e6;
 const RUNS: usize = 3;
@@ -71,7 +74,7 @@ fn cache() -> PathBuf {
 fn shim(module: &Path, kernels: &[&str]) -> Command {
     let source = source("tests/bench/compile/get_functions.cpp");
     let mut program = preloaded(CUDA_12.build(&source, &["-lcuda", "--cudart=none"]));
-    program.arg(module).args(kernels).env("CUDA_CACHE_PATH", cache()).env("CUDA_SHIM_COMPILE_TIMEOUT", "60");
+    program.arg(module).args(kernels).env("CUDA_CACHE_PATH", cache()).env("CUDA_SHIM_COMPILE_TIMEOUT", "300");
     program
 }
 
@@ -100,29 +103,38 @@ fn whole_module() -> Result<Option<String>> {
     Ok((own / theirs > MOST_RATIO).then(|| format!("the module takes over {MOST_RATIO} times as long as in ptxas")))
 }
 
-fn growth() -> Result<Vec<String>> {
-    let build = |size: usize| {
-        CUDA_12
-            .build(&source("tests/bench/compile/growing.cu"), &["-arch=compute_80", "-ptx", &format!("-DSIZE={size}")])
-    };
+fn growth(file: &str) -> Result<Vec<String>> {
+    let code = source("tests/bench/compile").join(file);
+    let build = |size: usize| CUDA_12.build(&code, &["-arch=compute_80", "-ptx", &format!("-DSIZE={size}")]);
     let modules = [build(1), build(GROWTH)];
     let texts = [fs::read_to_string(&modules[0])?, fs::read_to_string(&modules[1])?];
-    println!("The figures below leave out those of the same program with an empty kernel.\n");
     let mut misses = Vec::new();
-    println!("| Kernel | Statements | CPU time (s) | Growth | Peak memory (MB) | Growth |\n|---|--:|--:|--:|--:|--:|");
+    println!("\n| Kernel | Statements | CPU time (s) | Growth | Peak memory (MB) | Growth | `ptxas` (s) | Ratio |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for ((kernel, small_size), (_, large_size)) in kernels(&texts[0]).into_iter().zip(kernels(&texts[1])) {
         if kernel == "empty" {
             continue;
         }
-        let [fixed, small, large] =
-            least_costs([shim(&modules[0], &["empty"]), shim(&modules[0], &[kernel]), shim(&modules[1], &[kernel])])?;
+        let mut alone = ptxas(&modules[0]);
+        alone.args(["--entry", kernel]);
+        let [fixed, small, large, theirs] = least_costs([
+            shim(&modules[0], &["empty"]),
+            shim(&modules[0], &[kernel]),
+            shim(&modules[1], &[kernel]),
+            alone,
+        ])?;
         let beyond =
             |cost: Cost| Cost { seconds: cost.seconds - fixed.seconds, peak_bytes: cost.peak_bytes - fixed.peak_bytes };
         let [small, large] = [small, large].map(beyond);
         ensure!(small.seconds > 0.0, "the machine's noise hides the time of `{kernel}`");
         let (time, memory) = (large.seconds / small.seconds, large.peak_bytes / small.peak_bytes.max(LEAST_BYTES));
         print!("| `{kernel}` | {small_size}, {large_size} | {:.2}, {:.2} | {time:.1} ", small.seconds, large.seconds);
-        println!("| {:.0}, {:.0} | {memory:.1} |", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
+        print!("| {:.0}, {:.0} | {memory:.1} ", small.peak_bytes / 1e6, large.peak_bytes / 1e6);
+        let ratio = small.seconds / theirs.seconds;
+        println!("| {:.2} | {ratio:.1} |", theirs.seconds);
+        if ratio > MOST_KERNEL_RATIO && small.seconds > QUICK_SECONDS {
+            misses.push(format!("`{kernel}` takes over {MOST_KERNEL_RATIO} times as long as in ptxas"));
+        }
         if time.max(memory) > MOST_GROWTH {
             misses.push(format!("`{kernel}` grows more than linearly"));
         }
@@ -131,7 +143,11 @@ fn growth() -> Result<Vec<String>> {
 }
 
 pub fn run() -> Result<()> {
-    let misses: Vec<_> = whole_module()?.into_iter().chain(growth()?).collect();
+    let mut misses = Vec::from_iter(whole_module()?);
+    println!("The figures below leave out those of the same program with an empty kernel.");
+    for file in ["growing.cu", "repetitive.cu"] {
+        misses.extend(growth(file)?);
+    }
     ensure!(misses.is_empty(), "{}", misses.join("; "));
     Ok(())
 }

@@ -74,7 +74,7 @@ impl Launch {
     fn with_arguments(function: Function, geometry: Geometry, mut arguments: Arguments) -> Result<Self> {
         Self::check_geometry(&function, &geometry)?;
         let ((loaded, code), module, device) =
-            (function.loaded(block_threads(&geometry))?, &function.module, function.device());
+            (function.loaded(block_threads(&geometry), geometry.block[0])?, &function.module, function.device());
         let of_context =
             module.context.services.trailer(&code.linkage, &geometry, |bytes| zeroed_device_memory(device, bytes))?;
         arguments.set_trailer(Trailer { variables: module.variables.range_on_device(), ..of_context });
@@ -140,7 +140,7 @@ impl Launch {
         };
         match &self.bindings {
             Some(bindings) if bindings.iter().any(Option::is_some) => {
-                let code = self.function.loaded(block_threads(&self.geometry))?.1;
+                let code = self.function.loaded(block_threads(&self.geometry), self.geometry.block[0])?.1;
                 self.code.with_bindings((&self.function.module, code), bindings, &mut submission, launch)?;
             }
             _ => launch(&self.code.hip, &submission)?,

@@ -104,7 +104,7 @@ enums! {
         "hidden_constant" HiddenConstant(number), "hidden_copy" HiddenCopy, "hidden_uniform" HiddenUniform,
         "directed" Directed(op, rounding), "flushed_sum" FlushedSum,
         "load" Load(access), "store" Store(access), "atomic" Atomic(op, order, scope),
-        "compare_exchange" CompareExchange(order, scope), "fence" Fence(order, scope), "call" Call(callee),
+        "compare_exchange" CompareExchange(order, scope), "fence" Fence(order, scope), "call" Call(callee), "sleep" Sleep,
         "flush_input" FlushInput, "flush_result" FlushResult, "" Collective(collective),
         "product" Product(product), "load_tile" LoadTile(tile), "store_sums" StoreSums,
     }

@@ -12,17 +12,25 @@ use std::mem::offset_of;
 use bases::{Base, bases};
 use swaps::Update;
 
-use super::divergence::{Divergence, divergence};
+use super::routines::Routines;
 use crate::abi::{AddressRange, MAX_ATOMIC_PARAMETERS, Trailer};
+use crate::analysis::{ControlFlow, Divergence};
 use crate::ir::intrinsic::{FABS, IS_SHARED};
 use crate::ir::*;
-use crate::{Generation, Options};
+use crate::{BlockShape, Generation, Options};
 
 /// 2^-101. An f32 sum with an operand of this size is not subnormal, and rounds a subnormal away. The GPU then gives
 /// PTX's result whether it flushes or not.
 const LEAST_SAFE_ADDEND: u64 = (127 - 101) << 23;
+/// A call waits for the atomics before it, so only kernels that would compile slowly pay that.
+const MOST_LOOPS_IN_PLACE: usize = 100;
 
 pub fn run(module: &mut Module, options: &Options) {
+    let needs_loop = |function: &Function, node: &Node| {
+        matches!(node.op, Op::Atomic(op, ..) if !op.crosses_pcie())
+            && function.nodes[node.operands[0]].ty.space() != Some(Space::Shared)
+    };
+    let mut routines = Routines::new(module, needs_loop, MOST_LOOPS_IN_PLACE);
     let trailer = module.trailer_offset();
     let Module { functions, globals, atomic_parameters, .. } = module;
     let mut range_of = |base| match base {
@@ -36,11 +44,16 @@ pub fn run(module: &mut Module, options: &Options) {
         }
     };
     for function in functions.items_mut().filter(|function| function.contains(|op| matches!(op, Op::Atomic(..)))) {
-        let (cfg, bases) = (Cfg::new(function), bases(function, globals, trailer));
-        let divergence = divergence(function, &cfg, &cfg.dominators());
+        let (flow, bases) = (ControlFlow::new(function), bases(function, globals, trailer));
+        // This only chooses between two ways that are both right, so it may assume the usual shape.
+        let divergence = Divergence::new(function, &flow, BlockShape::WholeWarpRows, |_| false);
         let mut facts = function.nodes.table((false, None));
-        for (value, node) in function.nodes.iter().filter(|(_, node)| matches!(node.op, Op::Atomic(..))) {
-            facts[value] = (divergence[node.operands[0]] <= Divergence::Doubtful, bases[node.operands[0]]);
+        for &block in &flow.cfg.order {
+            for &value in &function.blocks[block].nodes {
+                if let Node { op: Op::Atomic(..), operands, .. } = &function.nodes[value] {
+                    facts[value] = (divergence.is_uniform(operands[0], block), bases[operands[0]]);
+                }
+            }
         }
         function.rewrite(|b, value, node| {
             let (Op::Atomic(op, order, scope), &[pointer, operand]) = (node.op, &node.operands[..]) else {
@@ -49,11 +62,13 @@ pub fn run(module: &mut Module, options: &Options) {
             let (seems_common, base) = facts[value];
             let update = |pointer| Update { b, op, pointer, operand, order, scope, seems_common };
             let has_instruction = op != AtomicOp::FloatAdd || node.ty == F32 && options.generation == Generation::Rdna3;
-            let mut in_global =
-                |pointer| match base.filter(|_| has_instruction && scope != Scope::System).and_then(&mut range_of) {
-                    Some(range) => directly_if_within(&update(pointer), range),
-                    None => update(pointer).by_swapping(),
-                };
+            let mut in_global = |pointer| {
+                let range = base.filter(|_| has_instruction && scope != Scope::System).and_then(&mut range_of);
+                routines.build(b, (node.op, range, seems_common), [pointer, operand], |b, [pointer, operand]| {
+                    let update = Update { b, op, pointer, operand, order, scope, seems_common };
+                    range.map_or_else(|| update.by_swapping(), |range| directly_if_within(&update, range))
+                })
+            };
             Some(match b.space(pointer) {
                 Space::Shared => directly(&update(pointer)),
                 // LLVM would turn an addition of zero into an `or`.
@@ -70,6 +85,7 @@ pub fn run(module: &mut Module, options: &Options) {
             })
         });
     }
+    routines.add_to(module);
 }
 
 /// With the GPU's own instruction.

@@ -1,23 +1,39 @@
-//! Lets the lanes of a wave take turns where lockstep execution would hang or would pair the wrong threads.
+//! Gives the threads of a warp the independent progress that they have since Volta. `docs/scheduling.md` shows an example.
 //!
-//! In lockstep, lanes that leave a loop wait for those still in it, and the arms of a branch run one after the other.
-//! That fails when a lane waits for a lock that another lane holds (`waiting`), and when lanes meet at a collective
-//! from different arms (`meeting`). Such a function gets a dispatcher (`dispatch`). Every other function is left alone.
+//! A wave runs in lockstep: the arms of a branch run one after the other, and lanes that leave a loop wait for the rest.
+//! That differs from independent threads in two ways only. A collective may run while some of its members are elsewhere,
+//! and a loop may wait for ever for something that a parked lane would do.
+//!
+//! | Step | File |
+//! |---|---|
+//! | Bring all code in which threads meet or wait into the kernel, even if it is recursive | `flatten` |
+//! | List the collectives, and the loops that may wait | `sites`, `waiting` |
+//! | Prove for each branch that neither can go wrong before its lanes reconverge | `hazards` |
+//! | From each branch without a proof, mark the code up to the next meeting of the whole warp | `regions` |
+//! | Let the lanes take turns in that code | `dispatcher`, with `segments`, `frame` and `meetings` |
+//!
+//! A kernel without such a region is left as it is.
 
-mod dispatch;
+mod dispatcher;
+mod failure;
+mod flatten;
 mod frame;
-mod meeting;
-mod region;
-mod stops;
+mod hazards;
+mod meetings;
+mod regions;
+mod segments;
+mod sites;
 mod waiting;
 
-use rustc_hash::FxHashSet;
+pub use flatten::flatten_calls;
 
-use crate::analysis::Loop;
+use crate::analysis::ControlFlow;
 use crate::ir::*;
-use region::Region;
+use crate::{BlockShape, Options};
+use failure::Failure;
+use sites::Sites;
 
-/// Whether a function's own code can wait for, or meet, another thread.
+/// Whether a function's own code can meet another thread, or see what one does.
 pub fn communicates(function: &Function) -> bool {
     if function.is_lockstep_safe {
         return function.contains(|op| matches!(op, Op::Collective(collective) if collective.is_barrier()));
@@ -25,62 +41,48 @@ pub fn communicates(function: &Function) -> bool {
     function.contains(|op| matches!(op, Op::Collective(_)) || waiting::polls(op))
 }
 
-pub fn run(module: &mut Module) {
-    let communicating = module.reaching(|_, function| communicates(function));
-    for id in module.functions.handles().filter(|&id| communicating[id]) {
-        let function = &mut module.functions[id];
-        let cfg = Cfg::new(function);
-        let dominators = cfg.dominators();
-        let loops = waiting::find(function, &cfg, &dominators, &communicating);
-        let branches = meeting::find(function, &cfg, &dominators);
-        if loops.is_empty() && branches.is_empty() {
-            continue;
-        }
-        let mut headers: Vec<Block> = loops.iter().map(|edge| edge.1).collect();
-        headers.dedup();
-        let is_waiting = !headers.is_empty();
-        let mut latches: Vec<Block> = loops.iter().map(|edge| edge.0).collect();
-        let mut others: Vec<Loop> = cfg.loops().filter(|other| !headers.contains(&other.header)).collect();
-        let homes = function.homes();
-        let collectives = loop {
-            let collectives = held_up_collectives(function, &cfg, &latches, &branches);
-            // A turn that resumed inside a loop would give it a second entry, which costs LLVM minutes. So a loop
-            // that has a stop on some paths gets one at its header.
-            let stops: FxHashSet<Block> =
-                collectives.iter().filter_map(|&value| homes[value]).chain(headers.iter().copied()).collect();
-            let has_stop_on_some_paths = |other: &mut Loop| {
-                let inside = || other.body.iter().filter(|block| stops.contains(block));
-                let is_on_all_paths =
-                    |&stop: &Block| other.latches.iter().all(|&latch| dominators.dominates(stop, latch));
-                inside().next().is_some() && !inside().any(is_on_all_paths)
-            };
-            let known = headers.len();
-            for cut in others.extract_if(.., has_stop_on_some_paths) {
-                headers.push(cut.header);
-                latches.extend(cut.latches);
-            }
-            if headers.len() == known {
-                break collectives;
-            }
-        };
-        dispatch::install(function, &headers, &collectives, is_waiting);
-        module.has_dispatcher = true;
+fn communicating_functions(module: &Module) -> Arena<FunctionId, bool> {
+    module.reaching(|_, function| communicates(function))
+}
+
+pub fn run(module: &mut Module, options: &Options) {
+    let communicating = communicating_functions(module);
+    if !communicating[FunctionId::KERNEL] {
+        return;
     }
+    // The steps below cut blocks apart, which a kernel that needs nothing is spared.
+    let mut kernel = module.functions[FunctionId::KERNEL].clone();
+    separate_start_and_end(&mut kernel);
+    let sites = Sites::isolate(&mut kernel, &communicating);
+    if sites.is_empty() {
+        return;
+    }
+
+    let flow = ControlFlow::new(&kernel);
+    let mut regions = regions::find(&kernel, &flow, &sites, BlockShape::Any);
+    if !regions.is_empty() && options.block_shape != BlockShape::Any {
+        let for_shape = regions::find(&kernel, &flow, &sites, options.block_shape);
+        module.needs_whole_warp_rows = for_shape != regions;
+        regions = for_shape;
+    }
+    if regions.is_empty() {
+        return;
+    }
+    module.has_dispatcher = regions.iter().any(|region| region.has_stops());
+    let failure = Failure::new(module);
+    dispatcher::install(&mut kernel, &flow, &sites, &regions, &failure);
+    module.functions[FunctionId::KERNEL] = kernel;
 }
 
-/// Those that lanes may come to while others are held up at the ends of `latches`, or in the arms of `branches`.
-fn held_up_collectives(function: &Function, cfg: &Cfg, latches: &[Block], branches: &[Block]) -> FxHashSet<Value> {
-    let region = Region::around(function, cfg, latches.iter().copied(), branches);
-    // Lanes that have met from different places go on in different places.
-    let later = region::reachable(function, branches);
-    let nodes =
-        region.nodes(function).chain(later.iter().flat_map(|&block| function.blocks[block].nodes.iter().copied()));
-    nodes.filter(|&value| matches!(function.nodes[value].op, Op::Collective(_))).collect()
-}
-
-/// Whether every lane of the warp that has not ended takes part in this node.
-fn reconverges(function: &Function, value: Value) -> bool {
-    let node = &function.nodes[value];
-    let Op::Collective(collective) = node.op else { return false };
-    collective.is_barrier() || function.constant(node.operands[0]) == Some(I32.mask())
+/// Gives a kernel an empty first block and one empty last block, so that no region needs to hold either.
+fn separate_start_and_end(kernel: &mut Function) {
+    let (order, end) = (Cfg::new(kernel).order, kernel.blocks.push(BlockData::default()));
+    kernel.blocks[end].terminator.kind = TerminatorKind::Return;
+    for block in order {
+        if kernel.blocks[block].terminator.edges.is_empty() {
+            kernel.blocks[block].terminator = Terminator::jump(end);
+        }
+    }
+    let entry = std::mem::take(&mut kernel.blocks[Block::ENTRY]);
+    kernel.blocks[Block::ENTRY].terminator = Terminator::jump(kernel.blocks.push(entry));
 }

@@ -1,0 +1,225 @@
+//! Moves the functions in which threads meet or wait into the kernel, if `inline` could not: they are recursive, or too
+//! many copies would be needed.
+//!
+//! The lanes of a wave share one call stack, so none could return while another still waits in the callee. Here each
+//! function's code exists once, a call is a jump, and a return is a switch. Each thread has a stack of its own in local
+//! memory, where a frame holds the number of the call to return to, the function's slots, and what lives across a call.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::failure::{Failure, line_of};
+use super::frame::Liveness;
+use super::{communicating_functions, waiting};
+use crate::abi::Status;
+use crate::analysis::ControlFlow;
+use crate::ir::*;
+use crate::passes::{cleanup, ssa};
+
+/// The most that the driver gives a thread for recursion. If other recursion is left, the two share it.
+const RECURSION_BYTES: u64 = 16 << 10;
+
+pub fn flatten_calls(module: &mut Module) {
+    let communicating = communicating_functions(module);
+    let is_flattened = module.reaching(|id, function| {
+        let waits = || !waiting::find(function, &ControlFlow::new(function), &communicating).is_empty();
+        id != FunctionId::KERNEL
+            && communicating[id]
+            && (function.contains(|op| matches!(op, Op::Collective(_))) || waits())
+    });
+    if !module.functions[FunctionId::KERNEL].callees().any(|callee| is_flattened[callee]) {
+        return;
+    }
+    let failure = Failure::new(module);
+    let ids: Vec<FunctionId> = module.callees_first().into_iter().filter(|&id| is_flattened[id]).collect();
+    let is_recursive = module.recursive_functions();
+    let recurses =
+        |flattened: bool| is_recursive.iter().any(|(id, &recursive)| recursive && is_flattened[id] == flattened);
+    let spare_bytes = if recurses(true) { RECURSION_BYTES >> u32::from(recurses(false)) } else { 0 };
+    let mut kernel = Function::new(&module.functions[FunctionId::KERNEL].name, Vec::new(), VOID);
+    kernel.slots = module.functions[FunctionId::KERNEL].slots.clone();
+    let b = &Builder::new(&mut kernel);
+    let mut take = |id| std::mem::replace(&mut module.functions[id], Function::new("", Vec::new(), VOID));
+    let mut bodies: FxHashMap<FunctionId, Body> =
+        ids.iter().map(|&id| (id, Body::new(b, id, take(id), &is_flattened))).collect();
+
+    let align = bodies.values().map(|body| body.frame.align).fold(16, u32::max);
+    bodies.values_mut().for_each(|body| body.frame.size = body.frame.size.next_multiple_of(align.into()));
+    let size = bodies.values().map(|body| body.frame.size).sum::<u64>() + spare_bytes;
+    let stack = b.new_slot(Layout { size, align });
+    let mut flat =
+        Flat { b, bodies: &bodies, failure, stack, size, top: b.new_variable(I32), returns: FxHashMap::default() };
+    b.set(flat.top, b.word(0));
+    b.jump(bodies[&FunctionId::KERNEL].blocks[Block::ENTRY]);
+    ids.iter().for_each(|&id| flat.copy(id));
+    ids.iter().filter(|&&id| id != FunctionId::KERNEL).for_each(|&id| flat.return_from(id));
+
+    ssa::construct_pruned(&mut kernel);
+    cleanup::run(&mut kernel);
+    module.functions[FunctionId::KERNEL] = kernel;
+}
+
+/// A function whose values pass between blocks through variables, and what stands for its parts in the kernel.
+struct Body {
+    function: Function,
+    blocks: Arena<Block, Block>,
+    /// The first are the inputs.
+    variables: Vec<Variable>,
+    result: Option<Variable>,
+    epilogue: Block,
+    frame: Layout,
+    /// Offsets in the frame. The kernel's slots stay what they are.
+    slots: FxHashMap<Slot, u64>,
+    /// For each flattened call, the variables that are live across it, and their offsets.
+    saved: FxHashMap<Value, Vec<(Variable, u64)>>,
+}
+
+/// Adds a field to a frame, and gives its offset.
+fn allocate(frame: &mut Layout, field: Layout) -> u64 {
+    let offset = frame.size.next_multiple_of(field.align.into());
+    *frame = Layout { size: offset + field.size, align: frame.align.max(field.align) };
+    offset
+}
+
+/// A Boolean takes a word.
+fn stored_type(ty: Type) -> Type {
+    if ty == BOOL { I32 } else { ty }
+}
+
+impl Body {
+    fn new(b: &Builder, id: FunctionId, mut function: Function, is_flattened: &Arena<FunctionId, bool>) -> Self {
+        read_inputs_from_variables(&mut function);
+        let calls = function.isolate(|_, node| matches!(node.op, Op::Call(callee) if is_flattened[callee]));
+        ssa::destruct(&mut function);
+
+        // The number of the call comes first.
+        let mut frame = Layout { size: 4, align: 4 };
+        let used_slots = function.used_slots();
+        let own_slots = function.slots.iter().filter(|&(slot, _)| id != FunctionId::KERNEL && used_slots[slot]);
+        let slots = own_slots.map(|(slot, data)| (slot, allocate(&mut frame, data.layout))).collect();
+        let after_calls: FxHashSet<Block> = calls.iter().flat_map(|&(block, _)| function.successors(block)).collect();
+        let liveness = Liveness::new(&function, 0, &function.blocks.handles().collect(), &after_calls);
+        let (fixed_part, mut saved) = (frame, FxHashMap::default());
+        for (block, call) in calls {
+            let (mut used, results) = (fixed_part, liveness.written_in([block]));
+            let live = function.successors(block).flat_map(|next| liveness.live_at(next));
+            let place = |variable: Variable| {
+                let bytes = stored_type(function.variables[variable]).bytes().next_power_of_two();
+                (variable, allocate(&mut used, Layout { size: bytes.into(), align: bytes }))
+            };
+            saved.insert(call, live.filter(|variable| !results.contains(variable)).map(place).collect());
+            frame = Layout { size: frame.size.max(used.size), align: frame.align.max(used.align) };
+        }
+
+        let mut blocks = function.blocks.table(Block::ENTRY);
+        blocks.items_mut().for_each(|copy| *copy = b.new_block());
+        let variables = function.variables.items().map(|&ty| b.new_variable(ty)).collect();
+        let result = (function.result != VOID).then(|| b.new_variable(function.result));
+        Self { function, blocks, variables, result, epilogue: b.new_block(), frame, slots, saved }
+    }
+}
+
+/// An input can be used anywhere, but its variable is overwritten by the next call.
+fn read_inputs_from_variables(function: &mut Function) {
+    let types = function.inputs.clone();
+    let inputs: Vec<Value> = (0..).zip(&types).map(|(index, &ty)| function.floating(Op::Input(index), ty)).collect();
+    let mut replaced = function.nodes.table(None);
+    function.prepend(|b| inputs.iter().for_each(|&input| replaced[input] = Some(b.get(b.new_variable(b.ty(input))))));
+    function.substitute(&replaced);
+}
+
+struct Flat<'a, 'f> {
+    b: &'a Builder<'f>,
+    bodies: &'a FxHashMap<FunctionId, Body>,
+    failure: Failure,
+    stack: Value,
+    size: u64,
+    /// The offset of the running function's frame.
+    top: Variable,
+    /// For each function, the blocks that its calls return to.
+    returns: FxHashMap<FunctionId, Vec<Block>>,
+}
+
+impl Flat<'_, '_> {
+    fn in_frame(&self, offset: u64) -> Value {
+        self.b.offset(self.stack, self.b.add(self.b.get(self.top), offset))
+    }
+
+    fn copy(&mut self, id: FunctionId) {
+        let (b, body) = (self.b, &self.bodies[&id]);
+        let function = &body.function;
+        for block in Cfg::new(function).order {
+            b.switch_to(body.blocks[block]);
+            let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+            for &value in &function.blocks[block].nodes {
+                let Node { op, ty, ref operands } = function.nodes[value];
+                let operands: Operands = operands.iter().map(|&operand| self.operand(body, &copies, operand)).collect();
+                b.locate(function.location(value));
+                let copy = match op {
+                    Op::Get(variable) => b.get(body.variables[variable.index()]),
+                    Op::Set(variable) => {
+                        b.set(body.variables[variable.index()], operands[0]);
+                        continue;
+                    }
+                    Op::Call(callee) if body.saved.contains_key(&value) => self.call(body, value, callee, &operands),
+                    _ => b.emit(op, ty, &operands),
+                };
+                copies.insert(value, copy);
+            }
+            let mut terminator = function.blocks[block].terminator.clone();
+            terminator.uses_mut().for_each(|operand| *operand = self.operand(body, &copies, *operand));
+            terminator.edges.iter_mut().for_each(|edge| edge.target = body.blocks[edge.target]);
+            if terminator.kind == TerminatorKind::Return && id != FunctionId::KERNEL {
+                if let Some((result, value)) = body.result.zip(terminator.operand) {
+                    b.set(result, value);
+                }
+                terminator = Terminator::jump(body.epilogue);
+            }
+            b.terminate(terminator);
+        }
+    }
+
+    fn operand(&self, body: &Body, copies: &FxHashMap<Value, Value>, operand: Value) -> Value {
+        let Node { op, ty, .. } = body.function.nodes[operand];
+        match op {
+            Op::Slot(slot) if let Some(&offset) = body.slots.get(&slot) => self.in_frame(offset),
+            _ if op.is_floating() => self.b.emit(op, ty, &[]),
+            _ => copies[&operand],
+        }
+    }
+
+    /// Leaves the builder in the block that the call returns to, and gives the result.
+    fn call(&mut self, caller: &Body, call: Value, callee: FunctionId, inputs: &[Value]) -> Value {
+        let (b, returns) = (self.b, self.returns.entry(callee).or_default());
+        let (callee, number, back) = (&self.bodies[&callee], returns.len(), b.new_block());
+        returns.push(back);
+        let saved =
+            || caller.saved[&call].iter().map(|&(variable, offset)| (caller.variables[variable.index()], offset));
+        for (variable, offset) in saved() {
+            let value = b.get(variable);
+            let stored = if b.ty(value) == BOOL { b.unsigned(value, I32) } else { value };
+            b.store(self.in_frame(offset), stored, AccessKind::Plain);
+        }
+        let top = b.add(b.get(self.top), caller.frame.size);
+        let line = b.word(line_of(&caller.function, call));
+        b.when(b.ugt(top, self.size - callee.frame.size), || self.failure.raise(b, Status::StackOverflow, line));
+        b.set(self.top, top);
+        b.store(self.in_frame(0), b.word(number), AccessKind::Plain);
+        callee.variables.iter().zip(inputs).for_each(|(&variable, &input)| b.set(variable, input));
+        b.jump(callee.blocks[Block::ENTRY]);
+
+        b.switch_to(back);
+        b.set(self.top, b.sub(b.get(self.top), caller.frame.size));
+        for (variable, offset) in saved() {
+            let ty = b.variable_type(variable);
+            let stored = b.load(self.in_frame(offset), stored_type(ty), AccessKind::Plain);
+            b.set(variable, if ty == BOOL { b.ne(stored, 0) } else { stored });
+        }
+        callee.result.map_or(b.undefined(VOID), |result| b.get(result))
+    }
+
+    fn return_from(&self, id: FunctionId) {
+        let b = self.b;
+        b.switch_to(self.bodies[&id].epilogue);
+        b.switch_by_index(b.load(self.in_frame(0), I32, AccessKind::Plain), &self.returns[&id]);
+    }
+}

@@ -1,0 +1,180 @@
+//! Marks the code in which lanes must be able to take turns.
+//!
+//! A region starts at a hazard. It ends where a lane is as good as exited, and at boundaries: collectives of the whole
+//! warp to which all other lanes must come too, because they could meet it from nowhere else. The warp is together again
+//! after a boundary, so the proofs for the code that follows still hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::hazards::{Agreement, Hazards, Outlook, Prover};
+use super::sites::{Members, Sites};
+use crate::BlockShape;
+use crate::analysis::{ControlFlow, Divergence};
+use crate::ir::*;
+
+/// Taking turns can make values divergent, and so cause further regions. After this many rounds, all code is suspect.
+const MOST_ROUNDS: usize = 3;
+/// Each check is a way out of the lockstep copy, and LLVM keeps the values of all ways apart. Its time and the registers
+/// then grow faster than the code.
+const MOST_CHECKS: usize = 24;
+const MOST_SEARCH_BLOCKS: usize = 16;
+
+#[derive(Default, PartialEq)]
+pub struct Region {
+    pub blocks: BTreeSet<Block>,
+    /// Those of them that other code leads to.
+    pub entries: Vec<Block>,
+    /// The blocks after the region at which a lane is as good as exited.
+    pub ends: Vec<Block>,
+    /// The gates after the region.
+    pub boundaries: Vec<Block>,
+    /// The gates in the region, at which a lane's turn may end.
+    pub gates: BTreeMap<Block, Agreement>,
+    /// The headers of the waiting loops in the region, at which a turn ends too.
+    pub waiting: Vec<Block>,
+    /// If the region is first tried in lockstep, the gates that must then check that their members are there.
+    pub checks: Option<BTreeSet<Block>>,
+}
+
+impl Region {
+    pub fn has_stops(&self) -> bool {
+        !self.gates.is_empty() || !self.waiting.is_empty()
+    }
+
+    /// The successors of a block that are in the region.
+    pub fn successors(&self, function: &Function, block: Block) -> impl Iterator<Item = Block> {
+        function.successors(block).filter(|next| self.blocks.contains(next))
+    }
+}
+
+pub fn find(function: &Function, flow: &ControlFlow, sites: &Sites, shape: BlockShape) -> Vec<Region> {
+    let outlook = &Outlook::new(function, &flow.cfg, sites);
+    let mut take_turns = function.blocks.table(false);
+    let mut round = 0;
+    loop {
+        round += 1;
+        let is_suspect = |block| round > MOST_ROUNDS || take_turns[block];
+        let divergence = Divergence::new(function, flow, shape, is_suspect);
+        let prover = Prover { function, flow, sites, outlook, divergence };
+        let regions = if flow.loops.is_reducible() { around_hazards(&prover) } else { whole_function(&prover) };
+        let in_turns = regions.iter().filter(|region| region.has_stops()).flat_map(|region| &region.blocks);
+        let news: Vec<Block> = in_turns.copied().filter(|&block| !is_suspect(block)).collect();
+        if news.is_empty() || !flow.loops.is_reducible() {
+            return regions;
+        }
+        news.into_iter().for_each(|block| take_turns[block] = true);
+    }
+}
+
+/// Nothing is proven about where lanes reconverge in irreducible code.
+fn whole_function(prover: &Prover) -> Vec<Region> {
+    let Prover { flow, sites, outlook, .. } = prover;
+    if sites.waiting.is_empty() && sites.gates.values().all(|gate| gate.members == Members::Aligned) {
+        return Vec::new();
+    }
+    let blocks = flow.cfg.order[1..].iter().copied().filter(|&block| outlook.matters[block]).collect();
+    let mut region = describe(prover, blocks);
+    region.waiting.extend(flow.loops.irreducible_entries.iter().filter(|entry| region.blocks.contains(entry)));
+    vec![region]
+}
+
+fn around_hazards(prover: &Prover) -> Vec<Region> {
+    let Prover { function, flow, sites, outlook, .. } = prover;
+    let hazards = prover.hazards();
+    // The gates of the whole warp that have proved to be no boundaries.
+    let mut inner: FxHashSet<Block> = FxHashSet::default();
+    loop {
+        let is_inside = |at: &Block| outlook.matters[*at] && (!sites.gathers_warp(*at) || inner.contains(at));
+        let all = closure(hazards.blocks.iter().copied(), |at| function.successors(at).filter(is_inside));
+        let neighbours = |at: Block| function.successors(at).chain(flow.cfg.predecessors[at].iter().copied());
+        let (mut regions, mut seen) = (Vec::new(), FxHashSet::default());
+        for &hazard in &hazards.blocks {
+            if !seen.contains(&hazard) {
+                let blocks = closure([hazard], |at| neighbours(at).filter(|other| all.contains(other)));
+                seen.extend(blocks.iter().copied());
+                regions.push(describe(prover, blocks.into_iter().collect()));
+            }
+        }
+        let known = inner.len();
+        regions.iter().for_each(|region| inner.extend(false_boundaries(prover, &hazards, region)));
+        if inner.len() == known {
+            regions.iter_mut().for_each(|region| region.checks = lockstep_checks(prover, &hazards, region));
+            return regions;
+        }
+    }
+}
+
+fn describe(prover: &Prover, blocks: BTreeSet<Block>) -> Region {
+    let Prover { function, flow, sites, outlook, .. } = prover;
+    let mut region = Region { blocks, ..Region::default() };
+    let (inside, is_outside) = (|| region.blocks.iter().copied(), |block: &Block| !region.blocks.contains(block));
+    let exits: BTreeSet<Block> = inside().flat_map(|block| function.successors(block)).filter(is_outside).collect();
+    (region.boundaries, region.ends) = exits.into_iter().partition(|&exit| outlook.matters[exit]);
+    region.entries = inside().filter(|&block| flow.cfg.predecessors[block].iter().any(is_outside)).collect();
+    region.gates = inside().filter(|at| sites.gates.contains_key(at)).map(|at| (at, prover.agreement(at))).collect();
+    // A loop that passes a boundary in every round leaves no lane behind.
+    let repeats_inside = |&header: &Block| leads_within_loop(prover, &region, header, header);
+    region.waiting = inside().filter(|header| sites.waiting.contains(header)).filter(repeats_inside).collect();
+    region
+}
+
+/// The boundaries at which lanes could meet lanes that are elsewhere, and the gates of those kinds that follow them.
+fn false_boundaries(prover: &Prover, hazards: &Hazards, region: &Region) -> Vec<Block> {
+    let Prover { function, sites, .. } = prover;
+    let may_have_all_lanes =
+        |at: &&Block| function.constant(sites.gates[at].mask).is_none_or(|mask| mask == I32.mask());
+    let mut rivals: FxHashSet<Collective> =
+        region.gates.keys().filter(may_have_all_lanes).map(|at| sites.gates[at].collective).collect();
+    let kind_of =
+        |at: Block| sites.gates.get(&at).filter(|gate| gate.members == Members::WholeWarp).map(|gate| gate.collective);
+    if region.blocks.iter().any(|block| hazards.scattering.contains(block)) {
+        let mut counts: FxHashMap<Collective, usize> = FxHashMap::default();
+        region.boundaries.iter().filter_map(|&at| kind_of(at)).for_each(|kind| *counts.entry(kind).or_default() += 1);
+        rivals.extend(counts.into_iter().filter(|&(_, count)| count > 1).map(|(kind, _)| kind));
+    }
+    let is_rival = |at: &Block| kind_of(*at).is_some_and(|kind| rivals.contains(&kind));
+    let passes = |at: &Block| !sites.gathers_warp(*at) || is_rival(at);
+    let following =
+        closure(region.boundaries.iter().copied().filter(is_rival), |at| function.successors(at).filter(passes));
+    following.into_iter().filter(is_rival).collect()
+}
+
+/// `None` if a copy that runs in lockstep would not pay.
+fn lockstep_checks(prover: &Prover, hazards: &Hazards, region: &Region) -> Option<BTreeSet<Block>> {
+    let Prover { function, flow, sites, .. } = prover;
+    // The copy would have a loop with two entries, in which lanes need not reconverge.
+    let enters_loop_sideways = |&entry: &Block| {
+        flow.loops.around(entry).any(|header| header != entry && leads_within_loop(prover, region, header, entry))
+    };
+    // A loop that seldom waits, such as the search in a hash table, gains from a few rounds in lockstep.
+    let is_short_search =
+        region.gates.is_empty() && region.waiting.len() == 1 && region.blocks.len() <= MOST_SEARCH_BLOCKS;
+    if !(region.waiting.is_empty() || is_short_search)
+        || region.entries.len() > 1 && region.entries.iter().any(enters_loop_sideways)
+    {
+        return None;
+    }
+    // Once the whole warp has passed a check, the proofs hold again.
+    let starts = hazards.blocks.iter().copied().filter(|hazard| region.blocks.contains(hazard));
+    let unproven = closure(starts, |at| region.successors(function, at).filter(move |_| !sites.gathers_warp(at)));
+    let has_just_met = |at: &Block| {
+        let before = |at: Block| match flow.cfg.predecessors[at][..] {
+            [only] if function.successors(only).count() == 1 => Some(only),
+            _ => None,
+        };
+        let previous = std::iter::successors(before(*at), |&at| before(at)).find(|at| sites.gates.contains_key(at));
+        previous.is_some_and(|previous| {
+            region.blocks.contains(&previous) && sites.gates[&previous].mask == sites.gates[at].mask
+        })
+    };
+    let checks = region.gates.keys().copied().filter(|at| unproven.contains(at) && !has_just_met(at));
+    Some(checks.collect::<BTreeSet<_>>()).filter(|checks| checks.len() <= MOST_CHECKS)
+}
+
+/// Whether a lane can go from a loop's header to `block` without leaving the loop or the region.
+fn leads_within_loop(prover: &Prover, region: &Region, header: Block, block: Block) -> bool {
+    let next = |at| region.successors(prover.function, at).filter(|&next| prover.flow.loops.contains(header, next));
+    region.blocks.contains(&header) && closure(next(header), next).contains(&block)
+}

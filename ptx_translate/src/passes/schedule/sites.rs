@@ -1,0 +1,126 @@
+//! The places where a thread can be held up by others: collectives, and loops that may wait.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::waiting;
+use crate::analysis::ControlFlow;
+use crate::ir::*;
+
+/// Whom a collective waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Members {
+    /// Nobody: the program promises that the whole warp is at this one instruction.
+    Aligned,
+    /// Every lane that has not exited.
+    WholeWarp,
+    /// The lanes of some other mask.
+    Group,
+}
+
+/// A block that holds a collective and nothing else.
+#[derive(Clone, Copy)]
+pub struct Gate {
+    pub value: Value,
+    pub collective: Collective,
+    pub mask: Value,
+    pub members: Members,
+    /// The block after it.
+    pub continuation: Block,
+}
+
+pub struct Sites {
+    pub gates: FxHashMap<Block, Gate>,
+    /// The headers of the loops that may wait.
+    pub waiting: FxHashSet<Block>,
+}
+
+impl Sites {
+    /// Gives each collective that may have to wait a block of its own.
+    pub fn isolate(function: &mut Function, communicating: &Arena<FunctionId, bool>) -> Self {
+        let flow = ControlFlow::new(function);
+        let waiting = FxHashSet::from_iter(waiting::find(function, &flow, communicating));
+        let immediate = among_running_lanes(function, &flow, &waiting);
+        let isolated =
+            function.isolate(|value, node| matches!(node.op, Op::Collective(_)) && !immediate.contains(&value));
+        let gate = |(block, value): (Block, Value)| {
+            let Node { op: Op::Collective(collective), ref operands, .. } = function.nodes[value] else { return None };
+            let members = match function.constant(operands[0]) {
+                Some(0) => Members::Aligned,
+                Some(mask) if mask == I32.mask() => Members::WholeWarp,
+                _ => Members::Group,
+            };
+            let continuation = function.successors(block).next()?;
+            Some((block, Gate { value, collective, mask: operands[0], members, continuation }))
+        };
+        Self { gates: isolated.into_iter().filter_map(gate).collect(), waiting }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.gates.is_empty() && self.waiting.is_empty()
+    }
+
+    pub fn members(&self, block: Block) -> Option<Members> {
+        self.gates.get(&block).map(|gate| gate.members)
+    }
+
+    /// Whether no lane gets past a block before all that have not exited are at one like it.
+    pub fn gathers_warp(&self, block: Block) -> bool {
+        matches!(self.members(block), Some(Members::Aligned | Members::WholeWarp))
+    }
+}
+
+/// The collectives that never wait, since their mask is `activemask` or a match within it, and the same lanes still run.
+fn among_running_lanes(function: &Function, flow: &ControlFlow, waiting: &FxHashSet<Block>) -> FxHashSet<Value> {
+    let mut immediate = FxHashSet::default();
+    if !function.contains(|op| op == Op::Lane(LaneOp::ActiveMask)) {
+        return immediate;
+    }
+    // For each block, such masks that hold at its end, and whether a lane may be held up in it.
+    let mut masks_after: Arena<Block, Vec<Value>> = function.blocks.table(Vec::new());
+    let mut may_hold_up = function.blocks.table(true);
+    for &block in &flow.loops.order {
+        let earlier = last_with_same_lanes(function, flow, block, |top| !masks_after[top].is_empty(), &may_hold_up);
+        let mut masks = earlier.map_or(Vec::new(), |top| masks_after[top].clone());
+        may_hold_up[block] = waiting.contains(&block);
+        for &value in &function.blocks[block].nodes {
+            match &function.nodes[value] {
+                Node { op: Op::Lane(LaneOp::ActiveMask), .. } => masks.push(value),
+                Node { op: Op::Collective(collective), operands, .. } if masks.contains(&operands[0]) => {
+                    immediate.insert(value);
+                    masks.extend((*collective == Collective::Match).then_some(value));
+                }
+                Node { op: Op::Collective(_), .. } => {
+                    masks.clear();
+                    may_hold_up[block] = true;
+                }
+                _ => {}
+            }
+        }
+        masks_after[block] = masks;
+    }
+    immediate
+}
+
+/// The nearest dominator in the same loop, if it `is_of_interest` and all its lanes come to `block` without a hold-up.
+fn last_with_same_lanes(
+    function: &Function,
+    flow: &ControlFlow,
+    block: Block,
+    is_of_interest: impl Fn(Block) -> bool,
+    may_hold_up: &Arena<Block, bool>,
+) -> Option<Block> {
+    let ControlFlow { cfg, dominators, loops } = flow;
+    if block == Block::ENTRY || loops.is_header(block) || !loops.is_reducible() {
+        return None;
+    }
+    let mut above = std::iter::successors(Some(dominators.parent[block]), |&at| Some(dominators.parent[at]));
+    let top = above.find(|&at| loops.around(at).next().is_none_or(|header| loops.contains(header, block)))?;
+    if !is_of_interest(top) {
+        return None;
+    }
+    let before = |at: Block| cfg.predecessors[at].iter().copied().filter(move |_| at != top);
+    let between = closure(before(block), before);
+    let keeps_lanes =
+        |at: Block| function.successors(at).all(|next| next == block || next != top && between.contains(&next));
+    between.iter().all(|&at| keeps_lanes(at) && (at == top || !may_hold_up[at])).then_some(top)
+}

@@ -1,0 +1,58 @@
+//! The threads of a warp make progress independently, as they do since Volta.
+
+mod random;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use testkit::{CUDA_12, Finished, RunExt};
+
+/// A hung barrier or lock must not hold up the suite for long.
+const LIMIT: Duration = Duration::from_secs(120);
+const PTX_80: &str = "-arch=compute_80";
+
+fn data(path: &str) -> PathBuf {
+    testkit::source("tests/scheduling").join(path)
+}
+
+fn run(program: &Path, arguments: &[&str]) -> Finished {
+    let finished = testkit::preloaded(program).args(arguments).finish_within(LIMIT);
+    assert!(finished.status.success(), "{finished}");
+    finished
+}
+
+fn check(program: &Path) {
+    run(program, &[]);
+    testkit::assert_fails_without_kernels(&mut testkit::preloaded(program));
+}
+
+testkit::programs! {
+    check check;
+
+    calls: CUDA_12 "calls.cu" [PTX_80];
+    calls_in_a_debug_build: CUDA_12 "calls.cu" [PTX_80, "-G"];
+    exits: CUDA_12 "exits.cu" [PTX_80];
+    groups: CUDA_12 "groups.cu" [PTX_80];
+    groups_in_a_debug_build: CUDA_12 "groups.cu" [PTX_80, "-G"];
+    locks: CUDA_12 "locks.cu" [PTX_80];
+    locks_in_a_debug_build: CUDA_12 "locks.cu" [PTX_80, "-G"];
+    meetings_from_different_branches: CUDA_12 "meetings.cu" [PTX_80];
+    meetings_in_a_debug_build: CUDA_12 "meetings.cu" [PTX_80, "-G"];
+    roles: CUDA_12 "roles.cu" [PTX_80];
+    turns: CUDA_12 "turns.cu" [PTX_80];
+}
+
+#[test]
+fn a_warp_that_cannot_go_on_names_its_kernel_and_line() {
+    let program = CUDA_12.build(&data("stuck.cu"), &[PTX_80]);
+    let ptx = std::fs::read_to_string(CUDA_12.build(&data("stuck.cu"), &[PTX_80, "-ptx"])).unwrap();
+    for kernel in ["different_collectives", "different_masks", "ring_of_masks", "endless_recursion"] {
+        let message = run(&program, &[kernel]).stderr;
+        let line =
+            message.split_once(&format!("kernel `{kernel}`, at line ")).and_then(|(_, rest)| rest.split(' ').next());
+        assert!(
+            line.is_some_and(|line| line.parse::<usize>().is_ok_and(|line| (1..ptx.lines().count()).contains(&line))),
+            "{message}"
+        );
+    }
+}
