@@ -123,3 +123,32 @@ fn sixteen_bit_values_get_whole_registers() {
     let text = assembly("ld.global.v2.b16 {%h0, %h1}, [%d1]; fma.rn.f16 %h0, %h0, %h1, %h1; st.global.b16 [%d0], %h0;");
     assert!(text.contains("_f16") && !text.contains(".l,") && !text.contains(".h,"), "{text}");
 }
+
+/// LLVM marks the register as dead between the arms if it has shortened the live range.
+#[test]
+fn a_value_stays_live_through_both_arms_of_a_branch() {
+    let text = assembly(
+        "mov.u32 %r0, %tid.x; setp.lt.u32 %p0, %r0, 5; @%p0 bra other; ld.volatile.shared.u32 %r1, [%r0]; bra join; \
+         other: atom.shared.add.u32 %r1, [%r0], %r0; join: st.global.u32 [%d0], %r1;",
+    );
+    assert!(text.contains("ds_load_b32 v1, v0") && !text.contains("implicit-def: $vgpr0"), "{text}");
+}
+
+/// The loop wants every vector register, and none of the scalars.
+#[test]
+fn spilled_scalars_have_registers_of_their_own() {
+    let each = |pattern: &str| (0..130).map(|index| pattern.replace('#', &index.to_string())).collect::<String>();
+    let text = assembly(&format!(
+        ".reg .b32 own<130>, common<130>; {} again: {} {} mov.u32 %r0, %clock; setp.eq.u32 %p0, %r0, 7; @%p0 bra again; {}",
+        each("mov.u32 common#, %clock;"),
+        each("ld.volatile.global.u32 own#, [%d0];"),
+        each("st.volatile.global.u32 [%d0], own#;"),
+        each("st.volatile.global.u32 [%d0], common#;"),
+    ));
+    let lines =
+        || text.lines().map(|line| line.split([' ', ',', '\t']).filter(|word| !word.is_empty()).collect::<Vec<_>>());
+    let holders: Vec<_> =
+        lines().filter(|words| words.first() == Some(&"v_writelane_b32")).map(|words| words[1]).collect();
+    let mut uses = lines().filter(|words| words.iter().any(|word| holders.contains(word)));
+    assert!(!holders.is_empty() && uses.all(|words| words[0].ends_with("lane_b32")), "{text}");
+}

@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod expressions;
 mod fuzzing;
+mod guards;
 mod notices;
 mod pages;
 mod random_programs;
@@ -41,6 +42,8 @@ enum Task {
     Forms(translator::Forms),
     /// Fuzz the parsers, through to translation
     Fuzz(fuzzing::Fuzz),
+    /// Show that each guard against a fault of LLVM has a test that fails without it
+    Guards(guards::GuardTests),
     /// Write the generated pages of the manual again
     Pages,
     /// Run a long test of reliability
@@ -60,6 +63,7 @@ fn main() -> Result<()> {
         Task::RandomPrograms(programs) => programs.run(),
         Task::Forms(forms) => forms.run(),
         Task::Fuzz(fuzz) => fuzz.run(),
+        Task::Guards(guards) => guards.run(),
         Task::Pages => pages::run(),
         Task::Stress(stress) => stress.run(),
         Task::Test(test) => test.run(),

@@ -48,9 +48,13 @@ impl Kernel {
         let checksum = ballast.as_ref().map(|words| out.checksum(words, false));
         for (index, expression) in self.expressions.iter().enumerate() {
             out.line(format!("// expression {index}"));
-            let (value, ty) = (out.expression(expression), expression.ty());
-            let widened = out.define(Type::Bits(64), &format!("cvt.u64.u{} %d, {value}", ty.width()));
-            out.line(format!("st.global.u64 [out + {}], {widened};", 8 * THREADS * index));
+            let (value, at) = (out.expression(expression), 8 * THREADS * index);
+            // A narrow value is not widened to 64 bits, or a compiler would compute it in those.
+            out.line(match expression.ty().width() {
+                16 => format!("st.global.v4.b16 [out + {at}], {{{value}, 0, 0, 0}};"),
+                32 => format!("st.global.v2.b32 [out + {at}], {{{value}, 0}};"),
+                _ => format!("st.global.b64 [out + {at}], {value};"),
+            });
         }
         if let (Some(words), Some(before)) = (ballast, checksum) {
             let after = out.checksum(&words, true);

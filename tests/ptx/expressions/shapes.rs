@@ -58,18 +58,23 @@ impl Generator {
         }
     }
 
-    /// A word whose bytes are moved by whole places.
-    fn moved_bytes(&mut self) -> Expression {
-        let (shift, by) = (self.random.pick(&["shr.s32", "shr.s32", "shr.u32", "shl.b32"]), 8 * self.random.below(4));
-        apply(shift, [self.leaf(WORD), word(by)])
-    }
-
+    /// Runs of bytes from two words that are moved by whole places.
     fn packed_bytes(&mut self) -> Expression {
-        let (a, b, mask) = (self.moved_bytes(), self.moved_bytes(), (self.random.bits() & 0x0101_0101) * 0xff);
-        if self.one_in(3) {
+        let sources = [(); 2].map(|()| self.leaf(WORD));
+        let parts = [0, 1, 1].map(|source: usize| {
+            let shifts = if source == 0 { ["shr.s32"; 3] } else { ["shr.s32", "shr.u32", "shl.b32"] };
+            apply(self.random.pick(&shifts), [sources[source].clone(), word(self.random.pick(&[0, 8, 16, 24, 24]))])
+        });
+        if self.one_in(4) {
+            let [a, b, _] = parts;
             return apply("prmt.b32", [a, b, self.constant(Type::Selector)]);
         }
-        apply("or.b32", [apply("and.b32", [a, word(mask)]), apply("and.b32", [b, word(!mask & WORD.mask())])])
+        let mut masks = [0; 3];
+        for byte in 0..4 {
+            masks[self.random.pick(&[0, 0, 1, 2])] |= 0xff << (8 * byte);
+        }
+        let masked = parts.into_iter().zip(masks).map(|(part, mask)| apply("and.b32", [part, word(mask)]));
+        masked.reduce(|a, b| apply("or.b32", [a, b])).unwrap()
     }
 
     fn dot_product(&mut self) -> Expression {
@@ -93,12 +98,14 @@ impl Generator {
     fn chained_carry(&mut self) -> Expression {
         let width = self.random.pick(&[32, 64]);
         let (ty, name) = (Type::Bits(width), |opcode: &str| format!("{opcode}{width}"));
-        let carry = |a: Expression, b| {
-            let overflows = apply(&name("setp.lt.u"), [apply(&name("add.s"), [a.clone(), b]), a]);
-            apply(&name("selp.b"), [Expression::Constant(ty, 1), Expression::Constant(ty, 0), overflows])
+        let sum_and_carry = |a: Expression, b| {
+            let sum = apply(&name("add.s"), [a.clone(), b]);
+            let overflows = apply(&name("setp.lt.u"), [sum.clone(), a]);
+            [sum, apply(&name("selp.b"), [Expression::Constant(ty, 1), Expression::Constant(ty, 0), overflows])]
         };
-        let sum = apply(&name("add.s"), [self.leaf(ty), self.operand(ty, 1)]);
-        carry(sum, carry(self.leaf(ty), self.leaf(ty)))
+        let [low, carry] = sum_and_carry(self.leaf(ty), self.leaf(ty));
+        let high = sum_and_carry(apply(&name("add.s"), [self.leaf(ty), self.operand(ty, 1)]), carry);
+        apply(&name("xor.b"), [low, apply(&name("xor.b"), high)])
     }
 
     /// A zero that a compiler finds early or late, in a sum whose sign then counts.

@@ -7,26 +7,25 @@
 #include "check.h"
 
 using u64 = uint64_t;
-using Function = u64 (*)(u64, u64);
 #define BOTH __host__ __device__
 
 // The product keeps both loads wide. With UNIFORM the operands are in scalar registers.
-template <Function F, bool UNIFORM> __global__ void evaluate(u64 *rows) {
-    u64 *row = rows + 4 * (UNIFORM ? blockIdx.x : threadIdx.x), x = row[0], y = row[1];
+template <class Word, Word F(Word, Word), bool UNIFORM> __global__ void evaluate(Word *rows) {
+    Word *row = rows + 4 * (UNIFORM ? blockIdx.x : threadIdx.x), x = row[0], y = row[1];
     row[2] = F(x, y), row[3] = x * y;
 }
 
-template <Function F> void compare_one() {
-    static u64 *rows = managed<u64>(4 * 32);
+template <class Word, Word F(Word, Word)> void compare_one() {
+    static Word *rows = managed<Word>(4 * 32);
     for (bool is_uniform : {false, true}) {
         for (u64 i = 0, state = 1; i < 4 * 32; i++) rows[i] = state = state * 6364136223846793005 + (state >> 61) + 1;
-        is_uniform ? evaluate<F, true><<<32, 1>>>(rows) : evaluate<F, false><<<1, 32>>>(rows);
+        is_uniform ? evaluate<Word, F, true><<<32, 1>>>(rows) : evaluate<Word, F, false><<<1, 32>>>(rows);
         FINISH();
         CHECK_EACH(32, rows[4 * i + 2], F(rows[4 * i], rows[4 * i + 1]));
     }
 }
 
-template <Function... F> void compare() { (compare_one<F>(), ...); }
+template <auto... F> void compare() { (compare_one<decltype(F(0, 0)), F>(), ...); }
 
 // nvcc writes each offset as an `or` with a constant whose upper half is all ones.
 BOTH u64 negative_offsets(u64 x, u64 y) { return y + (y & 1 ? int64_t(x % 16) - 16 : int64_t(x % 256) - 256); }
@@ -47,7 +46,7 @@ BOTH unsigned permute(unsigned x, unsigned y, unsigned selector) {
 }
 
 // The bytes above a shifted `a` are copies of its sign.
-template <int SHAPE> BOTH u64 packed(u64 x, u64 y) {
+template <int SHAPE> BOTH unsigned packed(unsigned x, unsigned y) {
     int a = x;
     unsigned b = y, shapes[] = {
         (a >> 24 & 0xffff) | b << 16,
