@@ -47,15 +47,3 @@ fn programs_agree_with_the_host() {
     let faults: Vec<_> = files.filter_map(|first| compare(first..seeds.end.min(first + PROGRAMS_PER_FILE))).collect();
     assert!(!seeds.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
 }
-
-/// This program spills scalar registers inside divergent branches.
-#[test]
-fn a_reload_of_spilled_scalars_keeps_inactive_lanes() {
-    assert_eq!(compare(631..632), None);
-}
-
-/// This program went wrong under LLVM 19's pass that shortens live ranges across divergent branches.
-#[test]
-fn values_stay_live_across_divergent_branches() {
-    assert_eq!(compare(311..312), None);
-}

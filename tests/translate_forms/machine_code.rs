@@ -134,21 +134,24 @@ fn a_value_stays_live_through_both_arms_of_a_branch() {
     assert!(text.contains("ds_load_b32 v1, v0") && !text.contains("implicit-def: $vgpr0"), "{text}");
 }
 
-/// The loop wants every vector register, and none of the scalars.
+/// Whether LLVM 19 would misuse such a register depends on its whole allocation, so this looks at what it is asked for.
 #[test]
-fn spilled_scalars_have_registers_of_their_own() {
+fn spilled_scalars_get_registers_of_their_own() {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut compile = cli_for("gfx1100");
+    compile.arg("compile").arg(testkit::source("tests/programs/triple.ptx"));
+    compile.args(["--arch", "gfx1100", "--emit", "llvm", "-o"]).arg(output.path()).succeed();
+    assert!(fs::read_to_string(output.path()).unwrap().contains("\"amdgpu-prealloc-sgpr-spill-vgprs\""));
+}
+
+/// With LLVM's own intrinsic for a trap, this crashed the compiler, or had all values saved around the trap.
+#[test]
+fn scalars_that_spill_can_live_across_a_trap() {
     let each = |pattern: &str| (0..130).map(|index| pattern.replace('#', &index.to_string())).collect::<String>();
     let text = assembly(&format!(
-        ".reg .b32 own<130>, common<130>; {} again: {} {} mov.u32 %r0, %clock; setp.eq.u32 %p0, %r0, 7; @%p0 bra again; {}",
+        ".reg .b32 common<130>; {} mov.u32 %r0, %tid.x; setp.eq.u32 %p0, %r0, 7; @%p0 trap; {}",
         each("mov.u32 common#, %clock;"),
-        each("ld.volatile.global.u32 own#, [%d0];"),
-        each("st.volatile.global.u32 [%d0], own#;"),
         each("st.volatile.global.u32 [%d0], common#;"),
     ));
-    let lines =
-        || text.lines().map(|line| line.split([' ', ',', '\t']).filter(|word| !word.is_empty()).collect::<Vec<_>>());
-    let holders: Vec<_> =
-        lines().filter(|words| words.first() == Some(&"v_writelane_b32")).map(|words| words[1]).collect();
-    let mut uses = lines().filter(|words| words.iter().any(|word| holders.contains(word)));
-    assert!(!holders.is_empty() && uses.all(|words| words[0].ends_with("lane_b32")), "{text}");
+    assert!(text.contains("v_writelane_b32") && !text.contains("scratch_store"), "{text}");
 }

@@ -21,7 +21,7 @@ const TESTS: [(Guards, TestRocm, (&str, &str)); 20] = [
     (Guards::FLAT_OFFSETS, Llvm19, EXPRESSIONS),
     (Guards::FRAME_ADDRESSES, Current, ("ptx", "random::programs_agree_with_the_host")),
     (Guards::REGISTER_HALVES, Llvm21, ("translate_forms", "machine_code::sixteen_bit_values_get_whole_registers")),
-    (Guards::SCALAR_SPILLS, Llvm19, ("translate_forms", "machine_code::spilled_scalars_have_registers_of_their_own")),
+    (Guards::SCALAR_SPILLS, Llvm19, ("translate_forms", "machine_code::spilled_scalars_get_registers_of_their_own")),
     (
         Guards::LIVE_RANGES,
         Llvm19,
