@@ -108,8 +108,9 @@ pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
     // SAFETY: CUDA requires the caller to keep the range mapped until it is unregistered.
     let memory =
         unsafe { hip::Memory::registered(context.device.hip, address, bytes) }.map_err(|_| Code::INVALID_VALUE)?;
-    let kind = Kind::Registered { flags: flags | host_register::DEVICEMAP };
-    Allocation::of(Deferred::new(context.device, memory), bytes, context.device, kind).owned_by(&context).register();
+    Allocation::registered(memory, bytes, context.device, flags | host_register::DEVICEMAP)
+        .owned_by(&context)
+        .register();
     Ok(())
 }
 

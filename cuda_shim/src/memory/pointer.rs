@@ -26,7 +26,7 @@ pub fn get_device_pointer(device_address: Out<u64>, host_address: u64, flags: u3
 
 pub fn get_host_flags(result: Out<u32>, host_address: u64) -> Result {
     match registry::place(host_address)?.allocation.kind {
-        Kind::Pinned { flags } | Kind::Registered { flags } => result.set(flags),
+        Kind::Pinned { flags } | Kind::Registered { flags, .. } => result.set(flags),
         _ => Err(Code::INVALID_VALUE.into()),
     }
 }

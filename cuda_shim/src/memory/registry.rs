@@ -47,8 +47,10 @@ pub enum Kind {
     Pinned {
         flags: u32,
     },
+    /// Its release is never put off, since the program may unmap the range or register it again right after.
     Registered {
         flags: u32,
+        _memory: hip::Memory,
     },
     /// A module's variables. Only its unloading frees them.
     Variables,
@@ -63,7 +65,12 @@ impl Allocation {
         Self { host_address, _memory: Some(memory), ..Self::at(device_address, bytes, device, kind) }
     }
 
-    /// For device memory that `kind` owns.
+    pub fn registered(memory: hip::Memory, bytes: u64, device: &'static Device, flags: u32) -> Self {
+        let (host_address, device_address) = (memory.host_address(), memory.device_address());
+        Self { host_address, ..Self::at(device_address, bytes, device, Kind::Registered { flags, _memory: memory }) }
+    }
+
+    /// For memory that `kind` owns.
     pub fn at(device_address: u64, bytes: u64, device: &'static Device, kind: Kind) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
