@@ -4,6 +4,7 @@ mod device;
 mod environment;
 mod event;
 mod faults;
+#[cfg_attr(windows, allow(dead_code, reason = "waits poll there, and never call `hipEventSynchronize`"))]
 mod ffi;
 mod graph;
 mod image;
