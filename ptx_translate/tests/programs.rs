@@ -157,7 +157,7 @@ fn only_code_that_lockstep_cannot_run_gets_a_dispatcher() {
     assert!(has_dispatcher(&format!("activemask.b32 %r1; {}", arms(16).replace("-1", "%r1"))));
     let flag = "setp.eq.u32 %p0, %r0, 0; @%p0 st.volatile.global.u32 [%d0], 1; @%p0 bra E;
         L: ld.volatile.global.u32 %r1, [%d0]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L; E: bar.sync 0;";
-    assert!(has_dispatcher(flag));
+    assert!(!has_dispatcher(flag) && ir_of(flag).contains("wave.barrier"));
     assert!(!has_dispatcher(&arms(32)));
     assert_eq!([16, 32].map(|bound| translation_of(&arms(bound)).linkage.needs_whole_warp_rows), [false, true]);
 }
@@ -177,7 +177,9 @@ fn long_chains_of_blocks_and_calls_need_no_deep_stack() {
     assert_eq!(ir_of(&(branches + "st.global.u32 [%d0], %r0;")).matches(" phi ").count(), 20_000);
 
     // Each function calls the one before it twice, so inlining all would never end.
-    let calls: String = (1..5000).map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1)).collect();
-    let module = format!(".func f0() {{ bar.sync 0; }} {calls} .entry k() {{ call f4999; }}");
-    assert!(translate(&[&module], "k").unwrap().llvm_ir.len() < 100 << 20);
+    for (depth, leaf) in [(5000, "red.global.add.u32 [total], 1"), (200, "bar.sync 0")] {
+        let calls: String = (1..=depth).map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1)).collect();
+        let module = format!(".global .u32 total; .func f0() {{ {leaf}; }} {calls} .entry k() {{ call f{depth}; }}");
+        assert!(translate(&[&module], "k").unwrap().llvm_ir.len() < 10 << 20);
+    }
 }

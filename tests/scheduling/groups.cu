@@ -63,6 +63,19 @@ __global__ void flag_polled_with_a_vote(int *memory) {
     }
 }
 
+// The second test repeats the first, so a compiler may make the store and the loop two arms of one branch.
+__global__ void signals_and_then_waits(int *out) {
+    asm volatile(
+        "{ .reg .pred signals, waits; .reg .b32 flag;\n"
+        "setp.eq.u32 signals, %1, 5;\n"
+        "@signals st.volatile.u32 [%0], 1;\n"
+        "@signals bra done;\n"
+        "again: ld.volatile.u32 flag, [%0]; setp.eq.u32 waits, flag, 0; @waits bra again;\n"
+        "done: }" ::"l"(out + 99), "r"(threadIdx.x) : "memory");
+    __syncthreads();
+    out[threadIdx.x] = out[99];
+}
+
 // Each lane meets its left neighbour and its right one, so the masks at one instruction overlap.
 __global__ void overlapping_masks(int *out) {
     int lane = threadIdx.x, sum = lane;
@@ -105,6 +118,8 @@ int main() {
     out = run(lock_for_a_tile, 32);
     CHECK_EACH(8, out[i], 4);
     out = run(flag_polled_with_a_vote, 32);
+    CHECK_EACH(32, out[i], 1);
+    out = run(signals_and_then_waits, 32);
     CHECK_EACH(32, out[i], 1);
     out = run(overlapping_masks, 32);
     CHECK_EACH(32, out[i], i * (i + 1) / 2);

@@ -12,7 +12,7 @@
 //! | From each branch without a proof, mark the code up to the next meeting of the whole warp | `regions` |
 //! | Let the lanes take turns in that code | `dispatcher`, with `segments`, `frame` and `meetings` |
 //!
-//! A kernel without such a region is left as it is.
+//! A kernel without such a region gets no further instruction.
 
 mod dispatcher;
 mod failure;
@@ -28,6 +28,7 @@ mod waiting;
 pub use flatten::flatten_calls;
 
 use crate::analysis::ControlFlow;
+use crate::ir::intrinsic::WAVE_BARRIER;
 use crate::ir::*;
 use crate::{BlockShape, Options};
 use failure::Failure;
@@ -65,12 +66,16 @@ pub fn run(module: &mut Module, options: &Options) {
         module.needs_whole_warp_rows = for_shape != regions;
         regions = for_shape;
     }
-    if regions.is_empty() {
+    if regions.is_empty() && sites.waiting.is_empty() {
         return;
     }
-    module.has_dispatcher = regions.iter().any(|region| region.has_stops());
-    let failure = Failure::new(module);
-    dispatcher::install(&mut kernel, &flow, &sites, &regions, &failure);
+    if !sites.waiting.is_empty() {
+        pin_joins(&mut kernel, &flow, &sites);
+    }
+    if !regions.is_empty() {
+        module.has_dispatcher = regions.iter().any(|region| region.has_stops());
+        dispatcher::install(&mut kernel, &flow, &sites, &regions, &Failure::new(module));
+    }
     module.functions[FunctionId::KERNEL] = kernel;
 }
 
@@ -85,4 +90,15 @@ fn separate_start_and_end(kernel: &mut Function) {
     }
     let entry = std::mem::take(&mut kernel.blocks[Block::ENTRY]);
     kernel.blocks[Block::ENTRY].terminator = Terminator::jump(kernel.blocks.push(entry));
+}
+
+/// Keeps LLVM from leading lanes past a join that the proofs count on. It would make `if (c) signal(); if (!c) wait();`
+/// one branch with two arms, and might run the wait first. It never copies a block with this empty instruction.
+fn pin_joins(kernel: &mut Function, ControlFlow { cfg, loops, .. }: &ControlFlow, sites: &Sites) {
+    let leads_to_site = cfg.reaching(|at| sites.waiting.contains(&at) || sites.gates.contains_key(&at), |_| true);
+    let is_join = |block: Block| cfg.predecessors[block].len() > 1 + usize::from(loops.is_header(block));
+    for &join in cfg.order.iter().filter(|&&block| leads_to_site[block] && is_join(block)) {
+        let pin = kernel.add_node(Node { op: Op::Intrinsic(WAVE_BARRIER), ty: VOID, operands: Operands::new() }, None);
+        kernel.blocks[join].nodes.insert(0, pin);
+    }
 }
