@@ -40,6 +40,7 @@ quick_cases! {
     taichi: "taichi" "test_taichi::test_diffusion";
     triton: "triton" "test_triton::test_softmax";
     triton_pipeline: "triton" "test_triton_matrices::test_kernel[8.0-f16_product-wmma]";
+    openacc: "gcc" "openacc";
     cudarc: "cudarc" "prefix sums";
     numba_cuda: "numba-cuda" "cudapy/test_matmul::test_cuda_matmul";
     warp: "warp" "tests/test_math::TestMath::test_scalar_math_cuda_0";

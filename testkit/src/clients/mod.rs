@@ -84,7 +84,7 @@ const NUMBA_SKIPS: &[&str] = &[
     "two distinct compute capabilities",
 ];
 
-pub static CLIENTS: [Client; 12] = [
+pub static CLIENTS: [Client; 13] = [
     Client {
         name: "cudart",
         versions: "11.8.89, 12.9.79, 13.5.76",
@@ -145,6 +145,14 @@ pub static CLIENTS: [Client; 12] = [
         method: "SmolLM2-135M-Instruct in Q8_0, with all layers on the device and flash attention on. Its perplexity is \
                  within 1% of the CPU's, and it generates 16 tokens through graph replay. See [llama.cpp](llama-cpp.md).",
         run: |run| run.pytest("llama-cpp", &["test_llama_cpp.py"], "", &[("LLAMA_CPP", install::llama_cpp())]),
+        ..ALL_MUST_PASS
+    },
+    Client {
+        name: "gcc",
+        versions: "12.2 (Debian)",
+        method: "C programs with OpenMP target regions and with OpenACC loops check their sums, and that they ran on the \
+                 device.",
+        run: programs::gcc,
         ..ALL_MUST_PASS
     },
     Client {
