@@ -1,8 +1,8 @@
 //! Turns the machine words of a C call into the types that API functions take.
 //!
 //! All trust in the caller's pointers starts in [`Argument::from_word`]. The types here can be made only from a
-//! caller's own words or structures, which vouch for the counts and the types that the same call names. They cannot
-//! leave the calling thread, and what they lend cannot outlive them. Each either reads or writes.
+//! caller's own words or structures, and what they lend cannot outlive them. Those for input cannot write. A method that
+//! takes a count or a type from another argument is unsafe, since only the call knows that they belong together.
 
 use std::ffi::CStr;
 use std::path::PathBuf;
@@ -99,7 +99,10 @@ impl Number for u64 {}
 
 impl Out<()> {
     /// For a `void *` whose type another argument decides.
-    pub fn of<T: Number>(self) -> Out<T> {
+    ///
+    /// # Safety
+    /// It must point to a `T`.
+    pub unsafe fn of<T: Number>(self) -> Out<T> {
         Out(self.0.cast())
     }
 }
@@ -144,12 +147,14 @@ impl<T: Copy> Array<T> {
         self.0 as usize
     }
 
-    pub fn slice(&self, count: usize) -> Result<&[T]> {
+    /// # Safety
+    /// Unless it is null, there must be `count` items.
+    pub unsafe fn slice(&self, count: usize) -> Result<&[T]> {
         if count == 0 {
             return Ok(&[]);
         }
         require(!self.is_null() && self.0.is_aligned() && count <= isize::MAX as usize / size_of::<T>())?;
-        // SAFETY: see the module's comment.
+        // SAFETY: the caller vouches for the count.
         Ok(unsafe { std::slice::from_raw_parts(self.0, count) })
     }
 }
@@ -176,21 +181,30 @@ impl<T: Copy> OutArray<T> {
         self.0 as usize
     }
 
-    pub fn item(self, index: usize) -> Result<Out<T>> {
+    /// # Safety
+    /// Unless it is null, there must be room for that item.
+    pub unsafe fn item(self, index: usize) -> Result<Out<T>> {
         require(!self.is_null())?;
         non_null(self.0.wrapping_add(index) as usize).map(Out)
     }
 
-    pub fn fill_from(self, items: impl IntoIterator<Item = T>) -> Result {
-        items.into_iter().enumerate().try_for_each(|(index, item)| self.item(index)?.set(item))
+    /// # Safety
+    /// Unless it is null, there must be room for all of them.
+    pub unsafe fn fill_from(self, items: impl IntoIterator<Item = T>) -> Result {
+        // SAFETY: the same contract.
+        items.into_iter().enumerate().try_for_each(|(index, item)| unsafe { self.item(index) }?.set(item))
     }
 }
 
 impl OutArray<u8> {
     /// Writes as much of `text` as fits before a NUL, and returns how much that is.
-    pub fn set_text(self, capacity: usize, text: &str) -> Result<usize> {
+    ///
+    /// # Safety
+    /// Unless it is null, there must be room for `capacity` bytes.
+    pub unsafe fn set_text(self, capacity: usize, text: &str) -> Result<usize> {
         let length = text.len().min(capacity.checked_sub(1).ok_or(Code::INVALID_VALUE)?);
-        self.fill_from(text.bytes().take(length).chain([0])).map(|()| length)
+        // SAFETY: the same contract.
+        unsafe { self.fill_from(text.bytes().take(length).chain([0])) }.map(|()| length)
     }
 }
 

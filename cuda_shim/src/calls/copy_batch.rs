@@ -32,7 +32,9 @@ pub fn start_batch(
     stream: Stream,
 ) -> Result {
     require(attribute_count == 0 || attributes != 0 && starts != 0)?;
-    let ranges = to.slice(count)?.iter().zip(from.slice(count)?).zip(sizes.slice(count)?);
+    // SAFETY: the caller gives this count for these items.
+    let ranges =
+        unsafe { to.slice(count) }?.iter().zip(unsafe { from.slice(count) }?).zip(unsafe { sizes.slice(count) }?);
     submit_all(ranges.map(|((&to, &from), &bytes)| Ok(linear(UNIFIED, to, UNIFIED, from, bytes))), &stream)
 }
 
@@ -79,7 +81,8 @@ fn description(&BatchCopy { from, to, extent: [width, rows, slices], .. }: &Batc
 
 pub fn start_3d_batch(count: usize, copies: Array<BatchCopy>, flags: u64, stream: Stream) -> Result {
     require(flags == 0)?;
-    submit_all(copies.slice(count)?.iter().map(description), &stream)
+    // SAFETY: the caller gives this count for these items.
+    submit_all(unsafe { copies.slice(count) }?.iter().map(description), &stream)
 }
 
 pub fn start_3d_batch_v1(

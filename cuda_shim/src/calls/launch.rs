@@ -73,7 +73,8 @@ pub fn launch_with_config(
 ) -> Result {
     let LaunchConfig { grid, block, shared_bytes, .. } = config;
     let mut geometry = Geometry { grid, block, dynamic_shared_bytes: shared_bytes, cooperative: false };
-    let attributes = config.attributes.slice(config.attribute_count as usize)?;
+    // SAFETY: the caller gives this count for these items.
+    let attributes = unsafe { config.attributes.slice(config.attribute_count as usize) }?;
     attributes.iter().try_for_each(|attribute| apply_attribute(&mut geometry, attribute))?;
     submit(function, geometry, config.stream, parameters, extra)?;
     // These events may fire early, and at the kernel's end at the latest.

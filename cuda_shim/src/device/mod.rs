@@ -108,7 +108,8 @@ pub fn get_count(count: Out<i32>) -> Result {
 }
 
 pub fn get_name(name: OutArray<u8>, capacity: i32, device: &Device) -> Result {
-    name.set_text(capacity.max(0) as usize, &device.properties.name).map(drop)
+    // SAFETY: the caller gives this capacity for this buffer.
+    unsafe { name.set_text(capacity.max(0) as usize, &device.properties.name) }.map(drop)
 }
 
 pub fn get_uuid(uuid: Out<[u8; 16]>, device: &Device) -> Result {
@@ -128,7 +129,8 @@ pub fn get_total_memory(bytes: Out<u64>, device: &Device) -> Result {
 
 pub fn get_pci_bus_id(id: OutArray<u8>, capacity: i32, device: &Device) -> Result {
     let [domain, bus, slot] = device.properties.pci_address;
-    id.set_text(capacity.max(0) as usize, &format!("{domain:04X}:{bus:02X}:{slot:02X}.0")).map(drop)
+    // SAFETY: the caller gives this capacity for this buffer.
+    unsafe { id.set_text(capacity.max(0) as usize, &format!("{domain:04X}:{bus:02X}:{slot:02X}.0")) }.map(drop)
 }
 
 /// Takes `domain:bus:device.function`, without the domain or the function if it likes.

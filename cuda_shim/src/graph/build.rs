@@ -32,7 +32,8 @@ pub fn add<P: Parameters>(
     count: usize,
     In(mut parameters): In<P>,
 ) -> Result {
-    node.set(graph.add(parameters.to_operation()?, after.slice(count)?, &[])?)
+    // SAFETY: the caller gives this count for these items.
+    node.set(graph.add(parameters.to_operation()?, unsafe { after.slice(count) }?, &[])?)
 }
 
 /// The context only says where a copy or a fill should run.
@@ -68,7 +69,8 @@ pub fn add_allocation(
     count: usize,
     parameters: Out<AllocationNode>,
 ) -> Result {
-    let (mut filled, after) = (parameters.get(), after.slice(count)?);
+    // SAFETY: the caller gives this count for these items.
+    let (mut filled, after) = (parameters.get(), unsafe { after.slice(count) }?);
     node.set(graph.add(filled.allocate_in(&graph, after)?, after, &[])?)?;
     parameters.set(filled)
 }
@@ -91,7 +93,8 @@ pub fn add_any_with_edges(
     count: usize,
     parameters: Out<AnyNode>,
 ) -> Result {
-    let (mut filled, after) = (parameters.get(), after.slice(count)?);
+    // SAFETY: the caller gives this count for these items.
+    let (mut filled, after) = (parameters.get(), unsafe { after.slice(count) }?);
     let allocates = filled.kind == node_type::MEM_ALLOC;
     let operation =
         if allocates { filled.view::<AllocationNode>().allocate_in(&graph, after) } else { filled.to_operation() };
@@ -100,7 +103,8 @@ pub fn add_any_with_edges(
 }
 
 fn optional_data(edge_data: &Array<EdgeData>, count: usize) -> Result<&[EdgeData]> {
-    edge_data.slice(if edge_data.is_null() { 0 } else { count })
+    // SAFETY: the caller gives this count for these items.
+    unsafe { edge_data.slice(if edge_data.is_null() { 0 } else { count }) }
 }
 
 pub fn set<P: Parameters>(node: Arc<Node>, In(parameters): In<P>) -> Result {
@@ -161,7 +165,8 @@ fn named_edges(
     data: Array<EdgeData>,
     count: usize,
 ) -> Result<Vec<NamedEdge>> {
-    let (from, to) = (content.members(from.slice(count)?)?, content.members(to.slice(count)?)?);
+    // SAFETY: the caller gives this count for these items.
+    let (from, to) = (content.members(unsafe { from.slice(count) }?)?, content.members(unsafe { to.slice(count) }?)?);
     let data = optional_data(&data, count)?.iter().copied().chain(std::iter::repeat(0));
     Ok(from.into_iter().zip(to).zip(data).map(|((from, to), data)| (from, to, data)).collect())
 }

@@ -208,7 +208,8 @@ pub fn begin_into(
     mode: u32,
 ) -> Result {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-    let nodes = nodes.slice(count)?;
+    // SAFETY: the caller gives this count for these items.
+    let nodes = unsafe { nodes.slice(count) }?;
     require(mode <= capture_mode::RELAXED)?;
     graph.check_members(nodes)?;
     Code::STREAM_CAPTURE_UNSUPPORTED.unless(stream.queue.kind != Kind::Legacy)?;
@@ -291,7 +292,8 @@ pub fn get_info_with_edges(
 pub fn update_tips(stream: Stream, nodes: Array<Handle>, count: usize, flags: u32) -> Result {
     require(flags <= stream_flag::SET_CAPTURE_DEPENDENCIES)?;
     // The caller may pass back the list that it was lent.
-    let nodes = nodes.slice(count)?.to_vec();
+    // SAFETY: the caller gives this count for these items.
+    let nodes = unsafe { nodes.slice(count) }?.to_vec();
     let mut members = MEMBERS.lock();
     let membership = members.get_mut(&stream.queue.id).ok_or(Code::ILLEGAL_STATE)?;
     membership.capture.graph.check_members(&nodes)?;

@@ -45,7 +45,8 @@ pub fn instantiate_with_log(
 ) -> Result {
     Out::set_if_wanted(error_node, 0)?;
     if !log.is_null() && capacity > 0 {
-        log.set_text(capacity, "")?;
+        // SAFETY: the caller gives this capacity for this buffer.
+        unsafe { log.set_text(capacity, "") }?;
     }
     instantiate(handle, graph, 0)
 }

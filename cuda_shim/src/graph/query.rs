@@ -58,7 +58,8 @@ fn list<T: Copy + Default>(
     if array.is_null() {
         return Ok(count);
     }
-    array.fill_from(items.chain(std::iter::repeat(T::default())).take(capacity))?;
+    // SAFETY: the caller has room for this many.
+    unsafe { array.fill_from(items.chain(std::iter::repeat(T::default())).take(capacity)) }?;
     Ok(count.min(capacity))
 }
 

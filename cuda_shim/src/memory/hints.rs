@@ -173,7 +173,8 @@ pub fn get_range_attribute(
             let all = driver::get()?.devices.iter().map(Device::location).chain([HOST]);
             let users =
                 all.filter(|&location| common(Subject::AccessedBy(location)) != NOWHERE).map(|location| location.id);
-            return result.fill_from(users.chain(std::iter::repeat(NO_ORDINAL)).take(count));
+            // SAFETY: the caller has room for this many.
+            return unsafe { result.fill_from(users.chain(std::iter::repeat(NO_ORDINAL)).take(count)) };
         }
         range_attribute::READ_MOSTLY => (common(Subject::ReadMostly) != NOWHERE).into(),
         range_attribute::PREFERRED_LOCATION | range_attribute::PREFERRED_LOCATION_ID => common(Subject::Preferred).id,
@@ -184,7 +185,8 @@ pub fn get_range_attribute(
         range_attribute::LAST_PREFETCH_LOCATION_TYPE => common(Subject::LastPrefetch).kind as i32,
         _ => return Err(Code::INVALID_VALUE.into()),
     };
-    require(count == 1).and_then(|()| result.item(0)).and_then(|result: Out<i32>| result.set(value))
+    // SAFETY: the caller has room for this item.
+    require(count == 1).and_then(|()| unsafe { result.item(0) }).and_then(|result: Out<i32>| result.set(value))
 }
 
 pub fn get_range_attributes(
@@ -195,6 +197,10 @@ pub fn get_range_attributes(
     address: u64,
     bytes: u64,
 ) -> Result {
-    let mut queries = results.slice(count)?.iter().zip(sizes.slice(count)?).zip(attributes.slice(count)?);
+    // SAFETY: the caller gives this count for these items.
+    let mut queries = unsafe { results.slice(count) }?
+        .iter()
+        .zip(unsafe { sizes.slice(count) }?)
+        .zip(unsafe { attributes.slice(count) }?);
     queries.try_for_each(|((&result, &size), &attribute)| get_range_attribute(result, size, attribute, address, bytes))
 }

@@ -57,14 +57,19 @@ fn value(attribute: u32, address: u64, place: &Place) -> u64 {
 
 /// The manual calls several of these boolean, and callers pass anything from one byte to four, zeroed.
 fn write(result: Out<()>, attribute: u32, value: u64) -> Result {
-    match attribute {
-        MEMORY_TYPE | DEVICE_ORDINAL | ACCESS_FLAGS | IS_MANAGED | SYNC_MEMOPS => result.of().set(value as u32),
-        IS_LEGACY_CUDA_IPC_CAPABLE | MAPPED | IS_GPU_DIRECT_RDMA_CAPABLE | IS_HW_DECOMPRESS_CAPABLE => {
-            result.of().set(value as u8)
+    // SAFETY: the manual gives each attribute at least this size.
+    unsafe {
+        match attribute {
+            MEMORY_TYPE | DEVICE_ORDINAL | ACCESS_FLAGS | IS_MANAGED | SYNC_MEMOPS => result.of().set(value as u32),
+            IS_LEGACY_CUDA_IPC_CAPABLE | MAPPED | IS_GPU_DIRECT_RDMA_CAPABLE | IS_HW_DECOMPRESS_CAPABLE => {
+                result.of().set(value as u8)
+            }
+            CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START_ADDR | RANGE_SIZE
+            | ALLOWED_HANDLE_TYPES | MEMPOOL_HANDLE | MAPPING_SIZE | MAPPING_BASE_ADDR | MEMORY_BLOCK_ID => {
+                result.of().set(value)
+            }
+            _ => Err(Code::INVALID_VALUE.into()),
         }
-        CONTEXT | DEVICE_POINTER | HOST_POINTER | BUFFER_ID | RANGE_START_ADDR | RANGE_SIZE | ALLOWED_HANDLE_TYPES
-        | MEMPOOL_HANDLE | MAPPING_SIZE | MAPPING_BASE_ADDR | MEMORY_BLOCK_ID => result.of().set(value),
-        _ => Err(Code::INVALID_VALUE.into()),
     }
 }
 
@@ -77,7 +82,10 @@ pub fn get_attribute(result: Out<()>, attribute: u32, address: u64) -> Result {
 /// Unlike [`get_attribute`], this takes any address.
 pub fn get_attributes(count: u32, attributes: Array<u32>, results: Array<Option<Out<()>>>, address: u64) -> Result {
     let place = registry::find(address);
-    for (&attribute, result) in attributes.slice(count as usize)?.iter().zip(results.slice(count as usize)?) {
+    // SAFETY: the caller gives this count for these items.
+    for (&attribute, result) in
+        unsafe { attributes.slice(count as usize) }?.iter().zip(unsafe { results.slice(count as usize) }?)
+    {
         let value = match (&place, attribute) {
             (Some(place), _) => value(attribute, address, place),
             (None, DEVICE_ORDINAL) => NO_DEVICE as u64,

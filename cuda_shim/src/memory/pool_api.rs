@@ -72,43 +72,50 @@ pub fn set_current_at(location: In<Location>, kind: u32, pool: Arc<Pool>) -> Res
 
 pub fn get_attribute(pool: Arc<Pool>, attribute: u32, value: Out<()>) -> Result {
     let state = pool.state.lock();
-    match attribute {
-        REUSE_FOLLOW_EVENT_DEPENDENCIES | REUSE_ALLOW_OPPORTUNISTIC | REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
-            value.of().set(i32::from(!state.forbids_reuse[attribute as usize - 1]))
+    // SAFETY: the manual gives each attribute this type.
+    unsafe {
+        match attribute {
+            REUSE_FOLLOW_EVENT_DEPENDENCIES | REUSE_ALLOW_OPPORTUNISTIC | REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
+                value.of().set(i32::from(!state.forbids_reuse[attribute as usize - 1]))
+            }
+            RELEASE_THRESHOLD => value.of().set(state.release_threshold),
+            RESERVED_MEM_CURRENT => value.of().set(state.reserved.bytes),
+            RESERVED_MEM_HIGH => value.of().set(state.reserved.peak),
+            USED_MEM_CURRENT => value.of().set(state.used.bytes),
+            USED_MEM_HIGH => value.of().set(state.used.peak),
+            MAX_POOL_SIZE => value.of().set(pool.max_bytes),
+            ALLOCATION_TYPE => value.of().set(allocation_type::PINNED),
+            LOCATION_TYPE => value.of().set(location::DEVICE),
+            LOCATION_ID => value.of().set(pool.device.ordinal),
+            EXPORT_HANDLE_TYPES | HW_DECOMPRESS_ENABLED => value.of().set(0_u32),
+            _ => Err(Code::INVALID_VALUE.into()),
         }
-        RELEASE_THRESHOLD => value.of().set(state.release_threshold),
-        RESERVED_MEM_CURRENT => value.of().set(state.reserved.bytes),
-        RESERVED_MEM_HIGH => value.of().set(state.reserved.peak),
-        USED_MEM_CURRENT => value.of().set(state.used.bytes),
-        USED_MEM_HIGH => value.of().set(state.used.peak),
-        MAX_POOL_SIZE => value.of().set(pool.max_bytes),
-        ALLOCATION_TYPE => value.of().set(allocation_type::PINNED),
-        LOCATION_TYPE => value.of().set(location::DEVICE),
-        LOCATION_ID => value.of().set(pool.device.ordinal),
-        EXPORT_HANDLE_TYPES | HW_DECOMPRESS_ENABLED => value.of().set(0_u32),
-        _ => Err(Code::INVALID_VALUE.into()),
     }
 }
 
 pub fn set_attribute(pool: Arc<Pool>, attribute: u32, value: Out<()>) -> Result {
     let state = &mut *pool.state.lock();
-    match attribute {
-        REUSE_FOLLOW_EVENT_DEPENDENCIES | REUSE_ALLOW_OPPORTUNISTIC | REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
-            state.forbids_reuse[attribute as usize - 1] = value.of::<i32>().get() == 0;
+    // SAFETY: the manual gives each attribute this type.
+    unsafe {
+        match attribute {
+            REUSE_FOLLOW_EVENT_DEPENDENCIES | REUSE_ALLOW_OPPORTUNISTIC | REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
+                state.forbids_reuse[attribute as usize - 1] = value.of::<i32>().get() == 0;
+            }
+            RELEASE_THRESHOLD => {
+                state.release_threshold = value.of().get();
+                state.note_excess();
+            }
+            RESERVED_MEM_HIGH if value.of::<u64>().get() == 0 => state.reserved.peak = state.reserved.bytes,
+            USED_MEM_HIGH if value.of::<u64>().get() == 0 => state.used.peak = state.used.bytes,
+            _ => return Err(Code::INVALID_VALUE.into()),
         }
-        RELEASE_THRESHOLD => {
-            state.release_threshold = value.of().get();
-            state.note_excess();
-        }
-        RESERVED_MEM_HIGH if value.of::<u64>().get() == 0 => state.reserved.peak = state.reserved.bytes,
-        USED_MEM_HIGH if value.of::<u64>().get() == 0 => state.used.peak = state.used.bytes,
-        _ => return Err(Code::INVALID_VALUE.into()),
     }
     Ok(())
 }
 
 pub fn set_access(pool: Arc<Pool>, descriptors: Array<AccessDescriptor>, count: usize) -> Result {
-    for descriptor in descriptors.slice(count)? {
+    // SAFETY: the caller gives this count for these items.
+    for descriptor in unsafe { descriptors.slice(count) }? {
         let device = Device::at_location(descriptor.location)?;
         let is_granted = descriptor.flags == access::READWRITE;
         require(is_granted || (descriptor.flags == access::NONE && device != pool.device))?;

@@ -21,7 +21,8 @@ const NAN_FILL: u32 = 0x7ff7_7ff7;
 
 fn checked(map: OutArray<TensorMap>, address: u64) -> Result<Out<TensorMap>> {
     require(map.address().is_multiple_of(64) && address.is_multiple_of(ALIGNMENT))?;
-    map.item(0)
+    // SAFETY: the caller has room for this item.
+    unsafe { map.item(0) }
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
@@ -42,8 +43,11 @@ pub fn encode_tiled(
     let (map, rank) = (checked(map, address)?, rank as usize);
     require((1..=MAX_RANK).contains(&rank) && element <= LAST_TYPE && interleave <= LAST_INTERLEAVE)?;
     require(swizzle <= LAST_SWIZZLE && promotion <= LAST_PROMOTION && fill <= 1)?;
-    let (sizes, extents, steps) = (sizes.slice(rank)?, extents.slice(rank)?, steps.slice(rank)?);
-    let strides = if rank > 1 { strides.slice(rank - 1)? } else { &[] };
+    // SAFETY: the caller gives this count for these items.
+    let (sizes, extents, steps) =
+        (unsafe { sizes.slice(rank) }?, unsafe { extents.slice(rank) }?, unsafe { steps.slice(rank) }?);
+    // SAFETY: the caller gives this count for these items.
+    let strides = if rank > 1 { unsafe { strides.slice(rank - 1) }? } else { &[] };
     require(sizes.iter().all(|size| (1..=1 << 32).contains(size)))?;
     require(strides.iter().all(|&stride| stride.is_multiple_of(ALIGNMENT) && stride < 1 << 40))?;
     require(

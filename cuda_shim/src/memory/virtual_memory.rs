@@ -154,7 +154,8 @@ pub fn unmap(address: u64, bytes: u64) -> Result {
 pub fn set_access(address: u64, bytes: u64, descriptors: Array<AccessDescriptor>, count: usize) -> Result {
     let mappings = mappings(address, bytes)?;
     require(count > 0)?;
-    for &AccessDescriptor { location, flags } in descriptors.slice(count)? {
+    // SAFETY: the caller gives this count for these items.
+    for &AccessDescriptor { location, flags } in unsafe { descriptors.slice(count) }? {
         let device = Device::at_location(location)?;
         require(matches!(flags, access::NONE | access::READ | access::READWRITE))?;
         for allocation in &mappings {

@@ -33,15 +33,18 @@ impl Log {
         }
         // SAFETY: the caller vouches for the buffer.
         let buffer = unsafe { OutArray::<u8>::from_word(self.buffer) }?;
-        Out::set_if_wanted(self.length, buffer.set_text(self.capacity, text)?)
+        // SAFETY: the caller gives this capacity for this buffer.
+        Out::set_if_wanted(self.length, unsafe { buffer.set_text(self.capacity, text) }?)
     }
 }
 
 impl JitOptions {
     pub fn new(count: u32, kinds: Array<u32>, values: OutArray<usize>) -> Result<Self> {
         let mut options = Self::default();
-        for (index, &kind) in kinds.slice(count as usize)?.iter().enumerate() {
-            let slot = values.item(index)?;
+        // SAFETY: the caller gives this count for these items.
+        for (index, &kind) in unsafe { kinds.slice(count as usize) }?.iter().enumerate() {
+            // SAFETY: the caller has room for this item.
+            let slot = unsafe { values.item(index) }?;
             let size = slot.get() as u32 as usize;
             match kind {
                 INFO_LOG_BUFFER => options.info_log.buffer = slot.get(),

@@ -118,8 +118,12 @@ pub fn get_kernel_count(count: Out<u32>, library: Arc<Library>) -> Result {
 }
 
 pub fn list_kernels(handles: OutArray<Handle>, capacity: u32, library: Arc<Library>) -> Result {
-    handles
-        .fill_from((0..library.kernel_handles.len()).take(capacity as usize).map(|index| library.kernel_handle(index)))
+    // SAFETY: the caller has room for this many.
+    unsafe {
+        handles.fill_from(
+            (0..library.kernel_handles.len()).take(capacity as usize).map(|index| library.kernel_handle(index)),
+        )
+    }
 }
 
 pub fn get_module(handle: Out<Handle>, library: Arc<Library>) -> Result {

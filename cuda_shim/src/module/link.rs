@@ -52,7 +52,9 @@ pub fn add_data(
     values: OutArray<usize>,
 ) -> Result {
     require(bytes > 0)?;
-    JitOptions::new(count, kinds, values)?.report(|| link.lock().add(kind, || Ok(data.slice(bytes)?.to_vec())))
+    // SAFETY: the caller gives this count for these items.
+    JitOptions::new(count, kinds, values)?
+        .report(|| link.lock().add(kind, || Ok(unsafe { data.slice(bytes) }?.to_vec())))
 }
 
 pub fn add_file(

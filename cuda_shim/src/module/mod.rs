@@ -126,7 +126,11 @@ pub fn get_function_count(count: Out<u32>, module: Arc<Module>) -> Result {
 }
 
 pub fn list_functions(handles: OutArray<Handle>, capacity: u32, module: Arc<Module>) -> Result {
-    handles.fill_from((0..module.kernels.len()).take(capacity as usize).map(|index| module.function(index).handle()))
+    // SAFETY: the caller has room for this many.
+    unsafe {
+        handles
+            .fill_from((0..module.kernels.len()).take(capacity as usize).map(|index| module.function(index).handle()))
+    }
 }
 
 pub fn get_variable(address: Option<Out<u64>>, bytes: Option<Out<u64>>, module: Arc<Module>, name: Text) -> Result {

@@ -28,7 +28,8 @@ fn device_address(operation: &ValueOperation) -> Result<u64> {
 impl Values {
     pub fn from_array(operations: Array<ValueOperation>, count: u32, flags: u32) -> Result<Self> {
         require(flags == 0 && count < MAX_BATCH)?;
-        Self::new(operations.slice(count as usize)?)
+        // SAFETY: the caller gives this count for these items.
+        Self::new(unsafe { operations.slice(count as usize) }?)
     }
 
     pub fn new(operations: &[ValueOperation]) -> Result<Self> {

@@ -52,16 +52,21 @@ impl Arguments {
             let size = layout.last().map_or(0, |last| last.offset + last.size) as usize;
             let (buffer, buffer_bytes) = packed_by_caller(extra)?;
             require(size <= buffer_bytes)?;
-            block[..size].copy_from_slice(buffer.slice(size)?);
+            // SAFETY: the caller's list goes on to its end mark, and gives the buffer's size.
+            block[..size].copy_from_slice(unsafe { buffer.slice(size) }?);
             return Ok(());
         }
-        for (parameter, value) in layout.iter().zip(parameters.slice(layout.len())?) {
+        // SAFETY: the caller's arguments have the kernel's layout.
+        for (parameter, value) in layout.iter().zip(unsafe { parameters.slice(layout.len()) }?) {
             let room = &mut block[parameter.offset as usize..];
             // A copy of a constant size is one instruction, and not a call.
-            match parameter.size as usize {
-                4 => room[..4].copy_from_slice(value.slice(4)?),
-                8 => room[..8].copy_from_slice(value.slice(8)?),
-                size => room[..size].copy_from_slice(value.slice(size)?),
+            // SAFETY: the caller's arguments have the kernel's layout.
+            unsafe {
+                match parameter.size as usize {
+                    4 => room[..4].copy_from_slice(value.slice(4)?),
+                    8 => room[..8].copy_from_slice(value.slice(8)?),
+                    size => room[..size].copy_from_slice(value.slice(size)?),
+                }
             }
         }
         Ok(())
@@ -93,12 +98,16 @@ fn packed_by_caller(extra: Array<Array<u8>>) -> Result<(Array<u8>, usize)> {
     let (mut buffer, mut size) = (Array::NULL, 0);
     let mut index = 0;
     loop {
-        let value = || extra.slice(index + 2).map(|list| list[index + 1]);
-        match u32::try_from(extra.slice(index + 1)?[index].address()) {
+        // SAFETY: the caller's list goes on to its end mark, and gives the buffer's size.
+        let value = || unsafe { extra.slice(index + 2) }.map(|list| list[index + 1]);
+        // SAFETY: the caller's list goes on to its end mark, and gives the buffer's size.
+        match u32::try_from(unsafe { extra.slice(index + 1) }?[index].address()) {
             Ok(launch_extra::END_AS_INT) => return Ok((buffer, size)),
             Ok(launch_extra::BUFFER_POINTER_AS_INT) => buffer = value()?,
             Ok(launch_extra::BUFFER_SIZE_AS_INT) => {
-                size = value()?.slice(size_of::<usize>())?.try_into().map_or(0, usize::from_ne_bytes);
+                let bytes = value()?;
+                // SAFETY: the caller's list goes on to its end mark, and gives the buffer's size.
+                size = unsafe { bytes.slice(size_of::<usize>()) }?.try_into().map_or(0, usize::from_ne_bytes);
             }
             _ => return Err(Code::INVALID_VALUE.into()),
         }
