@@ -44,7 +44,8 @@ impl Precompile {
             targets.iter().try_for_each(|target| {
                 let build = module.build(kernel, target);
                 let code = compile(module, build.clone())?;
-                build.for_small_blocks(&code.resources).map_or(Ok(()), |small| compile(module, small).map(drop))
+                let others = [build.for_small_blocks(&code.resources), build.for_any_shape(&code.linkage)];
+                others.into_iter().flatten().try_for_each(|other| compile(module, other).map(drop))
             })
         })?;
         ensure!(
@@ -56,7 +57,10 @@ impl Precompile {
         if self.format.json {
             output::json(&survey)?
         } else {
-            survey.print("are in the cache")?
+            survey.print("are in the cache")?;
+            for name in &survey.missing_libraries {
+                output::line(format_args!("{name} was not found, so its kernels are left out"))?;
+            }
         }
         Ok(survey.exit_code())
     }

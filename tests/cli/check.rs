@@ -173,12 +173,15 @@ fn a_script_is_not_taken_for_ptx() {
 #[test]
 fn a_file_of_another_kind_is_called_what_it_is() {
     let folder = tempfile::tempdir().unwrap();
-    let script = ": > empty.ptx; echo 'Run make.' > README; echo '__global__ void k() {}' > k.cu; \
+    let script = ": > empty.ptx; echo 'Set .version first.' > README; echo '__global__ void k() {}' > k.cu; \
         printf 'PK\\003\\004\\024\\0\\0\\0' | tee a.zip > a.whl; tar czf a.tgz README; printf '\\1\\2\\3' > data; \
-        as --32 /dev/null -o old.o; ar rcT thin.a old.o";
+        as --32 /dev/null -o old.o; ar rcT thin.a old.o; \
+        echo > blank.ptx; echo 2.0 > debian-binary; ar rc a.deb debian-binary a.tgz";
     Command::new("sh").current_dir(&folder).args(["-ec", script]).succeed();
     for (name, what) in [
         ("empty.ptx", "an empty file"),
+        ("blank.ptx", "an empty file"),
+        ("a.deb", "a Debian package"),
         ("README", "a text file that is not PTX"),
         ("k.cu", "source code"),
         ("a.whl", "a Python wheel"),

@@ -63,12 +63,7 @@ fn a_healthy_machine_is_described() {
     assert_eq!(finished.stdout.matches(": gfx1100, ").count(), 2, "{finished}");
 
     let mut idle = doctor();
-    assert_finds(
-        idle.env("CUDA_SHIM_DEVICE", "soft").env("SOFT_GPU_SKIP_KERNELS", "1"),
-        "fail",
-        "Test kernel",
-        &["wrong results"],
-    );
+    assert_finds(testkit::without_kernels(&mut idle), "fail", "Test kernel", &["wrong results"]);
 }
 
 #[test]

@@ -110,3 +110,16 @@ fn a_build_for_this_cpu_comes_first() {
 fn the_systems_folders_can_be_ruled_out() {
     assert_agrees("library a/libown.so; app -lown -Wl,-z,nodefaultlib", "a", Loads::Nothing);
 }
+
+#[test]
+fn a_folder_of_the_librarys_name_ends_the_search() {
+    assert_agrees("mkdir -p a/libown.so; library b/libown.so; app -lown", "a:b", Loads::Nothing);
+}
+
+#[test]
+fn odd_names_of_folders_are_kept() {
+    assert_agrees("library '$LIBRARY/libown.so'; app -lown", "$LIBRARY", Loads::Right);
+    let not_utf8 =
+        r#"d=$(printf '\377'); library bin/libown.so; app -lown $RUNPATH,'$ORIGIN'; mv bin "$d"; ln -s "$d" bin"#;
+    assert_agrees(not_utf8, "", Loads::Right);
+}

@@ -40,12 +40,16 @@ pub fn unsuitable(path: &Path, bytes: &[u8]) -> Option<String> {
     if let Some(processor) = foreign_processor(bytes) {
         return Some(format!("code for {processor}. cuda-shim runs x86-64 programs."));
     }
+    // It is an `ar` archive, as a static library is.
+    if infer::archive::is_deb(bytes) {
+        return Some("a Debian package. Install or unpack it, and give the folder.".to_owned());
+    }
     if jit::is_binary_image(bytes) || FileKind::parse(bytes) == Ok(FileKind::Pe64) {
         return None;
     }
     let is_text = jit::is_text(bytes);
     Some(match infer::get(bytes).filter(|kind| kind.matcher_type() != infer::MatcherType::Text) {
-        _ if bytes.is_empty() => format!("an empty file. {WANTED}"),
+        _ if bytes.trim_ascii().is_empty() => format!("an empty file. {WANTED}"),
         _ if bytes.starts_with(&archive::THIN_MAGIC) => {
             "a thin archive, which only names its object files. Give those, or their folder.".to_owned()
         }
@@ -63,7 +67,11 @@ pub fn unsuitable(path: &Path, bytes: &[u8]) -> Option<String> {
     })
 }
 
+/// A sentence that only mentions a directive does not count.
 fn has_ptx_directive(text: &[u8]) -> bool {
-    let mut words = text.split(|byte| !byte.is_ascii_graphic());
-    words.any(|word| matches!(word, b".version" | b".entry"))
+    text.split(|byte| matches!(byte, b'\n' | b'\r')).any(|line| {
+        let mut words = line.split(|byte| !byte.is_ascii_graphic()).filter(|word| !word.is_empty()).peekable();
+        words.peek().is_some_and(|first| first.starts_with(b".") || first.starts_with(b"/*"))
+            && words.any(|word| matches!(word, b".version" | b".entry"))
+    })
 }

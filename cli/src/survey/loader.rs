@@ -3,6 +3,7 @@
 //! The rules for Linux are those of ld.so(8).
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -25,8 +26,7 @@ pub struct Need {
 /// The needs of a file and of its libraries. They are met breadth first, and a library that is loaded serves every
 /// later need of its name.
 pub fn needs(file: &Path, linking: Linking) -> Vec<Need> {
-    let list = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
-    let library_path = folders(&list.replace(';', ":"), &linking.origin);
+    let library_path = library_path(&linking.origin);
     let mut loaded: HashMap<_, _> = linking.soname.iter().map(|name| (name.clone(), Some(file.to_owned()))).collect();
     let mut visited: HashSet<_> = file.canonicalize().into_iter().collect();
     let (mut needs, mut users) = (Vec::new(), VecDeque::from([(file.to_owned(), linking, Vec::new())]));
@@ -54,8 +54,9 @@ pub fn needs(file: &Path, linking: Linking) -> Vec<Need> {
 
 /// The file at which the search ends. If that is no library, loading fails.
 fn find(name: &str, user: &Linking, rpath: &[PathBuf], library_path: &[PathBuf]) -> Option<PathBuf> {
-    let is_taken =
-        |path: &PathBuf| path.is_file() && content(path).is_ok_and(|file| foreign_processor(&file).is_none());
+    let is_taken = |path: &PathBuf| {
+        path.is_dir() || path.is_file() && content(path).is_ok_and(|file| foreign_processor(&file).is_none())
+    };
     if user.is_windows {
         return rpath.iter().map(|folder| folder.join(name)).find(is_taken);
     }
@@ -83,15 +84,42 @@ fn folders(list: &str, origin: &Path) -> Vec<PathBuf> {
     list.split(':').filter(|_| !list.is_empty()).flat_map(|folder| expansions(folder, origin)).collect()
 }
 
+fn library_path(origin: &Path) -> Vec<PathBuf> {
+    let Some(list) = std::env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty()) else { return Vec::new() };
+    let expand = |entry: PathBuf| -> Vec<PathBuf> {
+        match entry.to_str() {
+            Some(text) => text.split(';').flat_map(|folder| expansions(folder, origin)).collect(),
+            None => vec![entry.clone()],
+        }
+    };
+    std::env::split_paths(&list).flat_map(expand).collect()
+}
+
 fn expansions(path: &str, origin: &Path) -> Vec<PathBuf> {
-    let expand =
-        |text: &str, name, value| text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value);
-    let path = expand(path, "PLATFORM", "x86_64");
-    let origin = origin.to_string_lossy();
-    let mut paths =
-        Vec::from(LIB_FOLDERS.map(|lib| PathBuf::from(expand(&expand(&path, "LIB", lib), "ORIGIN", &origin))));
+    let expand = |lib: &str| {
+        let values = [("ORIGIN", origin.as_os_str()), ("LIB", OsStr::new(lib)), ("PLATFORM", OsStr::new("x86_64"))];
+        let mut parts = path.split('$');
+        let mut whole = OsString::from(parts.next().unwrap_or_default());
+        for part in parts {
+            let known = values.into_iter().find_map(|(name, value)| Some((value, after_name(part, name)?)));
+            let (value, rest) = known.unwrap_or((OsStr::new("$"), part));
+            whole.push(value);
+            whole.push(rest);
+        }
+        PathBuf::from(whole)
+    };
+    let mut paths = Vec::from(LIB_FOLDERS.map(expand));
     paths.dedup();
     paths
+}
+
+/// What follows `{name}` or the whole word `name` at the start of the text.
+fn after_name<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    match text.strip_prefix('{') {
+        Some(braced) => braced.strip_prefix(name)?.strip_prefix('}'),
+        None => text.strip_prefix(name).filter(|rest| !rest.starts_with(is_letter)),
+    }
 }
 
 /// In each folder, builds for the newest level of x86-64 that this CPU has come first.
