@@ -17,6 +17,8 @@ enum Unit {
     VectorMemory,
     /// Counted by lgkmcnt. Returns in order.
     Lds,
+    /// Counted by lgkmcnt. Returns in order.
+    Message,
     /// Counted by lgkmcnt. Returns in any order, so only a wait for zero covers it.
     Scalar,
 }
@@ -47,7 +49,7 @@ fn units(instruction: &Instruction) -> &'static [Unit] {
         (Encoding::Flat, true) => &[Unit::VectorMemory, Unit::Lds],
         (Encoding::Flat | Encoding::Ds, _) => &[Unit::Lds],
         (Encoding::Smem, _) => &[Unit::Scalar],
-        _ if matches!(instruction.definition.action, Action::Control(Control::QueryMessage)) => &[Unit::Scalar],
+        _ if matches!(instruction.definition.action, Action::Control(Control::QueryMessage)) => &[Unit::Message],
         _ => &[],
     }
 }
