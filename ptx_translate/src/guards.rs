@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const MERGED_SHUFFLES = 1 << 18;
         /// A fence does not wait for the stores of a loop's last round.
         const FENCE_WAITS = 1 << 19;
+        /// A -0 in the upper half of a pair of f16 becomes +0.
+        const PACKED_ZEROS = 1 << 20;
     }
 }
 

@@ -10,7 +10,7 @@ const EXPRESSIONS: (&str, &str) = ("ptx", "expressions::expressions_agree_with_t
 const FIXES: (&str, &str) = ("ptx", "kernels::llvm_fixes");
 
 /// A ROCm that has the fault, and the suite and name of a test that shows it.
-const TESTS: [(Guards, TestRocm, (&str, &str)); 20] = [
+const TESTS: [(Guards, TestRocm, (&str, &str)); 21] = [
     (Guards::OR_WITH_ONES, Current, EXPRESSIONS),
     (Guards::SIGN_BYTES, Current, EXPRESSIONS),
     (Guards::DOT_PRODUCTS, Llvm19, EXPRESSIONS),
@@ -28,6 +28,7 @@ const TESTS: [(Guards, TestRocm, (&str, &str)); 20] = [
         ("translate_forms", "machine_code::a_value_stays_live_through_both_arms_of_a_branch"),
     ),
     (Guards::SINKING, Llvm19, ("ptx", "kernels::optimisations")),
+    (Guards::PACKED_ZEROS, Current, ("ptx", "expressions::expressions_that_showed_a_fault_agree")),
     (Guards::MASKED_PRODUCTS, Current, EXPRESSIONS),
     (Guards::SHARED_CONDITIONS, Current, FIXES),
     (Guards::CARRIES, Current, EXPRESSIONS),

@@ -89,6 +89,12 @@ fn expressions_agree_with_the_host() {
     assert!(faults == 0 && !all.is_empty());
 }
 
+/// A -0 packed above another f16, and two carries whose carry in is zero.
+#[test]
+fn expressions_that_showed_a_fault_agree() {
+    assert_eq!(Module::new([102, 411, 463]).faults(|runner| runner), [""; 0]);
+}
+
 #[test]
 fn expressions_are_valid_and_judge_their_kernels() {
     let module = Module::new(0..20);

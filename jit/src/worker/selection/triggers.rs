@@ -9,7 +9,7 @@ use super::function::{Function, Instruction, register};
 pub fn needed_guards(function: &mut Function) -> Guards {
     let mut needed: Guards = function.instructions.clone().into_iter().map(|it| needed_by(function, it)).collect();
     needed.set(Guards::SHARED_CONDITIONS, may_select_and_branch_on_one_test(function));
-    needed.set(Guards::CARRIES, uses_a_chained_carry(function));
+    needed.set(Guards::CARRIES, uses_a_carry(function));
     needed
 }
 
@@ -62,11 +62,11 @@ fn may_select_and_branch_on_one_test(function: &Function) -> bool {
     branches.filter_map(test_of).any(|test| selecting_tests.contains(test))
 }
 
-/// Whether the carry out of an addition or subtraction that takes a carry in has a user.
-fn uses_a_chained_carry(function: &Function) -> bool {
-    const CHAINED: [&str; 4] = ["V_ADDC", "V_SUBB", "S_ADD_CO_PSEUDO", "S_SUB_CO_PSEUDO"];
-    let chained = function.instructions.iter().filter(|it| CHAINED.iter().any(|start| it.opcode.starts_with(start)));
-    let carries: HashSet<_> = chained.filter_map(|it| register(it.results.split_once(", ")?.1)).collect();
+/// The wrong addition may have lost its carry in again, if that turned out to be zero. So any carry out that has a user counts.
+fn uses_a_carry(function: &Function) -> bool {
+    const SUMS: [&str; 6] = ["V_ADD", "V_SUB", "S_ADD_CO_PSEUDO", "S_SUB_CO_PSEUDO", "S_UADDO", "S_USUBO"];
+    let sums = function.instructions.iter().filter(|it| SUMS.iter().any(|start| it.opcode.starts_with(start)));
+    let carries: HashSet<_> = sums.filter_map(|it| register(it.results.split_once(", ")?.1)).collect();
     let operands = function.instructions.iter().flat_map(|instruction| instruction.operands());
     !carries.is_empty() && operands.filter_map(register).any(|used| carries.contains(&used))
 }

@@ -22,6 +22,9 @@ pub fn early(module: &mut Module, options: &Options) {
         if is_wanted(Guards::ZERO_ADDENDS) {
             zero_addends::run(function, id == FunctionId::KERNEL);
         }
+        if is_wanted(Guards::PACKED_ZEROS) {
+            zero_addends::hide_upper_halves(function, id == FunctionId::KERNEL);
+        }
     }
 }
 

@@ -41,6 +41,20 @@ pub fn run(function: &mut Function, is_kernel: bool) {
     });
 }
 
+/// LLVM takes -0 for +0 when it packs it above another f16. An opaque value cannot be either.
+pub fn hide_upper_halves(function: &mut Function, is_kernel: bool) {
+    if !function.placed().any(|node| node.ty.element() == F16 && node.ty.lanes > 1) {
+        return;
+    }
+    let opaque = find_opaque(function, is_kernel);
+    function.rewrite(|b, _, node| {
+        let (Op::Insert, &[vector, element, index]) = (node.op, &node.operands[..]) else { return None };
+        let is_upper = node.ty.element().bits() == 16 && b.as_constant(index).is_some_and(|index| index % 2 == 1);
+        let is_safe = b.as_constant(element).map_or(opaque.get(element) == Some(&true), |bits| bits != F16.sign_bit());
+        (is_upper && !is_safe).then(|| b.emit(node.op, node.ty, &[vector, hidden(b, element), index]))
+    });
+}
+
 /// The hardware has no subtraction of f64, so LLVM has none to mistake.
 fn is_sum(node: &Node) -> bool {
     matches!(node.op, Op::Float { op: FloatOp::Add | FloatOp::Sub, .. } | Op::Intrinsic(FMA)) && node.ty != F64
