@@ -26,7 +26,7 @@ extern "C" int amd_comgr_action_info_set_option_list(uint64_t info, const char *
     saving_option = nullptr;
     const char *record = std::getenv("COMGR_DOUBLE_PASSES");
     for (size_t i = 0; record && i < count; i++) {
-        if (std::strstr(options[i], "-passes=") && !(std::ofstream(record, std::ios::app) << '.')) return 1;
+        if (std::strstr(options[i], "newpm-passes=") && !(std::ofstream(record, std::ios::app) << '.')) return 1;
     }
     return real(amd_comgr_action_info_set_option_list, __func__)(info, options, count);
 }

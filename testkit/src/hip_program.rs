@@ -20,6 +20,7 @@ pub fn hip_program(name: &str, flags: &[&str]) -> Command {
     let mut inputs: Vec<_> =
         fs::read_dir(hip_source("")).into_iter().flatten().flatten().map(|file| file.path()).collect();
     inputs.sort();
+    inputs.push(crate::headers().join("check.h"));
     let mut hasher = blake3::Hasher::new();
     hasher.update(format!("{flags:?} {libraries:?}").as_bytes());
     for input in inputs.into_iter().chain(flags.iter().map(PathBuf::from)) {
@@ -32,6 +33,7 @@ pub fn hip_program(name: &str, flags: &[&str]) -> Command {
         let partial = program.with_added_extension("partial");
         let mut compiler = Command::new("c++");
         compiler.args(["-std=c++17", "-ffp-contract=off"]).args(flags).arg(hip_source(&format!("{name}.cpp")));
+        compiler.arg("-I").arg(crate::headers());
         compiler.arg("-L").arg(&libraries).arg(format!("-Wl,--allow-shlib-undefined,-rpath,{}", libraries.display()));
         compiler.args(["-lamdhip64", "-lhiprtc", "-ldl", "-o"]).arg(&partial).succeed();
         fs::rename(partial, &program).expect("cannot rename the compiler's output");

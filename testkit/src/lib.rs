@@ -29,7 +29,7 @@ pub use doubles::{build_double, build_double_of};
 pub use fuzz_seeds::fuzz_seeds;
 pub use hip_program::{hip_program, hip_source};
 pub use process::{Finished, RunExt, processes_with, run};
-pub use programs::{DRIVER_API, assert_compiles_for_other_gpus, assert_fails_without_kernels, without_kernels};
+pub use programs::{DRIVER_API, PTX_80, assert_compiles_for_other_gpus, assert_fails_without_kernels, without_kernels};
 pub use random::{Random, seeds_in};
 pub use rocm::TestRocm;
 #[cfg(unix)]
@@ -41,7 +41,7 @@ pub fn source(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in a workspace").join(path)
 }
 
-/// The folder of `check.h` and `driver.h`, which is on the include path of every test program.
+/// The folder of `check.h` and `driver.h`, which is on the include path of the test programs for Linux.
 pub fn headers() -> PathBuf {
     source("testkit/include")
 }

@@ -8,6 +8,9 @@ use crate::{Finished, RunExt, cli_for};
 /// nvcc's flags for a C++ program that uses the driver API alone.
 pub const DRIVER_API: [&str; 2] = ["-lcuda", "--cudart=none"];
 
+/// PTX alone: making NVIDIA's machine code as well would only take time.
+pub const PTX_80: &str = "-arch=compute_80";
+
 /// Makes a test of each line: `test: TOOLKIT "file" [nvcc's flags];`.
 ///
 /// The file's path starts from the Rust file that lists it. The function after `check` is given the built program.

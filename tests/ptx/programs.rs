@@ -4,15 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ptx_parse::ast::Statement;
-use testkit::{CUDA_12, CUDA_13, Finished, RunExt, Toolkit};
+use testkit::{CUDA_12, CUDA_13, Finished, PTX_80, RunExt, Toolkit};
 
 use crate::{data, read};
 
 /// A hung barrier or lock must not hold up the suite for long.
 const LIMIT: Duration = Duration::from_secs(300);
-
-/// PTX alone: making NVIDIA's machine code as well would only take time.
-pub const PTX_80: &str = "-arch=compute_80";
 
 fn build(toolkit: &Toolkit, name: &str, flags: &[&str]) -> PathBuf {
     toolkit.build(&data(&format!("programs/{name}.cu")), flags)

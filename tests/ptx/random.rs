@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use testkit::{CUDA_12, CUDA_13, RunExt};
+use testkit::{CUDA_12, CUDA_13, PTX_80, RunExt};
 
-use crate::programs::PTX_80;
 use crate::{data, generator};
 
 /// Starting nvcc and the driver costs as much as several programs.

@@ -5,11 +5,10 @@ mod random;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testkit::{CUDA_12, Finished, RunExt};
+use testkit::{CUDA_12, Finished, PTX_80, RunExt};
 
 /// A hung barrier or lock must not hold up the suite for long.
 const LIMIT: Duration = Duration::from_secs(120);
-const PTX_80: &str = "-arch=compute_80";
 
 fn data(path: &str) -> PathBuf {
     testkit::source("tests/scheduling").join(path)
@@ -46,13 +45,16 @@ testkit::programs! {
 fn a_warp_that_cannot_go_on_names_its_kernel_and_line() {
     let program = CUDA_12.build(&data("stuck.cu"), &[PTX_80]);
     let ptx = std::fs::read_to_string(CUDA_12.build(&data("stuck.cu"), &[PTX_80, "-ptx"])).unwrap();
-    for kernel in ["different_collectives", "different_masks", "ring_of_masks", "endless_recursion"] {
+    for (kernel, instructions) in [
+        ("different_collectives", &["shfl.sync", "vote.sync"][..]),
+        ("different_masks", &["vote.sync"][..]),
+        ("ring_of_masks", &["bar.warp.sync"][..]),
+        ("endless_recursion", &["call"][..]),
+    ] {
         let message = run(&program, &[kernel]).stderr;
-        let line =
-            message.split_once(&format!("kernel `{kernel}`, at line ")).and_then(|(_, rest)| rest.split(' ').next());
-        assert!(
-            line.is_some_and(|line| line.parse::<usize>().is_ok_and(|line| (1..ptx.lines().count()).contains(&line))),
-            "{message}"
-        );
+        let (_, rest) = message.split_once(&format!("kernel `{kernel}`, at line ")).expect(&message);
+        let number: usize = rest.split(' ').next().unwrap().parse().expect(&message);
+        let line = ptx.lines().nth(number - 1).expect(&message).trim_start();
+        assert!(instructions.iter().any(|name| line.starts_with(name)), "{message}, but that line is `{line}`");
     }
 }

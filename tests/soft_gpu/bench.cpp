@@ -74,7 +74,7 @@ static const struct {
 };
 
 int main(int argc, char** argv) {
-    CHECK(argc >= 2);
+    EXPECT(argc >= 2);
     Module module(argv[1]);
     std::vector<float> in(1 << 25), expected(1 << 24);
     for (unsigned i = 0; i < in.size(); ++i) in[i] = (i * 2654435761u >> 24) / 256.0f;
@@ -88,14 +88,14 @@ int main(int argc, char** argv) {
             host.time([&] { benchmark.host(in.data(), expected.data(), n); });
             device.time([&] {
                 module.launch(benchmark.name, how, device_in, device_out, n);
-                HIP(hipDeviceSynchronize());
+                OK(hipDeviceSynchronize());
             });
         }
         // The device fuses products and sums, which moves a few points across the Mandelbrot set's edge.
         auto results = download(device_out, count);
         unsigned different = 0;
         for (unsigned i = 0; i < count; ++i) different += !(fabs(results[i] - expected[i]) <= 1e-4 * expected[i]);
-        CHECK(different <= (benchmark.name == std::string("mandelbrot") ? count / 200 : 0));
+        EXPECT(different <= (benchmark.name == std::string("mandelbrot") ? count / 200 : 0));
         printf("%s %s %f %f %f\n", benchmark.kind, benchmark.name, host.cpu, device.cpu, device.wall);
     }
 }

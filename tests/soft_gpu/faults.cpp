@@ -19,16 +19,16 @@ static const Launch kSome = {4, 64};
 // Installs a handler, runs `body`, and waits for its fault.
 static void expect_fault(std::function<void()> body, const void* address = nullptr) {
     auto add_handler = (int (*)(int (*)(const Event*, void*), void*))dlsym(RTLD_DEFAULT, "hsa_amd_register_system_event_handler");
-    HIP(add_handler([](const Event* event, void*) { return last = *event, ++events, 0; }, nullptr));
+    OK(add_handler([](const Event* event, void*) { return last = *event, ++events, 0; }, nullptr));
     body();
     // The work never succeeds: HIP 6 says that it is not ready, and HIP 7 gives an error.
     while (events == 0) {
-        CHECK(hipStreamQuery(nullptr) != 0);
+        EXPECT(hipStreamQuery(nullptr) != 0);
         usleep(1000);
     }
     usleep(10000);
-    CHECK(events == 1 && hipStreamQuery(nullptr) != 0);
-    CHECK(address == nullptr || last.address == uint64_t(address));
+    EXPECT(events == 1 && hipStreamQuery(nullptr) != 0);
+    EXPECT(address == nullptr || last.address == uint64_t(address));
     puts(last.kind == 0 ? "memory fault" : "exception");
 }
 
@@ -68,20 +68,20 @@ CASE(load_before_the_start) {
 CASE(use_after_free) {
     int* data = zeros<int>(10);
     module.launch("store", kSome, data, 0l);
-    HIP(hipFree(data));
+    OK(hipFree(data));
     expect_bad_store(module, data, 0);
 }
 
 CASE(host_address_of_registered_memory) {
     static int data[10];
-    HIP(hipHostRegister(data, sizeof data, 0));
+    OK(hipHostRegister(data, sizeof data, 0));
     expect_bad_store(module, data, 0);
 }
 
 CASE(peer_without_access) {
-    HIP(hipSetDevice(1));
+    OK(hipSetDevice(1));
     int* data = zeros<int>(10);
-    HIP(hipSetDevice(0));
+    OK(hipSetDevice(0));
     expect_bad_store(module, data, 0);
 }
 
@@ -89,18 +89,18 @@ CASE(read_only_mapping) {
     const int properties[8] = {1, 0, 1, 0}, read_only[3] = {1, 0, 1};
     int* data;
     Handle memory;
-    HIP(hipMemAddressReserve(&data, 4096, 0, nullptr, 0));
-    HIP(hipMemCreate(&memory, 4096, properties, 0));
-    HIP(hipMemMap(data, 4096, 0, memory, 0));
-    HIP(hipMemSetAccess(data, 4096, read_only, 1));
+    OK(hipMemAddressReserve(&data, 4096, 0, nullptr, 0));
+    OK(hipMemCreate(&memory, 4096, properties, 0));
+    OK(hipMemMap(data, 4096, 0, memory, 0));
+    OK(hipMemSetAccess(data, 4096, read_only, 1));
     module.launch("load", kSome, data, 1l, zeros<int>(1));
     expect_bad_store(module, data, 0);
 }
 
 CASE(read_only_host_memory) {
     int *host = (int*)mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *data;
-    HIP(hipHostRegister(host, 4096, 0));
-    HIP(hipHostGetDevicePointer(&data, host, 0));
+    OK(hipHostRegister(host, 4096, 0));
+    OK(hipHostGetDevicePointer(&data, host, 0));
     expect_bad_store(module, data, 0);
 }
 
@@ -120,21 +120,21 @@ CASE(correct_programs) {
     module.launch("waits_just_enough", kSome, device);
     module.launch("atomic_or", kSome, device);
     module.launch("atomic_add", kSome, host);
-    CHECK(download(device, 1)[0] == 4 && *host == 4);
+    EXPECT(download(device, 1)[0] == 4 && *host == 4);
 }
 
 CASE(lenient) {
     int* host = pinned<int>(1);
     module.launch("waits_for_too_few", kSome, host);
     module.launch("atomic_or", kSome, host);
-    HIP(hipDeviceSynchronize());
-    CHECK(*host == 4);
+    OK(hipDeviceSynchronize());
+    EXPECT(*host == 4);
 }
 
 CASE(garbage) {
     float* out = zeros<float>(4 * 50);
     module.launch("read_unwritten", {50, 1}, out, 9);
-    for (float value : download(out, 4 * 50)) CHECK(std::isnan(value));
+    for (float value : download(out, 4 * 50)) EXPECT(std::isnan(value));
 }
 
 // The largest error in ULP, and that some results are not the nearest.
@@ -154,17 +154,17 @@ CASE(approximations) {
             worst[f] = std::max(worst[f], ldexp(error, (f < 5 ? 23 : 52) - ilogb(exact[f])));
         }
     }
-    for (int f = 0; f < 7; ++f) CHECK(f < 5 ? worst[f] > 0.6 && worst[f] <= 1 : worst[f] > 1e6 && worst[f] <= 1 << 29);
+    for (int f = 0; f < 7; ++f) EXPECT(f < 5 ? worst[f] > 0.6 && worst[f] <= 1 : worst[f] > 1e6 && worst[f] <= 1 << 29);
 }
 
 // Also leaves a kernel spinning at exit.
 CASE(lockstep) {
     int* lock = zeros<int>(1);
     module.launch("lock_within_a_wave", {8, 1}, lock);
-    HIP(hipDeviceSynchronize());
+    OK(hipDeviceSynchronize());
     module.launch("lock_within_a_wave", {1, 2}, lock);
     usleep(200000);
-    CHECK(hipStreamQuery(nullptr) == kNotReady);
+    EXPECT(hipStreamQuery(nullptr) == kNotReady);
 }
 
 // Leaves a signal's handler running as HIP is torn down, as HIP does with its own.
@@ -174,9 +174,9 @@ CASE(slow_handler) {
     const int equals = 0;
     uint64_t signal;
     module.launch("store", kSome, zeros<int>(1), 0l);
-    HIP(hipDeviceSynchronize());
-    HIP(create(0, 0, nullptr, &signal));
-    HIP(add_handler(signal, equals, 0, [](int64_t, void*) { return usleep(300000), puts("the handler has finished"), false; }, nullptr));
+    OK(hipDeviceSynchronize());
+    OK(create(0, 0, nullptr, &signal));
+    OK(add_handler(signal, equals, 0, [](int64_t, void*) { return usleep(300000), puts("the handler has finished"), false; }, nullptr));
 }
 
 CASE(read_again) {
@@ -187,12 +187,12 @@ CASE(read_again) {
 
 CASE(counted) {
     module.launch("counted", {3, 40, nullptr, 256});
-    HIP(hipDeviceSynchronize());
+    OK(hipDeviceSynchronize());
 }
 
 CASE(idle_instructions) {
     module.launch("idle_instructions", {1, 32, nullptr, 256});
-    HIP(hipDeviceSynchronize());
+    OK(hipDeviceSynchronize());
 }
 
 int main(int argc, char** argv) {

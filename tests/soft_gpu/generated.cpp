@@ -24,7 +24,7 @@ CASE(agree) {
         }
         ++index;
     }
-    CHECK(failures == 0);
+    EXPECT(failures == 0);
 }
 
 int main(int argc, char** argv) {

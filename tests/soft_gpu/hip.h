@@ -14,6 +14,8 @@
 #include <string>
 #include <vector>
 
+#include "check.h"
+
 using Handle = void*;
 
 extern "C" {
@@ -80,16 +82,6 @@ int hiprtcGetCode(Handle, char*);
 
 constexpr int kAnyDirection = 4, kNonBlocking = 1, kNotReady = 600;
 
-#define CHECK(condition)                                                   \
-    do {                                                                   \
-        if (!(condition)) {                                                \
-            printf("%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-            fflush(stdout);                                                \
-            _exit(1);                                                      \
-        }                                                                  \
-    } while (0)
-#define HIP(call) CHECK((call) == 0)
-
 inline std::string read_file(const std::string& path) {
     std::ostringstream text;
     text << std::ifstream(path).rdbuf();
@@ -99,7 +91,7 @@ inline std::string read_file(const std::string& path) {
 // Compiles with AMD's compiler. The result is kept in the working folder.
 inline std::string compile(const std::string& path, std::vector<const char*> options) {
     std::string source = read_file(path), key = source;
-    CHECK(!source.empty());
+    EXPECT(!source.empty());
     options.insert(options.end(), {"--offload-arch=gfx1100", "-std=c++17"});
     for (const char* option : options) key += option;
     std::string kept = std::to_string(std::hash<std::string>()(key)) + ".hsaco", code = read_file(kept);
@@ -107,17 +99,17 @@ inline std::string compile(const std::string& path, std::vector<const char*> opt
 
     Handle program;
     size_t size;
-    HIP(hiprtcCreateProgram(&program, source.c_str(), "kernels.hip", 0, nullptr, nullptr));
+    OK(hiprtcCreateProgram(&program, source.c_str(), "kernels.hip", 0, nullptr, nullptr));
     if (hiprtcCompileProgram(program, options.size(), options.data()) != 0) {
-        HIP(hiprtcGetProgramLogSize(program, &size));
+        OK(hiprtcGetProgramLogSize(program, &size));
         std::string log(size + 1, 0);
-        HIP(hiprtcGetProgramLog(program, log.data()));
+        OK(hiprtcGetProgramLog(program, log.data()));
         puts(log.c_str());
-        CHECK(!"the source compiles");
+        EXPECT(!"the source compiles");
     }
-    HIP(hiprtcGetCodeSize(program, &size));
+    OK(hiprtcGetCodeSize(program, &size));
     code.resize(size);
-    HIP(hiprtcGetCode(program, code.data()));
+    OK(hiprtcGetCode(program, code.data()));
     std::string partial = kept + std::to_string(getpid());
     std::ofstream(partial) << code;
     rename(partial.c_str(), kept.c_str());
@@ -141,12 +133,12 @@ struct Module {
     Handle handle;
 
     Module(const std::string& path, std::vector<const char*> options = {"-O3"}) : code(compile(path, options)) {
-        HIP(hipModuleLoadData(&handle, code.data()));
+        OK(hipModuleLoadData(&handle, code.data()));
     }
 
     Handle function(const char* name) const {
         Handle function;
-        HIP(hipModuleGetFunction(&function, handle, name));
+        OK(hipModuleGetFunction(&function, handle, name));
         return function;
     }
 
@@ -155,10 +147,10 @@ struct Module {
         void* pointers[] = {&arguments..., nullptr};
         auto [grid, block, stream, shared, cooperative] = how;
         if (cooperative) {
-            HIP(hipModuleLaunchCooperativeKernel(function(name), grid.x, grid.y, grid.z, block.x, block.y, block.z,
+            OK(hipModuleLaunchCooperativeKernel(function(name), grid.x, grid.y, grid.z, block.x, block.y, block.z,
                                                  shared, stream, pointers));
         } else {
-            HIP(hipModuleLaunchKernel(function(name), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+            OK(hipModuleLaunchKernel(function(name), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
                                       stream, pointers, nullptr));
         }
     }
@@ -167,8 +159,8 @@ struct Module {
 template <class T>
 T* upload(const std::vector<T>& values) {
     T* device;
-    HIP(hipMalloc(&device, values.size() * sizeof(T)));
-    HIP(hipMemcpy(device, values.data(), values.size() * sizeof(T), kAnyDirection));
+    OK(hipMalloc(&device, values.size() * sizeof(T)));
+    OK(hipMemcpy(device, values.data(), values.size() * sizeof(T), kAnyDirection));
     return device;
 }
 
@@ -180,20 +172,20 @@ T* zeros(size_t count) {
 template <class T>
 std::vector<T> download(const T* device, size_t count) {
     std::vector<T> values(count);
-    HIP(hipMemcpy(values.data(), device, count * sizeof(T), kAnyDirection));
+    OK(hipMemcpy(values.data(), device, count * sizeof(T), kAnyDirection));
     return values;
 }
 
 template <class T>
 T* pinned(size_t count) {
     T* host;
-    HIP(hipHostMalloc(&host, count * sizeof(T), 0));
+    OK(hipHostMalloc(&host, count * sizeof(T), 0));
     return static_cast<T*>(memset(host, 0, count * sizeof(T)));
 }
 
 inline Handle new_stream() {
     Handle stream;
-    HIP(hipStreamCreateWithFlags(&stream, kNonBlocking));
+    OK(hipStreamCreateWithFlags(&stream, kNonBlocking));
     return stream;
 }
 
@@ -208,8 +200,8 @@ inline std::string kernel_file;
     static void case_##name([[maybe_unused]] const Module& module)
 
 inline int run_cases(int argc, char** argv) {
-    CHECK(argc >= 3);
-    HIP(hipInit(0));
+    EXPECT(argc >= 3);
+    OK(hipInit(0));
     kernel_file = argv[1];
     std::vector<const char*> options;
     for (char* option = strtok(argv[2], " "); option; option = strtok(nullptr, " ")) options.push_back(option);

@@ -64,13 +64,13 @@ struct Array {
         bool layered = picture.axes < 3 && depth > 1;
         Channels channels(picture.format);
         Extent size = {size_t(width), size_t(picture.axes > 1 ? height : 0), size_t(depth > 1 ? depth : 0)};
-        HIP(hipMalloc3DArray(&resource.start, &channels, size, layered));
+        OK(hipMalloc3DArray(&resource.start, &channels, size, layered));
         // HIP takes the layers of a 1-D array for rows.
         if (picture.axes == 1) std::swap(height, depth);
         in_array.array = resource.start, extent = {picture.row_bytes(), size_t(height), size_t(depth)};
         on_host.host = picture.bytes.data(), on_host.pitch = extent.width, on_host.height = picture.size[1];
         Copy copy = {on_host, in_array, extent};
-        HIP(hipDrvMemcpy3D(&copy));
+        OK(hipDrvMemcpy3D(&copy));
     }
 
     template <class T = uint8_t>
@@ -78,13 +78,13 @@ struct Array {
         std::vector<T> values(extent.width * extent.height * extent.depth / sizeof(T));
         Copy copy = {in_array, on_host, extent};
         copy.to.host = values.data();
-        HIP(hipDrvMemcpy3D(&copy));
+        OK(hipDrvMemcpy3D(&copy));
         return values;
     }
 
     Handle surface() const {
         Handle surface;
-        HIP(hipCreateSurfaceObject(&surface, &resource));
+        OK(hipCreateSurfaceObject(&surface, &resource));
         return surface;
     }
 };
@@ -93,14 +93,14 @@ static Handle texture_of(const Resource& resource, const Sampling& how = {}) {
     TextureDescription description = {{how.address[0], how.address[1], how.address[2]}, how.linear, how.normalised_read, how.srgb};
     description.normalised_coordinates = how.normalised_coordinates;
     Handle texture;
-    HIP(hipCreateTextureObject(&texture, &resource, &description, nullptr));
+    OK(hipCreateTextureObject(&texture, &resource, &description, nullptr));
     return texture;
 }
 
 static std::vector<Bits> run(const Module& module, const char* kernel, int function, Handle texture, const std::vector<Place>& places) {
     static Place* in = zeros<Place>(kReads);
     static Bits* out = zeros<Bits>(kReads);
-    HIP(hipMemcpy(in, places.data(), kReads * sizeof(Place), kAnyDirection));
+    OK(hipMemcpy(in, places.data(), kReads * sizeof(Place), kAnyDirection));
     module.launch(kernel, {1, kReads}, function, texture, in, out);
     return download(out, kReads);
 }
@@ -112,9 +112,9 @@ static void compare(const Module& module, int function, const Resource& resource
     auto results = run(module, "sample", function, texture, places);
     for (unsigned i = 0; i < kReads; i++) {
         fetch.layer = places[i].layer;
-        CHECK(fetch.agrees(results[i], fetch.sample(places[i].position)));
+        EXPECT(fetch.agrees(results[i], fetch.sample(places[i].position)));
     }
-    HIP(hipDestroyTextureObject(texture));
+    OK(hipDestroyTextureObject(texture));
 }
 
 CASE(arrays) {
@@ -123,7 +123,7 @@ CASE(arrays) {
         for (Format format : all_formats()) {
             Picture picture(format, function % 3 + 1, sizes[function]);
             Array array(picture);
-            CHECK(array.read() == picture.bytes);
+            EXPECT(array.read() == picture.bytes);
             auto samplings = all_samplings(format);
             // The plane has every combination, and the others a quarter of them.
             for (size_t i = 0; i < samplings.size(); i++) {
@@ -145,7 +145,7 @@ CASE(pitched_and_linear_memory) {
         Picture picture(format, 2, {kReads, 3, 1});
         size_t pitch = 1536;
         uint8_t* memory = zeros<uint8_t>(3 * pitch);
-        HIP(hipMemcpy2D(memory, pitch, picture.bytes.data(), picture.row_bytes(), picture.row_bytes(), 3, kAnyDirection));
+        OK(hipMemcpy2D(memory, pitch, picture.bytes.data(), picture.row_bytes(), picture.row_bytes(), 3, kAnyDirection));
         Fetch fetch = {picture, all_samplings(format).back()};
         compare(module, 1, {3, memory, format, kReads, 3, pitch}, fetch);
 
@@ -153,7 +153,7 @@ CASE(pitched_and_linear_memory) {
         module.launch("fetch", {1, kReads}, texture_of({2, memory, format, picture.row_bytes()}, fetch.how), out);
         auto results = download(out, kReads);
         fetch.how.linear = fetch.how.normalised_coordinates = false;
-        for (unsigned i = 0; i < kReads; i++) CHECK(fetch.agrees(results[i], fetch.sample({float(i)})));
+        for (unsigned i = 0; i < kReads; i++) EXPECT(fetch.agrees(results[i], fetch.sample({float(i)})));
     }
 }
 
@@ -171,7 +171,7 @@ CASE(levels_gradients_offsets_and_gathering) {
             auto [position, packed] = places[i];
             std::array<int, 3> offset = {};
             if (function == 4 || function == 5) offset = {int8_t(packed << 2) >> 2, int8_t(packed >> 8 << 2) >> 2};
-            CHECK(fetch.agrees(results[i], function < 5 ? fetch.sample(position, offset) : fetch.gather(position, 7 - function, offset)));
+            EXPECT(fetch.agrees(results[i], function < 5 ? fetch.sample(position, offset) : fetch.gather(position, 7 - function, offset)));
         }
     }
 }
@@ -185,7 +185,7 @@ CASE(lanes_with_different_textures) {
     auto results = download(out, kReads);
     for (unsigned i = 0; i < kReads; i++) {
         Fetch fetch = {pictures[i % 3]};
-        CHECK(fetch.agrees(results[i], fetch.sample({float(i)})));
+        EXPECT(fetch.agrees(results[i], fetch.sample({float(i)})));
     }
 }
 
@@ -196,7 +196,7 @@ CASE(buffers_move_some_components) {
     auto buffer = [&](float* memory) { return texture_of({2, memory, kFloat4, 4 * values.size()}); };
     module.launch("copy_components", {1, kReads}, buffer(to), buffer(upload(values)));
     auto results = download(to, values.size());
-    for (unsigned i = 0; i < values.size(); i++) CHECK(results[i] == (i % 4 <= i / 4 % 4 ? values[i] : 0));
+    for (unsigned i = 0; i < values.size(); i++) EXPECT(results[i] == (i % 4 <= i / 4 % 4 ? values[i] : 0));
 }
 
 CASE(surfaces) {
@@ -205,7 +205,7 @@ CASE(surfaces) {
     // The threads beyond the edges store nothing.
     module.launch("transpose", {1, {8, 8}}, to.surface(), from.surface());
     auto before = from.read<Bits>(), after = to.read<Bits>();
-    for (int i = 0; i < 35; i++) CHECK(after[i % 7 * 5 + i / 7] == before[i]);
+    for (int i = 0; i < 35; i++) EXPECT(after[i % 7 * 5 + i / 7] == before[i]);
 }
 
 // A texture's descriptor has the normalised format, so its values are converted both ways.
@@ -217,7 +217,7 @@ CASE(stores_convert_to_the_format) {
         how.normalised_read = format.can_normalise();
         module.launch("copy_level", {1, {8, 4}}, texture_of(to.resource, how), texture_of(from.resource, how), 0);
         other.bytes = to.read();
-        for (int i = 0; i < 32 * format.channels; i++) CHECK(other.at(i % 8, i / 8 % 4, 0, i / 32, how) == picture.at(i % 8, i / 8 % 4, 0, i / 32, how));
+        for (int i = 0; i < 32 * format.channels; i++) EXPECT(other.at(i % 8, i / 8 % 4, 0, i / 32, how) == picture.at(i % 8, i / 8 % 4, 0, i / 32, how));
     }
 }
 
@@ -237,7 +237,7 @@ static void check_atomics(const Module& module) {
         T old = before[i], a = operands[i];
         T expected[] = {a, old + a, old - a, T(std::min<S>(old, a)), std::min(old, a), T(std::max<S>(old, a)), std::max(old, a),
                         old & a, old | a, old ^ a, old >= a ? 0 : old + 1, old == 0 || old > a ? a : old - 1, i % 2 ? old : a};
-        CHECK(T(returned[i]) == old && after[i] == expected[i / width]);
+        EXPECT(T(returned[i]) == old && after[i] == expected[i / width]);
     }
 }
 

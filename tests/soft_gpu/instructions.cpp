@@ -37,7 +37,7 @@ static void multiply(const Module& module, const char* kernel, int bits, int a_l
     }
     auto sums = upload(c);
     module.launch(kernel, {1, 32}, upload(a_bytes), upload(b_bytes), sums);
-    CHECK(download(sums, 256) == expected);
+    EXPECT(download(sums, 256) == expected);
 }
 
 CASE(matrices) {
@@ -92,7 +92,7 @@ static void arithmetic(const Module& module, const char* kernel, double smallest
         for (unsigned i = 0; i < 3 * kCount; i += 3) {
             volatile Wide a = flush(in[i], denormals & 1), b = flush(in[i + 1], denormals & 1), c = flush(in[i + 2], denormals & 1);
             Wide expected[3] = {a - b, a * b, std::fma(a, b, c)};
-            for (int k = 0; k < 3; ++k) CHECK(same(results[i + k], flush(Real(expected[k]), denormals & 2)));
+            for (int k = 0; k < 3; ++k) EXPECT(same(results[i + k], flush(Real(expected[k]), denormals & 2)));
         }
         fesetround(FE_TONEAREST);
     }
@@ -115,7 +115,7 @@ CASE(directed_conversions) {
         for (unsigned i = 0; i < kCount; ++i) {
             int bits = __builtin_bit_cast(uint64_t, in[i]);
             float expected[5] = {float(in[i]), float(bits), float(double(unsigned(bits))), float(ldexp(double(narrow[i]), bits % 150)), _Float16(narrow[i])};
-            for (int k = 0; k < 5; ++k) CHECK(same(results[5 * i + k], expected[k]));
+            for (int k = 0; k < 5; ++k) EXPECT(same(results[5 * i + k], expected[k]));
         }
         fesetround(FE_TONEAREST);
     }
@@ -130,7 +130,7 @@ CASE(half_division) {
     for (unsigned i = 0; i < kCount; ++i) {
         _Float16 expected = float(in[3 * i]) / float(in[3 * i + 1]);
         int distance = __builtin_bit_cast(uint16_t, expected) - __builtin_bit_cast(uint16_t, results[i]);
-        CHECK(same(results[i], expected) || abs(distance) == 1);
+        EXPECT(same(results[i], expected) || abs(distance) == 1);
     }
 }
 
@@ -162,7 +162,7 @@ CASE(steps) {
     auto results = download(out, 32 * count);
     for (size_t i = 0; i < results.size(); ++i) {
         if (results[i] != expected(i % 32)[i / 32]) printf("step %zu gives %d in lane %zu\n", i / 32, results[i], i % 32);
-        CHECK(results[i] == expected(i % 32)[i / 32]);
+        EXPECT(results[i] == expected(i % 32)[i / 32]);
     }
 }
 

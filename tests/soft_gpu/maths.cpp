@@ -67,7 +67,7 @@ static void compare(const Module& module, const char* kernel) {
 #define COMPARE(expression, single, wide) \
     check(#expression, sizeof(Real) == 4 ? single : wide, [](auto x, auto y, int n) -> decltype(x) { return expression; });
     FUNCTIONS(COMPARE)
-    CHECK(failures == 0);
+    EXPECT(failures == 0);
 }
 
 CASE(single) {

@@ -2,10 +2,10 @@
 #include "hip.h"
 
 int main(int argc, char** argv) {
-    CHECK(argc == 5);
+    EXPECT(argc == 5);
     Module module(argv[1], {"-O1", "-w"});
     std::string bytes = read_file(argv[2]);
-    CHECK(!bytes.empty());
+    EXPECT(!bytes.empty());
     char* device = upload(std::vector<char>(bytes.begin(), bytes.end()));
     module.launch("run", {unsigned(atoi(argv[4])), 32, nullptr, 1024}, device);
     std::ofstream(argv[3]).write(download(device, bytes.size()).data(), bytes.size());

@@ -40,7 +40,7 @@ fn skipping_kernels_leaves_only_those_of_hip() {
         .env("SOFT_GPU_STATS", stats.path())
         .arg("copies_of_every_size")
         .finish();
-    assert!(run.stdout.contains("failed: download(second, count) == sequence(count, 5)"), "{run}");
+    assert!(run.stderr.contains("failed: download(second, count) == sequence(count, 5)"), "{run}");
     let lines = std::fs::read_to_string(stats.path()).unwrap();
     // How many kernels HIP launches for its copies differs between its releases.
     let (hips, programs): (Vec<_>, Vec<_>) = lines.lines().partition(|line| line.contains("__amd_rocclr_"));

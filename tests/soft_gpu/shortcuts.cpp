@@ -270,7 +270,7 @@ CASE(random_sequences) {
     Wave start;
     start.address = uint64_t(memory), start.memory.resize(kBytes);
     std::fill(std::begin(start.v), std::end(start.v), download((Row*)memory, 1)[0]);
-    for (uint32_t garbage : start.v[0]) CHECK(std::isnan(__builtin_bit_cast(float, garbage)));
+    for (uint32_t garbage : start.v[0]) EXPECT(std::isnan(__builtin_bit_cast(float, garbage)));
     for (auto& byte : start.memory) byte = random_bits();
     start.set_base(start.address);
 
@@ -284,17 +284,17 @@ CASE(random_sequences) {
         source += format("extern \"C\" __global__ void p%u(char* memory) { asm volatile(\n", number) + programs.back().text +
                   R"(:: "s"(memory) : "v31", "s49", "vcc", "memory"); })" + "\n";
     }
-    CHECK(accesses > programs.size());
+    EXPECT(accesses > programs.size());
     string path = format("sequences-%d.hip", getpid());
     std::ofstream(path) << source;
     Module compiled(path, {"-O1"});
     for (unsigned number = 0; number < programs.size(); ++number) {
-        HIP(hipMemcpy(memory, start.memory.data(), kBytes, kAnyDirection));
+        OK(hipMemcpy(memory, start.memory.data(), kBytes, kAnyDirection));
         // Later blocks get the register files of earlier ones.
         compiled.launch(format("p%u", number).c_str(), {4, threads(number), nullptr, kLdsBytes}, memory);
         bool agrees = download(memory, kBytes) == programs[number].wave.memory;
         if (!agrees) printf("p%u of %s is wrong:\n%s", number, path.c_str(), programs[number].text.c_str());
-        CHECK(agrees);
+        EXPECT(agrees);
     }
     unlink(path.c_str());
 }
@@ -317,7 +317,7 @@ static void sweep(const Module& module, const char* kernel, std::vector<int> edg
     for (size_t i = 0; i < in.size(); i += 3) {
         Real expected[2] = {in[i] / in[i + 1], std::ldexp(in[i], int(in[i + 2]))};
         for (int k = 0; k < 2; ++k) {
-            CHECK(std::isnan(expected[k]) ? std::isnan(results[i + k]) : memcmp(&expected[k], &results[i + k], sizeof(Real)) == 0);
+            EXPECT(std::isnan(expected[k]) ? std::isnan(results[i + k]) : memcmp(&expected[k], &results[i + k], sizeof(Real)) == 0);
         }
     }
 }

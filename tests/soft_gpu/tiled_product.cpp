@@ -3,13 +3,13 @@
 #include "hip.h"
 
 int main(int, char** argv) {
-    HIP(hipInit(0));
+    OK(hipInit(0));
     Module module(argv[1]);
     Problem problem;
     auto check = [&](const char* kernel, const std::vector<unsigned short>& b) {
         float* d = zeros<float>(problem.d.size());
         module.launch(kernel, {{SIZE / BLOCK, SIZE / BLOCK}, THREADS}, upload(problem.a), upload(b), d, DEPTH);
-        CHECK(download(d, problem.d.size()) == problem.d);
+        EXPECT(download(d, problem.d.size()) == problem.d);
     };
     check("native_by_columns", problem.b_by_columns);
     check("native_by_rows", problem.b_by_rows);

@@ -133,7 +133,7 @@ fn a_compiler_that_dies_fails_one_kernel_with_its_log() {
 fn a_crash_is_retried_with_fewer_optimisations() {
     for kernel in ["stumbles", "stumbles_twice"] {
         let scene = Scene::new();
-        let finished = scene.run(kernel).succeed();
+        let finished = scene.run(kernel).env("CUDA_SHIM_LOG", "warn").succeed();
         assert!(finished.stdout.ends_with(&format!("{kernel}: CUDA_SUCCESS\n{SUCCESS}")), "{finished}");
         assert!(finished.stderr.contains("Trying again"), "{finished}");
         scene.assert_nothing_is_left();

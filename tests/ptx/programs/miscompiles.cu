@@ -18,7 +18,8 @@ template <class Word, Word F(Word, Word), bool UNIFORM> __global__ void evaluate
 template <class Word, Word F(Word, Word)> void compare_one() {
     static Word *rows = managed<Word>(4 * 32);
     for (bool is_uniform : {false, true}) {
-        for (u64 i = 0, state = 1; i < 4 * 32; i++) rows[i] = state = state * 6364136223846793005 + (state >> 61) + 1;
+        std::mt19937_64 random(1);
+        for (int i = 0; i < 4 * 32; i++) rows[i] = random();
         is_uniform ? evaluate<Word, F, true><<<32, 1>>>(rows) : evaluate<Word, F, false><<<1, 32>>>(rows);
         FINISH();
         CHECK_EACH(32, rows[4 * i + 2], F(rows[4 * i], rows[4 * i + 1]));
