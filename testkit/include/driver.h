@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <string>
 #include <thread>
@@ -107,6 +108,12 @@ inline CUevent new_event(unsigned flags = CU_EVENT_DEFAULT) {
     CUevent event;
     OK(cuEventCreate(&event, flags));
     return event;
+}
+
+// For what happens on another thread, such as the destructor of a user object.
+template <class Condition> bool eventually(Condition holds) {
+    for (int tries = 0; tries < 10000 && !holds(); tries++) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return holds();
 }
 
 // Holds up a stream until it is opened.

@@ -151,7 +151,7 @@ static void user_objects() {
     EXPECT(destroyed == 0);
     gate.is_open = true;
     OK(cuStreamSynchronize(stream));
-    EXPECT(destroyed == 1);
+    EXPECT(eventually([] { return destroyed == 1; }));
 }
 
 static void memory_of_graphs() {

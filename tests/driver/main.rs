@@ -30,6 +30,7 @@ testkit::programs! {
     cycles: CUDA_12 "cycles.cpp" DRIVER_API;
     repeated_launches: CUDA_12 "repeated_launches.cpp" DRIVER_API;
     stream_order: CUDA_12 "stream_order.cpp" DRIVER_API;
+    independence: CUDA_12 "independence.cpp" DRIVER_API;
     pools: CUDA_12 "pools.cpp" DRIVER_API;
     helper_thread: CUDA_12 "helper_thread.cpp" DRIVER_API;
 }

@@ -87,7 +87,7 @@ fn between_contexts(description: Memcpy3d, contexts: [Option<Arc<Context>>; 2]) 
     schedules().flat_map(|schedule| schedule.unfinished()).try_for_each(|point| stream.queue.wait_for(point))?;
     copy.run(&stream)?;
     if let Some(end) = stream.queue.mark()? {
-        schedules().for_each(|schedule| schedule.add_barrier(end));
+        schedules().try_for_each(|schedule| schedule.add_barrier(end))?;
     }
     Ok(())
 }

@@ -106,8 +106,5 @@ pub fn record_for_context(context: Arc<Context>, event: Arc<Event>) -> Result {
 
 pub fn wait_in_context(context: Arc<Context>, event: Arc<Event>) -> Result {
     capture::forbid_in_context(&context)?;
-    if let Some(point) = point_of(&event)? {
-        context.schedule.add_barrier(point);
-    }
-    Ok(())
+    point_of(&event)?.map_or(Ok(()), |point| context.schedule.add_barrier(point))
 }

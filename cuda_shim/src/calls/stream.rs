@@ -52,7 +52,7 @@ pub fn query(stream: Stream) -> Result {
     stream.forbid_capture()?;
     let mut is_idle = true;
     for point in stream.queue.unfinished() {
-        is_idle &= point.is_finished()?;
+        is_idle &= point.query()?;
     }
     stream.context.notice()?;
     Code::NOT_READY.unless(is_idle)

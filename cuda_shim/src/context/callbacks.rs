@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hip_backend::hip;
 use parking_lot::Mutex;
@@ -10,11 +11,22 @@ use super::Stream;
 use crate::abi::Code;
 use crate::abi::error::{Error, Result, explain};
 use crate::abi::handles::{Handle, new_handle};
-use crate::queue::{IS_IN_CALLBACK, Submission};
+use crate::device::driver;
+use crate::queue::{IS_IN_CALLBACK, Points, Submission};
 
 type Callback = Box<dyn FnOnce(Code) + Send>;
 
 static PENDING: Mutex<BTreeMap<Handle, Callback>> = Mutex::new(BTreeMap::new());
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(2);
+
+/// What [`call_after`] has yet to call, and whether a thread sees to that.
+struct Watch {
+    waiting: Vec<(Points, Box<dyn FnOnce() + Send>)>,
+    has_thread: bool,
+}
+
+static WATCH: Mutex<Watch> = Mutex::new(Watch { waiting: Vec::new(), has_thread: false });
 
 impl Stream {
     /// Runs `function` when the work so far is done, and gives it the context's state.
@@ -37,6 +49,33 @@ impl Stream {
         // A fault just now may have come too early to see this one.
         hip::fault().inspect(|&fault| deliver_after(fault));
         Ok(queued.inspect_err(|_| drop(PENDING.lock().remove(&id)))?)
+    }
+}
+
+/// Runs `function` once all points are finished, outside any stream. HIP runs all streams' host functions on one
+/// thread, so one in a stream would make that stream wait for those of others.
+pub fn call_after(points: Points, function: impl FnOnce() + Send + 'static) {
+    if points.iter().all(|point| point.is_known_finished()) {
+        return function();
+    }
+    let mut watch = WATCH.lock();
+    watch.waiting.push((points, Box::new(function)));
+    watch.has_thread = watch.has_thread || std::thread::Builder::new().spawn(watch_points).is_ok();
+}
+
+fn watch_points() {
+    let is_due =
+        |points: &Points| hip::fault().is_some() || points.iter().all(|end| end.is_finished().unwrap_or(false));
+    while driver::require_running().is_ok() {
+        let mut watch = WATCH.lock();
+        if watch.waiting.is_empty() {
+            watch.has_thread = false;
+            return;
+        }
+        let due: Vec<_> = watch.waiting.extract_if(.., |(points, _)| is_due(points)).collect();
+        drop(watch);
+        due.into_iter().for_each(|(_, function)| as_callback(function));
+        std::thread::sleep(WATCH_INTERVAL);
     }
 }
 

@@ -151,7 +151,7 @@ pub fn destroy_node(node: Arc<Node>) -> Result {
     forbid_with_memory_nodes(&content)?;
     NODES.remove(node.handle)?;
     let Edges { incoming, outgoing } = std::mem::take(&mut *node.edges.lock());
-    incoming.iter().chain(&outgoing).for_each(|edge| content.nodes[&edge.from].unlink(&content.nodes[&edge.to]));
+    incoming.iter().chain(outgoing.iter()).for_each(|edge| content.unlink(edge));
     content.nodes.remove(&node.handle);
     Ok(())
 }
@@ -203,6 +203,7 @@ pub fn remove_edges_with_data(
 ) -> Result {
     let content = graph.content.lock();
     let old = named_edges(&content, from, to, data, count)?;
-    require(old.iter().all(|(from, to, data)| from.edge_to(to) == Some(*data)))?;
-    forbid_with_memory_nodes(&content).map(|()| old.iter().for_each(|(from, to, _)| from.unlink(to)))
+    let find = |(from, to, data): &NamedEdge| from.edge_to(to).filter(|edge| edge.data == *data);
+    let edges = old.iter().map(find).collect::<Option<Vec<_>>>().ok_or(Code::INVALID_VALUE)?;
+    forbid_with_memory_nodes(&content).map(|()| edges.iter().for_each(|edge| content.unlink(edge)))
 }

@@ -3,6 +3,7 @@
 mod branches;
 pub mod build;
 pub mod capture;
+mod edges;
 pub mod executable;
 pub mod memory;
 mod operation;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
+use edges::{Edge, EdgeList, Edges};
 use memory::{Arena, Horizon};
 pub use operation::Operation;
 use parking_lot::Mutex;
@@ -51,20 +53,6 @@ struct Content {
     arena: Arena,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Edge {
-    from: Handle,
-    to: Handle,
-    data: EdgeData,
-}
-
-/// A node's edges. They change only under the lock of the graph's content.
-#[derive(Default)]
-struct Edges {
-    incoming: SmallVec<[Edge; 1]>,
-    outgoing: SmallVec<[Edge; 1]>,
-}
-
 pub struct Node {
     handle: Handle,
     graph: Weak<Graph>,
@@ -92,22 +80,17 @@ impl Node {
     }
 
     fn link(&self, to: &Node, data: EdgeData) {
-        let edge = Edge { from: self.handle, to: to.handle, data };
+        let edge = Edge { id: new_handle(), from: self.handle, to: to.handle, data };
         self.edges.lock().outgoing.push(edge);
         to.edges.lock().incoming.push(edge);
     }
 
-    fn unlink(&self, to: &Node) {
-        self.edges.lock().outgoing.retain(|edge| edge.to != to.handle);
-        to.edges.lock().incoming.retain(|edge| edge.from != self.handle);
-    }
-
-    /// The data of the edge to another node, if there is one. The node with fewer edges is asked.
-    fn edge_to(&self, to: &Node) -> Option<EdgeData> {
+    /// The edge to another node, if there is one. The node with fewer edges is asked.
+    fn edge_to(&self, to: &Node) -> Option<Edge> {
         let find =
-            |edges: &[Edge]| Some(edges.iter().find(|edge| (edge.from, edge.to) == (self.handle, to.handle))?.data);
-        let incoming_count = to.edges.lock().incoming.len();
-        let own = Some(self.edges.lock()).filter(|edges| edges.outgoing.len() <= incoming_count);
+            |edges: &EdgeList| edges.iter().find(|edge| (edge.from, edge.to) == (self.handle, to.handle)).copied();
+        let incoming_count = to.edges.lock().incoming.count();
+        let own = Some(self.edges.lock()).filter(|edges| edges.outgoing.count() <= incoming_count);
         own.map_or_else(|| find(&to.edges.lock().incoming), |edges| find(&edges.outgoing))
     }
 
@@ -200,8 +183,13 @@ impl Content {
         nodes.iter().map(|node| self.nodes.get(node).cloned().ok_or_else(|| Code::INVALID_VALUE.into())).collect()
     }
 
+    fn unlink(&self, edge: &Edge) {
+        self.nodes[&edge.from].edges.lock().outgoing.remove(edge);
+        self.nodes[&edge.to].edges.lock().incoming.remove(edge);
+    }
+
     fn edges(&self) -> Vec<Edge> {
-        self.nodes.values().flat_map(|node| node.edges.lock().incoming.clone()).collect()
+        self.nodes.values().flat_map(|node| node.edges.lock().incoming.to_vec()).collect()
     }
 
     /// For each node, the positions of those that it depends on.

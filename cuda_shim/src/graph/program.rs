@@ -90,10 +90,9 @@ impl Program {
         };
         let (mut steps, dependencies) =
             (content.nodes.values().map(step).collect::<Result<Vec<_>>>()?, content.dependencies());
-        let segments = cut_into_segments(
-            branches::place(&dependencies, driver::get()?.connections.min(MOST_BRANCHES))?,
-            &mut steps,
-        );
+        // A branch holds its connection even while it waits to start, so half of them are left to other streams.
+        let most_branches = (driver::get()?.connections / 2).clamp(1, MOST_BRANCHES);
+        let segments = cut_into_segments(branches::place(&dependencies, most_branches)?, &mut steps);
         let branch_count = segments.iter().map(|segment| segment.branch + 1).max().unwrap_or(1);
         let user_objects = content.user_objects.clone();
         Ok(Self { steps, dependencies, segments, user_objects, branch_count, side_queues: (0, Vec::new()) })
@@ -168,7 +167,7 @@ impl Program {
         } else {
             self.run_branches(stream)?;
         }
-        hold_for_work(self.user_objects.clone(), stream)
+        hold_for_work(&self.user_objects, stream)
     }
 
     /// The first branch is the stream itself. The others start after its earlier work, and it ends after theirs.

@@ -69,7 +69,7 @@ pub fn get_nodes(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) 
 
 pub fn get_roots(graph: Arc<Graph>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
     let content = graph.content.lock();
-    let roots: Vec<_> = content.nodes.values().filter(|node| node.edges.lock().incoming.is_empty()).collect();
+    let roots: Vec<_> = content.nodes.values().filter(|node| node.edges.lock().incoming.count() == 0).collect();
     count.set(list(nodes, count.get(), roots.iter().map(|root| root.handle))?)
 }
 
@@ -112,7 +112,7 @@ pub fn get_dependencies_with_data(
     data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&node.edges.lock().incoming, nodes, OutArray::NULL, data, count)
+    list_edges(&node.edges.lock().incoming.to_vec(), nodes, OutArray::NULL, data, count)
 }
 
 pub fn get_dependents(node: Arc<Node>, nodes: OutArray<Handle>, count: Out<usize>) -> Result {
@@ -125,7 +125,7 @@ pub fn get_dependents_with_data(
     data: OutArray<EdgeData>,
     count: Out<usize>,
 ) -> Result {
-    list_edges(&node.edges.lock().outgoing, OutArray::NULL, nodes, data, count)
+    list_edges(&node.edges.lock().outgoing.to_vec(), OutArray::NULL, nodes, data, count)
 }
 
 /// The flags choose details of NVIDIA's own format.

@@ -105,7 +105,7 @@ impl Segment {
             return Ok(());
         }
         self.launches(steps).try_for_each(|(_, launch)| launch.require_device_of(stream))?;
-        queue::open_all_lanes(stream.context.device)?;
+        queue::open_all_connections(stream.context.device)?;
         let launches: Vec<_> =
             self.launches(steps).map(|(position, launch)| (position, launch, launch.current_arguments())).collect();
         let kernels =

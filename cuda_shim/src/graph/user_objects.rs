@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use super::Graph;
 use crate::abi::constants::user_object::*;
 use crate::abi::error::{Result, require};
 use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::abi::{Code, HostFunction, Out};
-use crate::context::Stream;
+use crate::context::{Stream, callbacks};
+use crate::queue::{Points, add_point};
 
 handle_table!(USER_OBJECTS: Arc<UserObject>, INVALID_VALUE);
 
@@ -19,18 +22,27 @@ pub struct UserObject {
     data: usize,
 }
 
-/// One counted reference. A graph shares it with its clones, executables and launches.
-pub struct Reference(Arc<UserObject>);
+/// One counted reference. A graph shares it with its clones and executables, and it lasts until their launches end.
+pub struct Reference {
+    object: Arc<UserObject>,
+    launch_ends: Mutex<Points>,
+}
 
 impl Drop for Reference {
     fn drop(&mut self) {
-        release(self.0.clone(), 1).ok();
+        let object = self.object.clone();
+        callbacks::call_after(std::mem::take(self.launch_ends.get_mut()), move || drop(release(object, 1)));
     }
 }
 
 /// Keeps the objects until the stream's work so far is done.
-pub fn hold_for_work(references: Vec<Arc<Reference>>, stream: &Stream) -> Result {
-    if references.is_empty() { Ok(()) } else { stream.call(move |_| drop(references)) }
+pub fn hold_for_work(references: &[Arc<Reference>], stream: &Stream) -> Result {
+    if !references.is_empty()
+        && let Some(end) = stream.queue.mark()?
+    {
+        references.iter().for_each(|reference| add_point(&mut reference.launch_ends.lock(), end));
+    }
+    Ok(())
 }
 
 fn check_count(count: u32) -> Result {
@@ -67,13 +79,14 @@ pub fn retain_for_graph(graph: Arc<Graph>, object: Arc<UserObject>, count: u32, 
     if flags != GRAPH_USER_OBJECT_MOVE {
         retain(object.clone(), count)?;
     }
-    graph.content.lock().user_objects.extend((0..count).map(|_| Arc::new(Reference(object.clone()))));
+    let new = |_| Arc::new(Reference { object: object.clone(), launch_ends: Mutex::default() });
+    graph.content.lock().user_objects.extend((0..count).map(new));
     Ok(())
 }
 
 pub fn release_for_graph(graph: Arc<Graph>, object: Arc<UserObject>, count: u32) -> Result {
     check_count(count)?;
-    let is_of_object = |reference: &mut Arc<Reference>| reference.0.handle == object.handle;
+    let is_of_object = |reference: &mut Arc<Reference>| reference.object.handle == object.handle;
     let released: Vec<_> =
         graph.content.lock().user_objects.extract_if(.., is_of_object).take(count as usize).collect();
     require(released.len() == count as usize)

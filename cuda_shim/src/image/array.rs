@@ -95,6 +95,7 @@ impl CudaArray {
         let hip = making_room(device, extent.iter().product::<u64>() * u64::from(format.bytes()), || {
             Ok(hip::Array::new(device.hip, format.bytes(), extent, descriptor.shape())?)
         })?;
+        let hip = Deferred::new(device, hip);
         let (handle, readers, owner) = (new_handle(), Readers::default(), context.clone());
         Ok(Arc::new(Self { handle, descriptor, format, device, readers, hip, owner, is_level }))
     }

@@ -16,11 +16,7 @@ use crate::device::attributes::PITCH_ALIGNMENT;
 use crate::queue::{Deferred, Point, release};
 
 /// Memory that is only being kept is given back before the device counts as full. That waits, if it would help.
-pub fn making_room<T: Send>(
-    device: &'static Device,
-    bytes: u64,
-    allocate: impl Fn() -> Result<T>,
-) -> Result<Deferred<T>> {
+pub fn making_room<T>(device: &'static Device, bytes: u64, allocate: impl Fn() -> Result<T>) -> Result<T> {
     Code::OUT_OF_MEMORY.unless(bytes <= device.properties.total_memory)?;
     release::collect_on_idle_devices();
     let again = |error: Error| {
@@ -35,11 +31,14 @@ pub fn making_room<T: Send>(
         }
         allocate()
     };
-    allocate().or_else(again).map(|object| Deferred::new(device, object))
+    allocate().or_else(again)
 }
 
 pub fn device_memory(device: &'static Device, bytes: u64) -> Result<Deferred<hip::Memory>> {
-    making_room(device, bytes, || Ok(hip::Memory::on_device(device.hip, bytes)?))
+    if let Some(memory) = release::reclaim(device, bytes) {
+        return Ok(memory);
+    }
+    Ok(Deferred::new(device, making_room(device, bytes, || Ok(hip::Memory::on_device(device.hip, bytes)?))?))
 }
 
 pub fn managed_memory(device: &'static Device, bytes: u64) -> Result<Deferred<hip::Memory>> {
@@ -116,7 +115,6 @@ pub fn register(address: u64, bytes: u64, flags: u32) -> Result {
 
 /// Waits as CUDA does, and frees the allocation. Work that it does not wait for only puts off the release.
 fn wait_and_free(allocation: Arc<Allocation>) -> Result {
-    let device = allocation.device;
     match allocation.owner.upgrade().filter(|_| allocation.host_address == 0) {
         // The error sticks to that context, whose user will see it.
         Some(owner) => drop(owner.wait_for_all().map_err(Error::tell)),
@@ -124,17 +122,17 @@ fn wait_and_free(allocation: Arc<Allocation>) -> Result {
     }
     allocation.unregister()?;
     drop(allocation);
-    release::collect(device);
+    release::collect_on_idle_devices();
     context::stack::current_in_any_state().map_or(Ok(()), |context| context.check())
 }
 
-/// Frees without waiting. A pool may hand out its block again once `last_use` is finished.
+/// Frees without waiting. The memory may be handed out again once `last_use` is finished.
 pub fn free_after(address: u64, last_use: impl FnOnce() -> Result<Option<Point>>) -> Result {
     let Place { allocation, offset } = registry::place(address)?;
     match &allocation.kind {
         Kind::Graph(_) => return GraphBlock::at(address)?.free(),
         Kind::Pooled(lease) if offset == 0 => lease.ends_at(last_use()?),
-        Kind::Device | Kind::Managed if offset == 0 => {}
+        Kind::Device | Kind::Managed if offset == 0 => allocation.ends_at(last_use()?),
         _ => return Err(Code::INVALID_VALUE.into()),
     }
     allocation.unregister()

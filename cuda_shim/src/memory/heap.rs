@@ -44,11 +44,19 @@ pub struct Heap<T> {
     by_size: BTreeSet<(usize, u64, u64)>,
     /// The fence and start of each gap whose fence is not passed.
     by_fence: BTreeSet<(Fence, u64)>,
+    /// Where the last search across tracks found room.
+    rover: u64,
 }
 
 impl<T> Default for Heap<T> {
     fn default() -> Self {
-        Self { chunks: BTreeMap::new(), gaps: BTreeMap::new(), by_size: BTreeSet::new(), by_fence: BTreeSet::new() }
+        Self {
+            chunks: BTreeMap::new(),
+            gaps: BTreeMap::new(),
+            by_size: BTreeSet::new(),
+            by_fence: BTreeSet::new(),
+            rover: 0,
+        }
     }
 }
 
@@ -128,16 +136,19 @@ impl<T> Heap<T> {
         Some(gap.start)
     }
 
-    /// Also finds room that spans gaps of several tracks. This looks at every gap, so it is the last try before growing.
+    /// Also finds room that spans gaps of several tracks. This may look at every gap, so it is the last try before
+    /// growing. It goes on from where it last found room (next fit), so that a series of calls passes each gap once.
     pub fn take_across_tracks(&mut self, bytes: u64, horizon: &[Fence]) -> Option<u64> {
-        let (start, _) = self.runs(horizon).find(|run| run.1 >= bytes)?;
+        let (start, _) = self.runs(self.rover, horizon).chain(self.runs(0, horizon)).find(|run| run.1 >= bytes)?;
+        self.rover = start;
         self.cut(start, bytes);
         Some(start)
     }
 
-    /// The start and size of each run of neighbouring gaps within the horizon.
-    fn runs(&self, horizon: &[Fence]) -> impl Iterator<Item = (u64, u64)> {
-        let mut gaps = self.gaps.values().filter(|gap| gap.fence.is_within(horizon)).peekable();
+    /// The start and size of each run of neighbouring gaps within the horizon, from an address on.
+    fn runs(&self, from: u64, horizon: &[Fence]) -> impl Iterator<Item = (u64, u64)> {
+        let mut gaps =
+            self.gaps.range(from..).map(|found| found.1).filter(|gap| gap.fence.is_within(horizon)).peekable();
         std::iter::from_fn(move || {
             let mut run = *gaps.next()?;
             while let Some(next) = gaps.next_if(|next| self.is_continued(&run, next)) {
@@ -162,7 +173,7 @@ impl<T> Heap<T> {
 
     /// How much is free within the horizon.
     pub fn free_bytes(&self, horizon: &[Fence]) -> u64 {
-        self.runs(horizon).map(|run| run.1).sum()
+        self.runs(0, horizon).map(|run| run.1).sum()
     }
 
     /// Removes a chunk that is wholly free within the horizon, if there is one.

@@ -15,7 +15,7 @@ use crate::abi::constants::pool_attribute::{REUSE_ALLOW_OPPORTUNISTIC, REUSE_FOL
 use crate::abi::error::Result;
 use crate::abi::handles::{Handle, handle_table, new_handle};
 use crate::device::{Device, PerDevice};
-use crate::queue::{Deferred, Point, Queue, lane_numbered, release};
+use crate::queue::{Deferred, Point, Queue, connection_numbered, release};
 
 /// A pool grows by multiples of this.
 const CHUNK_BYTES: u64 = 32 << 20;
@@ -24,6 +24,8 @@ handle_table!(POOLS: Arc<Pool>, INVALID_VALUE);
 pub static DEVICE_POOLS: PerDevice<DevicePools> = PerDevice::new();
 /// Lets a synchronisation skip the pools.
 static MAY_SHRINK: AtomicBool = AtomicBool::new(false);
+
+type Chunk = Deferred<hip::Memory>;
 
 #[derive(Default)]
 pub struct DevicePools {
@@ -41,7 +43,7 @@ pub struct Pool {
 
 #[derive(Default)]
 pub struct State {
-    heap: Heap<Deferred<Chunk>>,
+    heap: Heap<Chunk>,
     pub reserved: Gauge,
     pub used: Gauge,
     pub release_threshold: u64,
@@ -62,13 +64,6 @@ impl Gauge {
         self.bytes += bytes;
         self.peak = self.peak.max(self.bytes);
     }
-}
-
-struct Chunk {
-    memory: hip::Memory,
-    bytes: u64,
-    /// Set when it is released with no work left that uses it. Until HIP can free it, any pool may take it back.
-    is_unused: AtomicBool,
 }
 
 /// A block in use. It returns to its pool when it is dropped.
@@ -95,7 +90,11 @@ impl Drop for Lease {
 }
 
 fn fence_at(point: Point) -> Fence {
-    Fence { track: point.lane.number(), number: point.number }
+    Fence { track: point.connection.number(), number: point.number }
+}
+
+fn point_at(fence: &Fence) -> Option<Point> {
+    Some(connection_numbered(fence.track)?.point(fence.number))
 }
 
 impl State {
@@ -109,33 +108,39 @@ impl State {
         }
     }
 
-    /// Opens the blocks whose last use is known to be finished, after asking HIP if it `asks`.
-    fn pass_finished(&mut self, asks: bool) {
-        for fence in self.heap.first_fences().collect::<SmallVec<[_; 8]>>() {
-            let Some(lane) = lane_numbered(fence.track) else { continue };
-            if asks {
-                lane.point(fence.number).is_finished().ok();
-            }
-            self.heap.pass(fence_at(lane.last_finished()));
+    /// Asks HIP about the blocks that are not free within the horizon. All are asked before any answer is waited for.
+    fn ask(&self, horizon: &[Fence]) {
+        self.heap.first_fences().filter_map(|fence| point_at(&fence)).for_each(|point| drop(point.is_finished()));
+        let beyond = self.heap.first_fences().filter(|fence| !fence.is_within(horizon));
+        beyond.filter_map(|fence| point_at(&fence)).for_each(|point| drop(point.query()));
+    }
+
+    /// Opens the blocks whose last use is known to be finished.
+    fn pass_finished(&mut self) {
+        for point in self.heap.first_fences().filter_map(|fence| point_at(&fence)).collect::<SmallVec<[_; 8]>>() {
+            self.heap.pass(fence_at(point.connection.last_finished()));
         }
     }
 
     fn take(&mut self, bytes: u64, horizon: &[Fence]) -> Option<u64> {
-        self.pass_finished(false);
+        self.pass_finished();
         self.heap.take(bytes, horizon).or_else(|| {
-            self.pass_finished(self.allows(REUSE_ALLOW_OPPORTUNISTIC));
+            if self.allows(REUSE_ALLOW_OPPORTUNISTIC) {
+                self.ask(horizon);
+                self.pass_finished();
+            }
             self.heap.take_across_tracks(bytes, horizon)
         })
     }
 
     /// Gives up chunks that are free within the horizon, until at most `kept_bytes` are left.
-    fn shrink(&mut self, kept_bytes: u64, horizon: &[Fence]) -> Vec<Deferred<Chunk>> {
+    fn shrink(&mut self, kept_bytes: u64, horizon: &[Fence]) -> Vec<Chunk> {
         let mut released = Vec::new();
         while self.reserved.bytes > kept_bytes
             && let Some(chunk) = self.heap.remove_free_chunk(horizon)
         {
-            self.reserved.bytes -= chunk.bytes;
-            chunk.is_unused.store(horizon.is_empty(), Ordering::Relaxed);
+            self.reserved.bytes -= chunk.bytes();
+            chunk.ends_at(horizon.iter().filter_map(point_at));
             released.push(chunk);
         }
         released
@@ -178,9 +183,9 @@ impl Pool {
                     drop(outgrown);
                     self.new_chunk(bytes)
                 })?;
-                let address = chunk.memory.device_address();
-                state.reserved.add(chunk.bytes);
-                state.heap.add_chunk(address, chunk.bytes, chunk, bytes);
+                let address = chunk.device_address();
+                state.reserved.add(chunk.bytes());
+                state.heap.add_chunk(address, chunk.bytes(), chunk, bytes);
                 address
             }
         };
@@ -189,24 +194,28 @@ impl Pool {
         Ok(Lease { pool: self, address, bytes, last_use: OnceCell::new() })
     }
 
-    fn new_chunk(&self, least_bytes: u64) -> Result<Deferred<Chunk>> {
+    fn new_chunk(&self, least_bytes: u64) -> Result<Chunk> {
         let (device, bytes) = (self.device, least_bytes.next_multiple_of(CHUNK_BYTES));
-        let fits = |chunk: &Chunk| chunk.bytes == bytes && chunk.is_unused.load(Ordering::Relaxed);
-        if let Some(chunk) = release::reclaim(device, fits) {
-            chunk.is_unused.store(false, Ordering::Relaxed);
+        if let Some(chunk) = release::reclaim(device, bytes) {
             return Ok(chunk);
         }
-        let allocate = |bytes| {
-            hip::Memory::on_device(device.hip, bytes).map(|memory| Chunk { memory, bytes, is_unused: false.into() })
-        };
-        // The last of a device's memory need not come in whole chunks.
-        making_room(device, least_bytes, || Ok(allocate(bytes).or_else(|_| allocate(least_bytes))?))
+        let allocate = |bytes| hip::Memory::on_device(device.hip, bytes);
+        let memory = making_room(device, least_bytes, || {
+            // A busy device cannot free the chunks that were outgrown. Doubling keeps their sum below the new one's
+            // size.
+            let doubled = release::largest_outgrown(device, bytes).map(|outgrown| 2 * outgrown);
+            let roomy = doubled.filter(|&doubled| doubled > bytes).and_then(|doubled| allocate(doubled).ok());
+            // The last of a device's memory need not come in whole chunks.
+            Ok(roomy.map_or_else(|| allocate(bytes), Ok).or_else(|_| allocate(least_bytes))?)
+        })?;
+        Ok(Deferred::new(device, memory))
     }
 
     /// Blocks whose last use is not finished stay.
     pub fn trim(&self, kept_bytes: u64) {
         let mut state = self.state.lock();
-        state.pass_finished(true);
+        state.ask(&[]);
+        state.pass_finished();
         let _released = state.shrink(kept_bytes, &[]);
         drop(state);
     }
@@ -227,7 +236,7 @@ pub(super) fn shrink_to_thresholds() {
     }
     for pool in POOLS.all() {
         let mut state = pool.state.lock();
-        state.pass_finished(false);
+        state.pass_finished();
         let threshold = state.release_threshold;
         let _released = state.shrink(threshold, &[]);
         if state.heap.first_fences().next().is_some() {

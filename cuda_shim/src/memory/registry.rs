@@ -19,7 +19,7 @@ use crate::abi::error::{Result, require};
 use crate::abi::handles::Handle;
 use crate::context::Context;
 use crate::device::Device;
-use crate::queue::Deferred;
+use crate::queue::{Deferred, Point};
 
 /// Registered memory is here under both of its addresses.
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -38,7 +38,7 @@ pub struct Allocation {
     pub kind: Kind,
     pub synchronous: AtomicBool,
     pub hints: Mutex<Hints>,
-    _memory: Option<Deferred<hip::Memory>>,
+    memory: Option<Deferred<hip::Memory>>,
 }
 
 pub enum Kind {
@@ -62,7 +62,7 @@ pub enum Kind {
 impl Allocation {
     pub fn of(memory: Deferred<hip::Memory>, bytes: u64, device: &'static Device, kind: Kind) -> Self {
         let (host_address, device_address) = (memory.host_address(), memory.device_address());
-        Self { host_address, _memory: Some(memory), ..Self::at(device_address, bytes, device, kind) }
+        Self { host_address, memory: Some(memory), ..Self::at(device_address, bytes, device, kind) }
     }
 
     pub fn registered(memory: hip::Memory, bytes: u64, device: &'static Device, flags: u32) -> Self {
@@ -85,7 +85,7 @@ impl Allocation {
             kind,
             synchronous: false.into(),
             hints: Mutex::default(),
-            _memory: None,
+            memory: None,
         }
     }
 
@@ -112,6 +112,11 @@ impl Allocation {
         owner.iter().for_each(|owner| owner.disown(self.device_address as Handle));
         drop(allocations);
         Ok(())
+    }
+
+    /// Says that no work uses its memory after this point.
+    pub fn ends_at(&self, last_use: Option<Point>) {
+        self.memory.iter().for_each(|memory| memory.ends_at(last_use));
     }
 
     fn addresses(&self) -> impl Iterator<Item = u64> {

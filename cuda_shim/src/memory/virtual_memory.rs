@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hip_backend::hip;
 use parking_lot::Mutex;
 
+use super::allocate::making_room;
 use super::registry::{self, Allocation, Kind};
 use crate::abi::constants::{access, allocation_type, granularity};
 use crate::abi::error::{Result, require, unsupported};
@@ -83,7 +84,8 @@ pub fn create(handle: Out<Handle>, bytes: u64, In(properties): In<AllocationProp
     if properties.handle_types != 0 {
         return Err(unsupported("sharing memory between processes"));
     }
-    let memory = Arc::new(hip::PhysicalMemory::new(device_of(&properties)?.hip, bytes)?);
+    let device = device_of(&properties)?;
+    let memory = Arc::new(making_room(device, bytes, || Ok(hip::PhysicalMemory::new(device.hip, bytes)?))?);
     let physical = Physical { handle: new_handle(), memory, bytes, properties, holds: Mutex::new(1) };
     handle.set(PHYSICAL.insert(physical.handle, Arc::new(physical)))
 }

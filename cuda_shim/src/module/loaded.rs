@@ -25,14 +25,14 @@ pub struct Loaded {
     pub hip: Deferred<hip::Function>,
     /// The index and kind of each variable that it uses as a reference.
     references: Vec<(usize, ImageKind)>,
-    /// By lane.
+    /// By connection.
     copies: Mutex<FxHashMap<usize, BoundCopy>>,
 }
 
 /// The kernel loaded once more, with records of its own for its references.
 ///
-/// Launches that run side by side may have different bindings. Those in one lane run in order, so each lane has a copy,
-/// and rewrites its records between launches.
+/// Launches that run side by side may have different bindings. Those in one connection run in order, so each connection
+/// has a copy, and rewrites its records between launches.
 struct BoundCopy {
     hip: Deferred<hip::Function>,
     records: Deferred<hip::Memory>,
@@ -75,12 +75,12 @@ impl Loaded {
         submission: &mut Submission,
         launch: impl FnOnce(&hip::Function, &hip::Stream) -> Result,
     ) -> Result {
-        // The submission keeps other threads from this lane's copy.
-        let lane = submission.point.lane.number();
-        let known = self.copies.lock().remove(&lane);
+        // The submission keeps other threads from this connection's copy.
+        let connection = submission.point.connection.number();
+        let known = self.copies.lock().remove(&connection);
         let mut copy = known.map_or_else(|| self.new_copy(module, code), Ok)?;
         let outcome = self.rebind(&mut copy, bindings, submission).and_then(|()| launch(&copy.hip, submission));
-        self.copies.lock().insert(lane, copy);
+        self.copies.lock().insert(connection, copy);
         outcome
     }
 

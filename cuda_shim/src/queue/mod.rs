@@ -1,15 +1,15 @@
 //! The one account of what the GPU has finished, and the order of work.
 //!
 //! HIP's streams share hardware queues in a way that cannot be seen or chosen, so one that waits holds up strangers.
-//! The driver therefore keeps a few [`Lane`]s, HIP streams with a hardware queue each, and lends them to the [`Queue`]s
-//! that have work. Submissions to a lane are numbered. A [`Point`] is such a number, and is finished once an event
-//! recorded at or after it is complete. Everything that waits, or defers a release, is built on points.
+//! The driver therefore keeps a few [`Connection`]s, HIP streams with a hardware queue each, and lends them to the
+//! [`Queue`]s that have work. Submissions to a connection are numbered. A [`Point`] is such a number, and is finished
+//! once an event recorded at or after it is complete. Everything that waits, or defers a release, is built on points.
 //!
-//! A queue that takes over a busy lane first records an event there. So the end of any queue's work can be waited for
-//! without waiting for what others put behind it.
+//! A queue that takes over a busy connection first records an event there. So the end of any queue's work can be waited
+//! for without waiting for what others put behind it.
 
-mod lane;
-mod lanes;
+mod connection;
+mod connections;
 pub mod release;
 mod schedule;
 pub mod service;
@@ -22,8 +22,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-pub use lane::{Lane, Point, Points, WaitMode};
-pub use lanes::{close, lane_numbered, open_all_lanes};
+pub use connection::{Connection, Point, Points, WaitMode, add_point};
+pub use connections::{close, connection_numbered, open_all_connections};
 use parking_lot::Mutex;
 pub use release::Deferred;
 pub use schedule::Schedule;
@@ -60,9 +60,9 @@ pub struct Queue {
     seen_legacy: AtomicU64,
     seen_barriers: AtomicU64,
     is_closed: AtomicBool,
-    /// The latest point of each lane that it has waited for.
+    /// The latest point of each connection that it has waited for.
     awaited: Mutex<Points>,
-    /// Held while it looks for a lane.
+    /// Held while it looks for a connection.
     moving: Mutex<()>,
 }
 
@@ -100,7 +100,7 @@ impl Queue {
     /// Its last submission.
     #[inline]
     pub fn tail(&self) -> Option<Point> {
-        self.schedule.lanes.unpack(self.tail.load(Acquire))
+        self.schedule.connections.unpack(self.tail.load(Acquire))
     }
 
     /// What its next work would come after, as far as that is not known to be finished.
@@ -138,9 +138,7 @@ impl Queue {
         }
         let Some(event) = point.event()? else { return Ok(()) };
         self.enter()?.wait_for(point, &event)?;
-        let mut awaited = self.awaited.lock();
-        awaited.retain(|earlier| !point.implies(*earlier) && !earlier.is_known_finished());
-        awaited.push(point);
+        add_point(&mut self.awaited.lock(), point);
         Ok(())
     }
 

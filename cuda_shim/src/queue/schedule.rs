@@ -5,31 +5,31 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
-use super::lanes::{Lanes, MOST_LANES};
-use super::{Kind, Point, Points, Queue};
+use super::connections::{CONNECTION_SLOTS, Connections};
+use super::{Kind, Point, Points, Queue, add_point};
 use crate::abi::error::Result;
 use crate::device::Device;
 
 pub struct Schedule {
     pub(super) device: &'static Device,
-    pub(super) lanes: &'static Lanes,
+    pub(super) connections: &'static Connections,
     is_closed: AtomicBool,
     /// As [`Point::packed`].
     legacy_tail: AtomicU64,
-    /// A bit for each lane with work of blocking queues that the legacy queue has not waited for.
+    /// A bit for each connection with work of blocking queues that the legacy queue has not waited for.
     unjoined: AtomicU64,
     /// How many barriers there have been, and those that may not be finished.
     barrier_count: AtomicU64,
     barriers: Mutex<Points>,
-    /// For each lane, the last submission of any of its queues, and of a blocking one.
-    last: [[AtomicU64; 2]; MOST_LANES],
+    /// For each connection, the last submission of any of its queues, and of a blocking one.
+    last: [[AtomicU64; 2]; CONNECTION_SLOTS],
 }
 
 impl Schedule {
     pub fn new(device: &'static Device) -> Self {
         Self {
             device,
-            lanes: Lanes::of(device),
+            connections: Connections::of(device),
             is_closed: false.into(),
             legacy_tail: 0.into(),
             unjoined: 0.into(),
@@ -51,16 +51,18 @@ impl Schedule {
 
     /// The ends of all its work that is not known to be finished. This takes no longer for having many queues.
     pub fn unfinished(&self) -> Points {
-        let ends = self.lanes.all().map(|lane| lane.point(self.last[lane.index][0].load(Acquire)));
+        let ends =
+            self.connections.all().map(|connection| connection.point(self.last[connection.index][0].load(Acquire)));
         ends.chain(self.barriers()).filter(|point| !point.is_known_finished()).collect()
     }
 
     /// Makes all later work of all its queues wait for `point`.
-    pub fn add_barrier(&self, point: Point) {
-        let mut barriers = self.barriers.lock();
-        barriers.retain(|earlier| !point.implies(*earlier) && !earlier.is_known_finished());
-        barriers.push(point);
+    pub fn add_barrier(&self, point: Point) -> Result {
+        // Without this claim, a new recording of the program's event would take away the event at the point.
+        point.event()?;
+        add_point(&mut self.barriers.lock(), point);
         self.barrier_count.fetch_add(1, Release);
+        Ok(())
     }
 
     fn barriers(&self) -> Points {
@@ -69,14 +71,14 @@ impl Schedule {
 
     fn unjoined(&self) -> impl Iterator<Item = Point> {
         let bits = self.unjoined.load(Acquire);
-        let lanes = self.lanes.all().filter(move |lane| bits >> lane.index & 1 == 1);
-        lanes.map(|lane| lane.point(self.last[lane.index][1].load(Acquire)))
+        let connections = self.connections.all().filter(move |connection| bits >> connection.index & 1 == 1);
+        connections.map(|connection| connection.point(self.last[connection.index][1].load(Acquire)))
     }
 
-    /// The caller holds the lane's entry.
+    /// The caller holds the connection's entry.
     #[inline]
     pub(super) fn note(&self, kind: Kind, point: Point) {
-        let ([any, blocking], bit) = (&self.last[point.lane.index], 1 << point.lane.index);
+        let ([any, blocking], bit) = (&self.last[point.connection.index], 1 << point.connection.index);
         any.store(point.number, Release);
         match kind {
             Kind::Legacy => self.legacy_tail.store(point.packed(), Release),
@@ -97,7 +99,7 @@ impl Queue {
         let mut points = self.schedule.barriers();
         match self.kind {
             Kind::Legacy => points.extend(self.schedule.unjoined()),
-            Kind::Blocking => points.extend(self.schedule.lanes.unpack(self.schedule.legacy_tail.load(Acquire))),
+            Kind::Blocking => points.extend(self.schedule.connections.unpack(self.schedule.legacy_tail.load(Acquire))),
             Kind::NonBlocking => {}
         }
         points
@@ -126,11 +128,11 @@ impl Queue {
         for point in self.implicit_dependencies() {
             self.wait_for(point)?;
             if self.kind == Kind::Legacy
-                && let Some(_entry) = point.lane.entry.try_lock()
-                && std::ptr::eq(point.lane.device, schedule.device)
-                && schedule.last[point.lane.index][1].load(Acquire) == point.number
+                && let Some(_entry) = point.connection.entry.try_lock()
+                && std::ptr::eq(point.connection.device, schedule.device)
+                && schedule.last[point.connection.index][1].load(Acquire) == point.number
             {
-                schedule.unjoined.fetch_and(!(1 << point.lane.index), AcqRel);
+                schedule.unjoined.fetch_and(!(1 << point.connection.index), AcqRel);
             }
         }
         self.seen_legacy.store(legacy_tail, Release);

@@ -1,4 +1,4 @@
-//! A lane's pinned memory, through which data goes that the GPU cannot reach where it is.
+//! A connection's pinned memory, through which data goes that the GPU cannot reach where it is.
 
 use std::collections::VecDeque;
 
@@ -28,18 +28,22 @@ struct Chunk {
 }
 
 impl Submission {
-    /// The address of room that the host may fill now, and that lasts until this submission is finished. It never waits.
+    /// The address of room that the host may fill now, and that lasts until this submission is finished. It never
+    /// waits.
     pub fn stage(&mut self, bytes: u64) -> Result<u64> {
-        let (point, lane) = (self.point, self.point.lane);
+        let (point, connection) = (self.point, self.point.connection);
         let mut chunk = match self.entry.chunks.pop_back_if(|chunk| chunk.used_bytes + bytes <= CHUNK_BYTES) {
             Some(chunk) => chunk,
             None => {
-                lane.mark(&self.entry, point.number - 1)?;
-                let is_free = |chunk: &mut Chunk| matches!(lane.point(chunk.last_submission).ask(), Ok(Some(true)));
+                connection.mark(&self.entry, point.number - 1)?;
+                let is_free =
+                    |chunk: &mut Chunk| matches!(connection.point(chunk.last_submission).ask(), Ok(Some(true)));
                 let free = self.entry.chunks.pop_front_if(is_free);
                 while self.entry.chunks.len() >= KEPT_CHUNKS && self.entry.chunks.pop_front_if(is_free).is_some() {}
-                let new =
-                    || hip::Memory::pinned(lane.device.hip, CHUNK_BYTES).map(|new| Deferred::new(lane.device, new));
+                let new = || {
+                    hip::Memory::pinned(connection.device.hip, CHUNK_BYTES)
+                        .map(|new| Deferred::new(connection.device, new))
+                };
                 Chunk { memory: free.map_or_else(new, |free| Ok(free.memory))?, used_bytes: 0, last_submission: 0 }
             }
         };
@@ -50,11 +54,11 @@ impl Submission {
         Ok(address)
     }
 
-    /// The address of [`BOUNCE_BYTES`] that only the lane's own work reads and writes, and so in its order.
+    /// The address of [`BOUNCE_BYTES`] that only the connection's own work reads and writes, and so in its order.
     pub fn bounce_buffer(&mut self) -> Result<u64> {
         let memory = match &mut self.entry.bounce {
             Some(memory) => memory,
-            none => none.insert(hip::Memory::pinned(self.point.lane.device.hip, BOUNCE_BYTES)?),
+            none => none.insert(hip::Memory::pinned(self.point.connection.device.hip, BOUNCE_BYTES)?),
         };
         Ok(memory.host_address())
     }

@@ -7,6 +7,7 @@ pub struct Memory {
     origin: Origin,
     host_address: u64,
     device_address: u64,
+    bytes: u64,
 }
 
 #[derive(Debug)]
@@ -21,14 +22,14 @@ impl Memory {
         device.select()?;
         // SAFETY: the result goes to a local.
         let device_address = unsafe { query!(hipMalloc(bytes)) }?;
-        Ok(Self { origin: Origin::DeviceOrManaged, host_address: 0, device_address })
+        Ok(Self { origin: Origin::DeviceOrManaged, host_address: 0, device_address, bytes })
     }
 
     pub fn managed(device: Device, bytes: u64) -> Result<Self> {
         device.select()?;
         // SAFETY: the result goes to a local.
         let address = unsafe { query!(hipMallocManaged(bytes, ffi::ATTACH_GLOBAL)) }?;
-        Ok(Self { origin: Origin::DeviceOrManaged, host_address: address, device_address: address })
+        Ok(Self { origin: Origin::DeviceOrManaged, host_address: address, device_address: address, bytes })
     }
 
     /// Host memory that every GPU maps, and in which each side sees the other's writes while a kernel runs.
@@ -37,7 +38,7 @@ impl Memory {
         // SAFETY: the result goes to a local.
         let address =
             unsafe { query!(hipHostMalloc(bytes, ffi::HOST_PORTABLE | ffi::HOST_MAPPED | ffi::HOST_COHERENT)) }?;
-        Ok(Self { origin: Origin::Pinned, host_address: address, device_address: address })
+        Ok(Self { origin: Origin::Pinned, host_address: address, device_address: address, bytes })
     }
 
     /// # Safety
@@ -47,7 +48,7 @@ impl Memory {
         // SAFETY: the caller vouches for the range.
         unsafe {
             call!(hipHostRegister(host_address, bytes, ffi::HOST_PORTABLE | ffi::HOST_MAPPED))?;
-            let mut memory = Self { origin: Origin::Registered, host_address, device_address: 0 };
+            let mut memory = Self { origin: Origin::Registered, host_address, device_address: 0, bytes };
             memory.device_address = query!(hipHostGetDevicePointer(host_address, 0))?;
             Ok(memory)
         }
@@ -56,6 +57,10 @@ impl Memory {
     /// Zero for memory that the host cannot reach.
     pub fn host_address(&self) -> u64 {
         self.host_address
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     pub fn device_address(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! The means by which a copy is made.
 //!
 //! HIP blocks on pageable memory and between two kinds of host memory. Where the host must not wait, a host function or
-//! a kernel of ours does that part. What no single step can copy goes in pieces through the lane's bounce buffer.
+//! a kernel of ours does that part. What no single step can copy goes in pieces through the connection's bounce buffer.
 
 use hip_backend::hip::{self, Rows};
 

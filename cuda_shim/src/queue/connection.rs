@@ -1,4 +1,4 @@
-//! A hardware queue, and how far it has got.
+//! A connection, as CUDA calls a hardware queue to a device, and how far it has got.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,26 +10,30 @@ use hip_backend::hip;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::lanes::MOST_LANES;
+use super::connections::CONNECTION_SLOTS;
 use super::staging::Staging;
 use crate::abi::error::Result;
 use crate::device::Device;
 
 /// Each holds on to a signal, of which a process has few.
 const MOST_SPARE_EVENTS: usize = 16;
+/// Even an idle GPU takes a moment to reach a new event. A query gives it this long at most, and no more than one part
+/// in so many of the time since the last such event, so that a program that asks often is not slowed.
+const LONGEST_QUERY: Duration = Duration::from_millis(2);
+const QUERY_TIME_DIVISOR: u32 = 16;
 
-/// Proof that a thread alone submits to a lane.
+/// Proof that a thread alone submits to a connection.
 pub(super) type Entry<'a> = MutexGuard<'a, Staging>;
 
 #[repr(align(64))]
-pub struct Lane {
+pub struct Connection {
     pub(super) entry: Mutex<Staging>,
     /// The number of its last submission, and the highest that is known to be finished.
     pub(super) submitted: AtomicU64,
     finished: AtomicU64,
     /// Its last submission that waits for the host or for a value, and so may take for ever.
     pub(super) last_hold: AtomicU64,
-    /// Orders the lanes by when a queue last took them.
+    /// Orders the connections by when a queue last took them.
     pub(super) taken_at: AtomicU64,
     /// Among those of its device.
     pub(super) index: usize,
@@ -44,6 +48,8 @@ struct Marks {
     pending: VecDeque<Mark>,
     /// Without and with timing, oldest first.
     spare: [VecDeque<Arc<hip::Event>>; 2],
+    /// When an event was last recorded only to be asked, and how long an idle GPU is given to reach it.
+    probe: Option<(Instant, Duration)>,
 }
 
 /// An event right after a submission.
@@ -68,7 +74,7 @@ impl Marks {
     }
 }
 
-impl Lane {
+impl Connection {
     pub(super) fn new(device: &'static Device, index: usize, priority: i32) -> Result<Self> {
         Ok(Self {
             entry: Mutex::default(),
@@ -85,11 +91,11 @@ impl Lane {
 
     /// Among those of all devices.
     pub fn number(&self) -> usize {
-        self.device.ordinal as usize * MOST_LANES + self.index
+        self.device.ordinal as usize * CONNECTION_SLOTS + self.index
     }
 
     pub fn point(&'static self, number: u64) -> Point {
-        Point { lane: self, number }
+        Point { connection: self, number }
     }
 
     pub(super) fn end(&'static self) -> Point {
@@ -143,10 +149,10 @@ impl Lane {
     }
 }
 
-/// The end of a submission to a lane.
+/// The end of a submission to a connection.
 #[derive(Clone, Copy)]
 pub struct Point {
-    pub lane: &'static Lane,
+    pub connection: &'static Connection,
     pub number: u64,
 }
 
@@ -157,6 +163,12 @@ impl PartialEq for Point {
 }
 
 pub type Points = SmallVec<[Point; 4]>;
+
+/// Adds a point, and drops those that say nothing more.
+pub fn add_point(points: &mut Points, point: Point) {
+    points.retain(|earlier| !point.implies(*earlier) && !earlier.is_known_finished());
+    points.push(point);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WaitMode {
@@ -169,17 +181,17 @@ impl Point {
     /// Never 0.
     #[inline]
     pub(super) fn packed(self) -> u64 {
-        self.number * MOST_LANES as u64 + self.lane.index as u64
+        self.number * CONNECTION_SLOTS as u64 + self.connection.index as u64
     }
 
     /// Whether `other` is finished when this is.
     pub fn implies(self, other: Self) -> bool {
-        std::ptr::eq(self.lane, other.lane) && self.number >= other.number
+        std::ptr::eq(self.connection, other.connection) && self.number >= other.number
     }
 
     #[inline]
     pub fn is_known_finished(self) -> bool {
-        self.number <= self.lane.finished.load(Acquire)
+        self.number <= self.connection.finished.load(Acquire)
     }
 
     /// Asks HIP, and never blocks. If no event follows the point yet, one is recorded.
@@ -187,10 +199,24 @@ impl Point {
         if let Some(answer) = self.ask()? {
             return Ok(answer);
         }
-        if let Some(entry) = self.lane.entry.try_lock() {
-            self.lane.mark(&entry, self.lane.end().number)?;
+        if let Some(entry) = self.connection.entry.try_lock() {
+            self.connection.mark(&entry, self.connection.end().number)?;
+            let (probe, now) = (&mut self.connection.marks.lock().probe, Instant::now());
+            let share = probe.map_or(LONGEST_QUERY, |(last, _)| (now - last) / QUERY_TIME_DIVISOR);
+            *probe = Some((now, share.min(LONGEST_QUERY)));
         }
         Ok(false)
+    }
+
+    /// As [`Self::is_finished`], but waits a moment for an event that is new, so that work which ended long ago counts.
+    pub fn query(self) -> Result<bool> {
+        let mut is_finished = self.is_finished()?;
+        let probe = if is_finished { None } else { self.connection.marks.lock().probe };
+        while !is_finished && probe.is_some_and(|(start, limit)| start.elapsed() < limit) {
+            std::thread::yield_now();
+            is_finished = self.ask()? == Some(true);
+        }
+        Ok(is_finished)
     }
 
     /// Nothing if there is no event to ask.
@@ -198,36 +224,36 @@ impl Point {
         if self.is_known_finished() {
             return Ok(Some(true));
         }
-        let mut marks = self.lane.marks.lock();
+        let mut marks = self.connection.marks.lock();
         let Some(mark) = marks.pending.get(marks.position_from(self.number)) else {
             return Ok(self.is_known_finished().then_some(true));
         };
         let (number, is_complete) = (mark.number, mark.event.is_complete()?);
         if is_complete {
-            self.lane.retire(&mut marks, number);
+            self.connection.retire(&mut marks, number);
         }
         Ok(Some(is_complete || self.is_known_finished()))
     }
 
     /// The first event at or after the point, unless the point is known to be finished.
     pub(super) fn event(self) -> Result<Option<Arc<hip::Event>>> {
-        let found = self.lane.marks.lock().claim(self.number);
+        let found = self.connection.marks.lock().claim(self.number);
         if self.is_known_finished() || found.is_some() {
             return Ok(found.filter(|_| !self.is_known_finished()));
         }
-        let entry = self.lane.entry.lock();
-        // Another queue may have taken the lane meanwhile, and marked this point as it did.
-        let found = self.lane.marks.lock().claim(self.number);
+        let entry = self.connection.entry.lock();
+        // Another queue may have taken the connection meanwhile, and marked this point as it did.
+        let found = self.connection.marks.lock().claim(self.number);
         match found {
             _ if self.is_known_finished() => Ok(None),
             Some(event) => Ok(Some(event)),
-            None => self.lane.mark(&entry, self.lane.end().number),
+            None => self.connection.mark(&entry, self.connection.end().number),
         }
     }
 
     /// Gives up one claim to its event. A program that records one event again and again then needs only one of HIP's.
     pub fn withdraw(self) {
-        let marks = &mut *self.lane.marks.lock();
+        let marks = &mut *self.connection.marks.lock();
         let position = marks.position_from(self.number);
         let Some(mark) = marks.pending.get_mut(position).filter(|mark| mark.number == self.number) else { return };
         mark.claims -= 1;
@@ -254,7 +280,7 @@ impl Point {
         };
         drop(event);
         if is_complete {
-            self.lane.note_finished(self.number);
+            self.connection.note_finished(self.number);
         }
         Ok(is_complete)
     }

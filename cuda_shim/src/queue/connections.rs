@@ -1,0 +1,163 @@
+//! A device's connections, and the choice of one for a queue.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use hip_backend::hip;
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::connection::{Connection, Entry, Point};
+use crate::abi::Code;
+use crate::abi::error::Result;
+use crate::device::driver::{self, MOST_CONNECTIONS};
+use crate::device::{Device, PerDevice};
+
+/// The most connections of a device, over both priorities.
+pub(super) const CONNECTION_SLOTS: usize = 2 * MOST_CONNECTIONS;
+
+/// How long a queue waits for a connection of its own before it shares one. Short kernels end within this time, so it
+/// does not get behind an endless one while others could serve.
+const PATIENCE: Duration = Duration::from_millis(5);
+const SPIN_TIME: Duration = Duration::from_micros(20);
+
+static CONNECTIONS: PerDevice<Connections> = PerDevice::new();
+
+#[derive(Default)]
+pub(super) struct Connections {
+    /// For the default priority and for the greater one. Each is made when all before it are busy.
+    by_priority: [[OnceCell<Connection>; MOST_CONNECTIONS]; 2],
+    /// Patience ran out, and no connection has come free since.
+    is_saturated: AtomicBool,
+    takings: AtomicU64,
+    /// Held while a connection is added.
+    pub growing: Mutex<()>,
+}
+
+pub(super) type Taken = (&'static Connection, Entry<'static>);
+
+/// The connection, if it has no work and no other thread is submitting to it.
+fn take_if_idle(connection: &'static Connection) -> Option<Taken> {
+    let entry = connection.end().is_known_finished().then(|| connection.entry.try_lock())??;
+    connection.end().is_known_finished().then_some((connection, entry))
+}
+
+impl Connections {
+    pub fn of(device: &Device) -> &'static Self {
+        CONNECTIONS.of(device)
+    }
+
+    pub fn all(&'static self) -> impl Iterator<Item = &'static Connection> {
+        self.by_priority.iter().flat_map(|slots| slots.iter().map_while(OnceCell::get))
+    }
+
+    #[inline]
+    pub fn at(&'static self, index: usize) -> Option<&'static Connection> {
+        self.by_priority.as_flattened()[index].get()
+    }
+
+    #[inline]
+    pub fn unpack(&'static self, packed: u64) -> Option<Point> {
+        let number = Some(packed / CONNECTION_SLOTS as u64).filter(|&number| number > 0)?;
+        Some(self.at(packed as usize % CONNECTION_SLOTS)?.point(number))
+    }
+
+    /// Makes those that do not exist yet as they are reached.
+    fn opening(
+        &'static self,
+        device: &'static Device,
+        priority: i32,
+    ) -> Result<impl Iterator<Item = Result<&'static Connection>>> {
+        let class = usize::from(priority != 0);
+        let slots = self.by_priority[class][..driver::get()?.connections].iter().zip(class * MOST_CONNECTIONS..);
+        Ok(slots.map(move |(slot, index)| {
+            let _growing = slot.get().is_none().then(|| self.growing.lock());
+            slot.get_or_try_init(|| Connection::new(device, index, priority))
+        }))
+    }
+
+    /// A connection for a queue whose unfinished work, if it has any, is in `own`.
+    pub fn take(
+        &'static self,
+        device: &'static Device,
+        priority: i32,
+        own: Option<&'static Connection>,
+    ) -> Result<Taken> {
+        let taken = match self.take_idle(device, priority)? {
+            Some(idle) => idle,
+            None => {
+                let connection = own.map_or_else(|| self.least_suspect(priority), Ok)?;
+                (connection, connection.entry.lock())
+            }
+        };
+        taken.0.taken_at.store(self.takings.fetch_add(1, Relaxed), Relaxed);
+        Ok(taken)
+    }
+
+    fn take_idle(&'static self, device: &'static Device, priority: i32) -> Result<Option<Taken>> {
+        let mut start = None;
+        loop {
+            for connection in self.opening(device, priority)? {
+                let connection = connection?;
+                // Asking HIP costs more than a new connection.
+                if start.is_some() {
+                    connection.end().is_finished()?;
+                }
+                if let Some(taken) = take_if_idle(connection) {
+                    self.is_saturated.store(false, Relaxed);
+                    return Ok(Some(taken));
+                }
+            }
+            match start.map(|start: Instant| start.elapsed()) {
+                None => start = Some(Instant::now()),
+                Some(waited) if waited > PATIENCE || self.is_saturated.load(Relaxed) => {
+                    self.is_saturated.store(true, Relaxed);
+                    return Ok(None);
+                }
+                Some(waited) if waited < SPIN_TIME => std::thread::yield_now(),
+                Some(waited) => std::thread::sleep(waited / 4),
+            }
+        }
+    }
+
+    /// The busy connections take turns, but for those that wait and the one that was taken longest ago.
+    fn least_suspect(&'static self, priority: i32) -> Result<&'static Connection> {
+        let connections = || self.by_priority[usize::from(priority != 0)].iter().map_while(OnceCell::get);
+        let oldest = connections().map(|connection| connection.taken_at.load(Relaxed)).min();
+        let suspicion = |connection: &&'static Connection| {
+            let taken_at = connection.taken_at.load(Relaxed);
+            (
+                !connection.point(connection.last_hold.load(Acquire)).is_known_finished(),
+                Some(taken_at) == oldest,
+                taken_at,
+            )
+        };
+        connections().min_by_key(suspicion).ok_or_else(|| Code::UNKNOWN.into())
+    }
+}
+
+pub(super) fn of_all_devices() -> impl Iterator<Item = &'static Connection> {
+    driver::devices().iter().flat_map(|device| Connections::of(device).all())
+}
+
+/// The reverse of [`Connection::number`].
+pub fn connection_numbered(number: usize) -> Option<&'static Connection> {
+    Connections::of(driver::devices().get(number / CONNECTION_SLOTS)?).at(number % CONNECTION_SLOTS)
+}
+
+/// Comes before a call in which HIP makes streams of its own. They would leave later connections no hardware queue.
+pub fn open_all_connections(device: &'static Device) -> Result {
+    Connections::of(device).opening(device, 0)?.try_for_each(|connection| connection.map(drop))
+}
+
+/// Ends all use of HIP, at exit.
+pub fn close() {
+    of_all_devices().for_each(|connection| drop(connection.end().ask()));
+    hip::close(|deadline| {
+        let is_busy = |connection: &'static Connection| {
+            connection.entry.try_lock_until(deadline).is_none() | !connection.end().is_known_finished()
+        };
+        of_all_devices().filter(|connection| is_busy(connection)).count() > 0
+    });
+}
