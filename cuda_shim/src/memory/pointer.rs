@@ -83,9 +83,8 @@ pub fn get_attribute(result: Out<()>, attribute: u32, address: u64) -> Result {
 pub fn get_attributes(count: u32, attributes: Array<u32>, results: Array<Option<Out<()>>>, address: u64) -> Result {
     let place = registry::find(address);
     // SAFETY: the caller gives this count for these items.
-    for (&attribute, result) in
-        unsafe { attributes.slice(count as usize) }?.iter().zip(unsafe { results.slice(count as usize) }?)
-    {
+    let (attributes, results) = unsafe { (attributes.slice(count as usize)?, results.slice(count as usize)?) };
+    for (&attribute, result) in attributes.iter().zip(results) {
         let value = match (&place, attribute) {
             (Some(place), _) => value(attribute, address, place),
             (None, DEVICE_ORDINAL) => NO_DEVICE as u64,
