@@ -1,10 +1,18 @@
 //! Properties of the machine code that matter on hardware, and that a run need not show.
 
 use std::fs;
+use std::path::Path;
 
 use testkit::{RunExt, cli_for};
 
 use crate::verdicts;
+
+/// What `cuda-shim compile` writes for one kernel.
+fn emitted(input: &Path, arch: &str, options: &[&str]) -> String {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    cli_for(arch).arg("compile").arg(input).args(["--arch", arch]).args(options).arg("-o").arg(output.path()).succeed();
+    fs::read_to_string(output.path()).unwrap()
+}
 
 /// The assembly of a kernel that has pointers in `%d0` and `%d1`.
 fn assembly(body: &str) -> String {
@@ -13,10 +21,9 @@ fn assembly(body: &str) -> String {
 
 fn assembly_for(arch: &str, body: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.s"));
+    let input = folder.path().join("kernel.ptx");
     fs::write(&input, verdicts::module(false, &[format!("ld.param.v2.u64 {{%d0, %d1}}, [input]; {body}")])).unwrap();
-    cli_for(arch).arg("compile").arg(input).args(["--arch", arch, "--emit", "asm", "-o"]).arg(&output).succeed();
-    fs::read_to_string(output).unwrap()
+    emitted(&input, arch, &["--emit", "asm"])
 }
 
 #[test]
@@ -84,11 +91,7 @@ fn a_hidden_constant_is_moved_by_llvm() {
 
 /// The instructions of a kernel of `llvm_fixes.ptx`, whose fault the software GPU does not show.
 fn assembly_of_fix(kernel: &str, arch: &str) -> String {
-    let output = tempfile::NamedTempFile::new().unwrap();
-    let mut compile = cli_for(arch);
-    compile.arg("compile").arg(testkit::source("tests/ptx/kernels/llvm_fixes.ptx"));
-    compile.args(["--kernel", kernel, "--arch", arch, "--emit", "asm", "-o"]).arg(output.path()).succeed();
-    fs::read_to_string(output.path()).unwrap()
+    emitted(&testkit::source("tests/ptx/kernels/llvm_fixes.ptx"), arch, &["--kernel", kernel, "--emit", "asm"])
 }
 
 #[test]
@@ -137,11 +140,8 @@ fn a_value_stays_live_through_both_arms_of_a_branch() {
 /// Whether LLVM 19 would misuse such a register depends on its whole allocation, so this looks at what it is asked for.
 #[test]
 fn spilled_scalars_get_registers_of_their_own() {
-    let output = tempfile::NamedTempFile::new().unwrap();
-    let mut compile = cli_for("gfx1100");
-    compile.arg("compile").arg(testkit::source("tests/programs/triple.ptx"));
-    compile.args(["--arch", "gfx1100", "--emit", "llvm", "-o"]).arg(output.path()).succeed();
-    assert!(fs::read_to_string(output.path()).unwrap().contains("\"amdgpu-prealloc-sgpr-spill-vgprs\""));
+    let text = emitted(&testkit::source("tests/programs/triple.ptx"), "gfx1100", &["--emit", "llvm"]);
+    assert!(text.contains("\"amdgpu-prealloc-sgpr-spill-vgprs\""));
 }
 
 /// With LLVM's own intrinsic for a trap, this crashed the compiler, or had all values saved around the trap.

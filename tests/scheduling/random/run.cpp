@@ -1,7 +1,6 @@
 // `run MODULE CASES` runs kernels of a module. A line of CASES has a kernel's name, its block, and the words that its
 // memory must start with afterwards. The program prints the kernels that differ or hang.
 
-#include <cuda.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,7 +8,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "check.h"
+#include "driver.h"
 
 constexpr size_t MEMORY_BYTES = 1 << 14;
 constexpr int PATIENCE_SECONDS = 20;
@@ -22,12 +21,9 @@ static void give_up(int) {
 }
 
 int main(int, char **words) {
-    CUcontext context;
     CUmodule module;
     CUdeviceptr memory;
-    OK(cuInit(0));
-    OK(cuDevicePrimaryCtxRetain(&context, 0));
-    OK(cuCtxSetCurrent(context));
+    start();
     OK(cuModuleLoad(&module, words[1]));
     OK(cuMemAlloc(&memory, MEMORY_BYTES));
     std::signal(SIGALRM, give_up);
